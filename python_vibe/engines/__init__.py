@@ -1,0 +1,1 @@
+"""Engines generate text: in-process, or through a server."""

@@ -1,0 +1,52 @@
+"""The conversation as a model sees it, the same in the runner and in a training row."""
+
+import re
+from typing import NotRequired, TypedDict
+
+SYSTEM = """\
+You work on a Python project. Reply with one action:
+Action: NAME
+Field: value
+Actions and their fields:
+map
+glob Pattern
+grep Query [Path]
+locate Name
+read Path [Lines]
+patch Path Find Replace, or Path Append
+edit Path Content
+run Argv
+skill Name
+plan, ask, done Summary
+Put code in a ``` block under its field. Finish with done."""
+
+
+class Turn(TypedDict):
+    role: str
+    content: str
+    # 0 on an assistant turn that is context only and carries no loss.
+    weight: NotRequired[int]
+
+
+def turn(role: str, content: str) -> Turn:
+    return {"role": role, "content": neutralise(content)}
+
+
+def opening(request: str, *, question: bool) -> str:
+    """The line that opens a task's first message."""
+    return f"{'Question' if question else 'Task'}: {request.strip()}"
+
+
+_CONTROL = r"(?:[|\uff5c][\w\u2581.:-]{1,40}[|\uff5c]|/?s|/?tool_(?:call|response)|(?:start|end)_of_turn)>"
+_LIVE = re.compile(rf"<(?=\\{{0,16}}{_CONTROL})")
+_NEUTRAL = re.compile(rf"<\\(?=\\{{0,16}}{_CONTROL})")
+
+
+def neutralise(text: str) -> str:
+    """Escape text such as `<|im_end|>`, which a tokenizer would read as the end of a turn."""
+    return _LIVE.sub(r"<\\", text)
+
+
+def restore(text: str) -> str:
+    """Undo `neutralise` in a model's reply, so that what it copied from a file matches the file."""
+    return _NEUTRAL.sub("<", text)
