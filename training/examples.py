@@ -67,7 +67,7 @@ def _within(text: str, before: str, through: str, end_of_turn: str) -> tuple[str
     parts = text.split(end_of_turn)
     if through.count(end_of_turn) != closed + 1 or len(parts) < closed + 2:
         raise RowError("the model's chat template does not mark where its assistant turns end")
-    header = os.path.commonprefix([before.rpartition(end_of_turn)[2], parts[closed]])
+    header = os.path.commonprefix([before.rpartition(end_of_turn)[2], parts[closed]])  # noqa: RUF071
     return end_of_turn.join([*parts[:closed], header]), end_of_turn.join([*parts[: closed + 1], ""])
 
 
