@@ -19,6 +19,8 @@ class Task:
     dry_run: bool = False
     max_steps: int = 20
     attempts: int = 1
+    # False for a throwaway project: no backups are kept.
+    undoable: bool = True
 
 
 class Supervisor:
