@@ -1,8 +1,28 @@
 """A recipe: everything that decides a run, as typed data with each default in one place."""
 
-from typing import Literal
+import difflib
+import re
+import tomllib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import msgspec
+from msgspec import Meta, inspect
+
+from python_vibe.errors import UsageError, UserError
+from python_vibe.files import read_text
+from training.bundled import bundled
+
+VERSION = 1
+MAX_BYTES = 100_000
+
+Count = Annotated[int, Meta(ge=1, le=10**7)]
+CountOrZero = Annotated[int, Meta(ge=0, le=10**7)]
+Amount = Annotated[float, Meta(gt=0, le=10**5)]
+AmountOrZero = Annotated[float, Meta(ge=0, le=10**5)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Tracker = Literal["aim", "clearml", "comet_ml", "dvclive", "mlflow", "swanlab", "tensorboard", "trackio", "wandb"]
 
 
 class Section(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=True):
@@ -12,31 +32,164 @@ class Section(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=T
 class Data(Section):
     style: Literal["protocol", "native"] = "protocol"
     # Synthetic traces made when a run builds its own data.
-    synthetic: int = 2000
+    synthetic: CountOrZero = 2000
     # Share of the training rows by source, relative to the default of 1.
-    weights: dict[str, float] = {}
-    valid: float = 0.05
-    test: float = 0.05
+    weights: dict[str, AmountOrZero] = {}
+    valid: Share = 0.05
+    test: Share = 0.05
+
+    def __post_init__(self) -> None:
+        if self.valid + self.test >= 1:
+            raise ValueError("valid and test must add up to less than 1")
 
 
 class Lora(Section):
-    rank: int = 16
-    alpha: float = 32
+    rank: Annotated[int, Meta(ge=1, le=1024)] = 16
+    alpha: Amount = 32.0
 
 
 class Train(Section):
-    epochs: float = 1
-    # Examples per optimiser step.
-    batch_size: int = 8
-    learning_rate: float = 2e-4
-    seed: int = 0
+    epochs: Annotated[float, Meta(gt=0, le=1000)] = 1.0
+    # Examples per optimiser step, over all processes.
+    batch_size: Count = 8
+    learning_rate: Amount = 2e-4
+    seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
+    # The rate climbs over this share of the steps, then falls along a cosine to `final_rate` times its peak.
+    warmup: Share = 0.05
+    final_rate: Share = 0.1
+    weight_decay: Share = 0.0
+    max_grad_norm: Amount = 1.0
+    precision: Literal["auto", "bfloat16", "float16", "float32"] = "auto"
+    # Recompute activations in the backward pass: less memory, more time.
+    checkpointing: bool = False
+    validate_every: Count = 50
+    valid_rows: CountOrZero = 48
+    # Stop after this many validations without a new best loss; 0 never stops.
+    patience: CountOrZero = 4
+    # A run estimated to take longer is refused.
+    max_hours: Amount = 8.0
+    report_to: list[Tracker] = []
 
 
 class Recipe(Section, kw_only=True):
+    version: int = VERSION
     name: str
-    base_model: str
+    base_model: Annotated[str, Meta(min_length=1)]
+    # A branch, tag or commit of a base on the Hub.
+    revision: str | None = None
     backend: Literal["torch", "mlx"] = "torch"
-    max_length: int = 4096
+    quantisation: Literal["none", "nf4"] = "none"
+    # The recipe to use instead of this one on a machine with CUDA.
+    on_cuda: str | None = None
+    max_length: Annotated[int, Meta(ge=2, le=2**20)] = 4096
     data: Data = Data()
     lora: Lora = Lora()
     train: Train = Train()
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"\w[\w. -]{0,95}", self.name):
+            raise ValueError("name must be usable as a folder name: letters, digits, dots and dashes")
+        if self.backend == "mlx" and self.quantisation != "none":
+            raise ValueError('MLX takes its quantisation from the base model, so quantisation must be "none"')
+
+
+def bundled_recipes() -> list[str]:
+    return sorted(path.stem for path in bundled("recipes").glob("*.toml"))
+
+
+def load_recipe(name_or_path: str | Path, overrides: Iterable[str] = ()) -> Recipe:
+    """A bundled recipe or a TOML file, changed by `KEY=VALUE` overrides."""
+    path = _find(str(name_or_path))
+    table = {"name": path.stem} | _read(path)
+    for override in overrides:
+        _override(table, override)
+    _check_keys(table, inspect.type_info(Recipe), f"recipe {name_or_path}")
+    try:
+        recipe = msgspec.convert(table, Recipe)
+    except msgspec.ValidationError as error:
+        raise UserError(f"recipe {name_or_path}: {_explain(error)}.") from None
+    local = Path(recipe.base_model).expanduser()
+    return msgspec.structs.replace(recipe, base_model=str(local.resolve())) if local.is_dir() else recipe
+
+
+def _find(name: str) -> Path:
+    if name in bundled_recipes():
+        return bundled("recipes") / f"{name}.toml"
+    if Path(name).expanduser().is_file():
+        return Path(name).expanduser()
+    raise UserError(f"there is no recipe {name}. Name a TOML file or one of: {', '.join(bundled_recipes())}.")
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path} is over {MAX_BYTES // 1000} kB, too large for a recipe. Name a TOML recipe.")
+    try:
+        table = tomllib.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is not valid TOML: {error}") from None
+    if isinstance(table.get("version"), int) and table["version"] > VERSION:
+        raise UserError(f"{path} has recipe version {table['version']}. Upgrade python-vibe to read it.")
+    return table
+
+
+def _keys(section: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every dotted key with its type."""
+    for field in section.fields:
+        if isinstance(field.type, inspect.StructType):
+            yield from _keys(field.type, f"{prefix}{field.name}.")
+        else:
+            yield prefix + field.name, field.type
+
+
+def _override(table: dict[str, Any], override: str) -> None:
+    key, equals, text = (part.strip() for part in override.partition("="))
+    if not (key and equals):
+        raise UsageError(f"--set {override!r} is not KEY=VALUE. Example: --set lora.rank=8")
+    *sections, last = key.split(".", 2)
+    for section in sections:
+        if not isinstance(table.get(section), dict):
+            table[section] = {}
+        table = table[section]
+    table[last] = _value(text, dict(_keys(inspect.type_info(Recipe))).get(key))
+
+
+def _value(text: str, kind: Any) -> Any:
+    """A value as in TOML, except that text and lists of names need no quotes, which a shell would eat."""
+    if isinstance(kind, inspect.ListType):
+        return re.findall(r"[\w-]+", text)
+    if isinstance(kind, inspect.StrType | inspect.UnionType) and not text.startswith(('"', "'")):
+        return text
+    try:
+        return tomllib.loads(f"value = {text.lower() if isinstance(kind, inspect.BoolType) else text}")["value"]
+    except (ValueError, RecursionError):
+        return text
+
+
+def _check_keys(table: dict[str, Any], section: Any, where: str, prefix: str = "") -> None:
+    kinds = {field.name: field.type for field in section.fields}
+    for key, value in table.items():
+        if key not in kinds:
+            wrong = prefix + key + (f".{next(iter(value))}" if value and isinstance(value, dict) else "")
+            raise UserError(f"{where}: unknown key {wrong!r}. The nearest is {_nearest(wrong)}.")
+        if isinstance(kinds[key], inspect.StructType) and isinstance(value, dict):
+            _check_keys(value, kinds[key], where, f"{prefix}{key}.")
+
+
+def _nearest(wrong: str) -> str:
+    """Compares the last parts too, so that a real key in the wrong section is found."""
+
+    def likeness(key: str) -> float:
+        pairs = ((wrong.lower(), key), (wrong.lower().rpartition(".")[2], key.rpartition(".")[2]))
+        return sum(difflib.SequenceMatcher(None, *pair).ratio() for pair in pairs)
+
+    return max(dict(_keys(inspect.type_info(Recipe))), key=likeness)
+
+
+def _explain(error: msgspec.ValidationError) -> str:
+    problem, _, place = str(error).replace("`", "").partition(" - at $.")
+    key = place.partition("[")[0]
+    kind: Any = dict(_keys(inspect.type_info(Recipe))).get(key)
+    if choices := getattr(getattr(kind, "item_type", kind), "values", None):
+        return f"{key} must be one of: {', '.join(choices)}"
+    problem = problem.replace("Object missing required field", "add the key").replace("Expected", "expected")
+    return f"{key}: {problem}" if key else problem

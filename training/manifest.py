@@ -1,0 +1,64 @@
+"""The record of a finished run, kept beside its adapter. Later stages read it instead of asking again."""
+
+from pathlib import Path
+
+import msgspec
+
+from python_vibe.errors import UserError
+from python_vibe.files import read_text, write_atomic
+from training.recipe import Recipe
+
+VERSION = 1
+MANIFEST = "manifest.json"
+
+
+class Losses(msgspec.Struct, kw_only=True):
+    """Means per supervised token. Those of validation are None when there were no rows for it."""
+
+    train: float | None = None  # over the last ten steps
+    valid_before: float | None = None
+    valid: float | None = None  # of the weights that were kept
+
+
+class Manifest(msgspec.Struct, kw_only=True):
+    version: int = VERSION
+    recipe: Recipe
+    # The commit of a base on the Hub; None for a local folder, which has `base_hash` instead.
+    base_revision: str | None = None
+    base_hash: str | None = None
+    data_hash: str
+    protocol: int
+    seed: int = 0
+    versions: dict[str, str] = {}
+    hardware: str = ""
+    precision: str = ""
+    rows: dict[str, int] = {}  # train, valid and too_long
+    steps: int = 0
+    best_step: int = 0  # whose weights were kept
+    stopped_early: bool = False
+    losses: Losses = msgspec.field(default_factory=Losses)
+    tokens: int = 0
+    supervised_tokens: int = 0
+    seconds: float = 0.0  # of steps, validation and checkpoints, over every sitting
+    finished: str = ""  # ISO 8601, UTC
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def read_manifest(adapter_dir: Path) -> Manifest:
+    path = adapter_dir / MANIFEST
+    if not path.is_file():
+        raise UserError(f"{adapter_dir} holds no finished run. Train one: python -m training.train RECIPE")
+    text = read_text(path)
+    try:
+        if (version := msgspec.json.decode(text, type=_Versioned).version) > VERSION:
+            raise UserError(f"{path} has manifest version {version}. Upgrade python-vibe to read it.")
+        return msgspec.json.decode(text, type=Manifest)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UserError(f"{path} is not the manifest of a run ({error}). Restore it, or use another folder.") from None
+
+
+def write_manifest(adapter_dir: Path, manifest: Manifest) -> None:
+    write_atomic(adapter_dir / MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
