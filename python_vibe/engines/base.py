@@ -1,20 +1,28 @@
 """What the runner needs from anything that generates text."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 from python_vibe.formats.prompt import Turn
+from python_vibe.formats.trace import ToolCall
+
+OnText = Callable[[str], None]
 
 
 @dataclass(frozen=True)
 class Request:
+    # With `tools`, turns may also carry `tool_calls` and `tool_call_id` in the OpenAI shape.
     turns: list[Turn]
     max_tokens: int = 1024
     temperature: float = 0.0
     seed: int = 0
-    # The reply must be one action: an engine that has grammars enforces it.
+    # The reply must be one action: it ends with that action, and an engine that has grammars enforces its form.
     action: bool = False
+    top_p: float = 1.0
+    stop: tuple[str, ...] = ()
+    # Function definitions in the OpenAI shape.
+    tools: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,8 @@ class Reply:
     prompt_tokens: int = 0
     output_tokens: int = 0
     cut_off: bool = False
+    # Calls that a server parsed itself. An in-process engine leaves them in the text.
+    tool_calls: tuple[ToolCall, ...] = ()
 
 
 class Engine(Protocol):
@@ -32,7 +42,7 @@ class Engine(Protocol):
     def count_tokens(self, text: str) -> int:
         """Exact where the tokenizer is at hand, else an estimate on the high side."""
 
-    def generate(self, request: Request, on_text: Callable[[str], None] | None = None) -> Reply:
-        """Stream the reply to `on_text`. A prompt that does not fit is an error, never trimmed."""
+    def generate(self, request: Request, on_text: OnText | None = None) -> Reply:
+        """Stream the reply to `on_text`. A prompt that does not fit is a ContextError, never trimmed."""
 
     def close(self) -> None: ...

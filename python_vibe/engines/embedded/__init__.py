@@ -1,0 +1,1 @@
+"""A GGUF file run in-process by llama.cpp, with our own decoding loop."""

@@ -1,0 +1,121 @@
+"""Talking to a model server with the standard library, which starts fast and needs no install."""
+
+import json
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from http.client import HTTPException, HTTPResponse
+from ipaddress import ip_address
+from typing import Any
+from urllib.error import HTTPError
+from urllib.parse import urlsplit
+from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_opener
+
+from python_vibe.errors import UsageError, UserError
+
+# A large model on a CPU can take minutes to load and to read a prompt before it sends anything.
+REPLY_SECONDS = 1800
+LOOK_UP_SECONDS = 20
+
+
+class ServerError(UserError):
+    """The server could not be reached, or broke off."""
+
+
+class Rejected(ServerError):
+    """The server answered with an error."""
+
+    def __init__(self, url: str, code: int, detail: str) -> None:
+        super().__init__(f"{url} answered {code}: {detail}")
+        self.code, self.detail = code, detail
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    """A redirect would carry the key and the prompt to a host that the user did not name."""
+
+    def redirect_request(self, *_: Any) -> None:
+        return None
+
+
+class Endpoint:
+    def __init__(self, url: str, *, hint: str, key: str | None = None) -> None:
+        """`hint` tells the user what to do when nothing answers."""
+        self.url = url.rstrip("/")
+        self._hint = hint
+        self._headers = {"Content-Type": "application/json", "User-Agent": "python-vibe"}
+        if key:
+            self._headers["Authorization"] = f"Bearer {key}"
+        host = _host(url)
+        local = is_loopback(host) or host in ("0.0.0.0", "::")
+        self._opener = build_opener(_NoRedirects, ProxyHandler({} if local else None))
+
+    def ask(self, path: str, body: object = None) -> dict[str, Any]:
+        with self._open(path, body, LOOK_UP_SECONDS) as response:
+            return self._decode(response.read())
+
+    def events(self, path: str, body: object) -> Generator[dict[str, Any], None, None]:
+        """A streamed answer, sent as JSON lines or as server-sent events. Closing the iterator cancels it."""
+        with self._open(path, body, REPLY_SECONDS) as response:
+            for line in response:
+                data = line.removeprefix(b"data:").strip()
+                if data and data != b"[DONE]" and not line.startswith((b":", b"event:", b"id:", b"retry:")):
+                    yield self._decode(data)
+
+    def broke_off(self) -> ServerError:
+        return ServerError(f"{self.url} broke off its reply. Check the server's log, and try again.")
+
+    @contextmanager
+    def _open(self, path: str, body: object, timeout: float) -> Iterator[HTTPResponse]:
+        request = Request(self.url + path, None if body is None else json.dumps(body).encode(), self._headers)
+        try:
+            response = self._opener.open(request, timeout=timeout)
+        except HTTPError as error:
+            with error:
+                raise Rejected(self.url, error.code, _detail(error.read(8192)) or error.reason) from None
+        except (OSError, HTTPException) as error:
+            cause = getattr(error, "reason", error)
+            raise ServerError(f"cannot reach {self.url} ({_one_line(cause)}). {self._hint}") from None
+        try:
+            with response:
+                yield response
+        except (OSError, HTTPException):
+            raise self.broke_off() from None
+
+    def _decode(self, data: bytes) -> dict[str, Any]:
+        try:
+            value = json.loads(data)
+        except ValueError:
+            value = None
+        if not isinstance(value, dict):
+            raise ServerError(f"{self.url} does not answer like a model server. {self._hint}")
+        if value.get("error"):
+            raise Rejected(self.url, 500, _detail(data))
+        return value
+
+
+def _host(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and "@" not in parts.netloc:
+            return parts.hostname
+    except ValueError:
+        pass
+    raise UsageError("the server's address is not of the form http://HOST:PORT/PATH. Correct it.")
+
+
+def _detail(body: bytes) -> str:
+    try:
+        error = json.loads(body)["error"]
+        return _one_line(error["message"] if isinstance(error, dict) else error)
+    except (ValueError, KeyError, TypeError):
+        return _one_line(body.decode(errors="replace"))
+
+
+def _one_line(value: object) -> str:
+    return "".join(filter(str.isprintable, " ".join(str(value).split())))[:300]

@@ -1,0 +1,46 @@
+"""What every engine checks: the context size, the prompt's length and the protocol that a model was tuned for."""
+
+import re
+
+from python_vibe.engines.base import Request
+from python_vibe.errors import UserError
+from python_vibe.formats import protocol
+from python_vibe.formats.context import ContextError
+
+DEFAULT_CONTEXT = 8192
+PROTOCOL_KEY = "python_vibe.protocol"
+_PIECE = re.compile(rb" ?[A-Z]?[a-z]{1,6}| ?[A-Z]{1,2}|\n? {2,16}| ?[!-/:-@\[-`{-~]{1,2}|.", re.DOTALL)
+
+
+def context_for(name: str, wanted: int | None, most: int | None) -> int:
+    """The context size to pin, given the one asked for and the most that the model takes."""
+    if wanted and most and wanted > most:
+        raise UserError(f"{name} takes at most {most} tokens of context, not {wanted}. Lower the context size.")
+    return wanted or min(DEFAULT_CONTEXT, most or DEFAULT_CONTEXT)
+
+
+def reply_room(request: Request, prompt_tokens: int, context_size: int) -> int:
+    if prompt_tokens >= context_size:
+        raise too_long(context_size)
+    return min(request.max_tokens, context_size - prompt_tokens)
+
+
+def too_long(context_size: int) -> ContextError:
+    return ContextError(
+        f"the prompt does not fit in the model's context of {context_size} tokens. "
+        "Shorten it, or raise the context size."
+    )
+
+
+def estimate_tokens(text: str) -> int:
+    """On the high side for the usual tokenizers, which give a digit or a rare character's byte a token each."""
+    return len(_PIECE.findall(text.encode(errors="replace")))
+
+
+def check_protocol(name: str, version: object) -> None:
+    """A model that records no version is untuned, and is as good with one version as with another."""
+    if version and str(version) != str(protocol.VERSION):
+        raise UserError(
+            f"{name} was tuned for action protocol {version}, and this python-vibe speaks {protocol.VERSION}. "
+            "Train it again, or use the release that made it."
+        )

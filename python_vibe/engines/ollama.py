@@ -1,0 +1,105 @@
+"""A model served by Ollama, through its own API: only there can the context size be pinned."""
+
+import os
+import re
+import secrets
+import shlex
+from contextlib import closing
+from typing import Any
+
+from python_vibe.engines.base import OnText, Reply, Request
+from python_vibe.engines.endpoint import Endpoint, Rejected
+from python_vibe.engines.limits import PROTOCOL_KEY, check_protocol, context_for, estimate_tokens, reply_room, too_long
+from python_vibe.engines.messages import messages
+from python_vibe.engines.stream import Stream
+from python_vibe.errors import UserError
+from python_vibe.formats.context import size
+from python_vibe.formats.trace import ToolCall
+
+# Ollama's defaults penalise repeats, and so corrupt the text that a patch copies.
+NEUTRAL = {"repeat_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0, "top_k": 0, "min_p": 0}
+
+
+def address(setting: str) -> str:
+    """The URL that Ollama's own client makes of OLLAMA_HOST."""
+    scheme, _, rest = setting.strip().strip("\"'").rpartition("://")
+    host, slash, path = rest.partition("/")
+    if host.count(":") > 1 and "[" not in host:
+        host = f"[{host}]"
+    if not scheme and not re.search(r":\d+$", host):
+        host += ":11434"
+    host = re.sub(r"^(0\.0\.0\.0|\[::\]|)(?=:\d+$|$)", "127.0.0.1", host)
+    return f"{scheme or 'http'}://{host}{slash}{path}"
+
+
+class OllamaEngine:
+    count_tokens = staticmethod(estimate_tokens)
+
+    def __init__(self, model: str, url: str | None = None, context_size: int | None = None) -> None:
+        self.name = f"ollama:{model}"
+        self._model = model
+        self._server = Endpoint(
+            url or address(os.environ.get("OLLAMA_HOST", "")),
+            hint="Start Ollama with `ollama serve`, set OLLAMA_HOST, or choose another --model.",
+        )
+        shown = self._show()
+        info = shown.get("model_info") or {}
+        check_protocol(self.name, info.get(PROTOCOL_KEY))
+        most = info.get(f"{info.get('general.architecture')}.context_length")
+        if not context_size and (own := re.search(r"^num_ctx\s+(\d+)$", shown.get("parameters", ""), re.MULTILINE)):
+            context_size = min(int(own[1]), most or int(own[1]))
+        self.context_size = context_for(self.name, context_size, most)
+
+    def generate(self, request: Request, on_text: OnText | None = None) -> Reply:
+        stream = Stream(request, on_text)
+        calls: list[ToolCall] = []
+        try:
+            with closing(self._server.events("/api/chat", self._body(request))) as events:
+                for count, event in enumerate(events, 1):
+                    message = event.get("message", {})
+                    calls += map(_tool_call, message.get("tool_calls", ()))
+                    if stream.add(message.get("content", "")):
+                        return Reply(stream.finish(), size(request.turns, estimate_tokens), count, False, tuple(calls))
+                    if event.get("done"):
+                        read, written = event.get("prompt_eval_count", 0), event.get("eval_count", 0)
+                        # A release too old to know `truncate` trims the prompt until it just fills the context.
+                        room = reply_room(request, read, self.context_size)
+                        cut_off = event.get("done_reason") == "length" or written > room
+                        return Reply(stream.finish(), read, written, cut_off, tuple(calls))
+        except Rejected as error:
+            if re.search("context (length|size)", error.detail):
+                raise too_long(self.context_size) from None
+            raise
+        raise self._server.broke_off()
+
+    def close(self) -> None:
+        """Ollama unloads an idle model by itself."""
+
+    def _body(self, request: Request) -> dict[str, Any]:
+        sampling = {"temperature": request.temperature, "top_p": request.top_p, "seed": request.seed}
+        return {
+            "model": self._model,
+            "messages": messages(request),
+            "tools": request.tools,
+            "think": False,
+            "truncate": False,
+            "shift": False,
+            "options": NEUTRAL | sampling | {"num_ctx": self.context_size, "num_predict": request.max_tokens},
+        }
+
+    def _show(self) -> dict[str, Any]:
+        try:
+            return self._server.ask("/api/show", {"model": self._model})
+        except Rejected as error:
+            if error.code != 404:
+                raise
+        installed = ", ".join(model["name"] for model in self._server.ask("/api/tags").get("models") or ())
+        raise UserError(
+            f"Ollama has no model {self._model} (installed: {installed or 'none'}). "
+            f"Get it with `ollama pull {shlex.quote(self._model)}`, or choose another with --model ollama:NAME."
+        )
+
+
+def _tool_call(call: dict[str, Any]) -> ToolCall:
+    function = call["function"]
+    return ToolCall.of(call.get("id") or f"call_{secrets.token_hex(8)}", function["name"], function["arguments"] or {})

@@ -1,0 +1,71 @@
+"""A reply as it arrives: passed on piece by piece, and ended at a stop string or once its action is complete."""
+
+from python_vibe.engines.base import OnText, Request
+from python_vibe.formats.protocol import ACTIONS, Action, ProtocolError, parse
+
+
+class Stream:
+    """What reaches `on_text` adds up to exactly the text that `finish` returns."""
+
+    def __init__(self, request: Request, on_text: OnText | None) -> None:
+        self.ended = False
+        self._request = request
+        self._on_text = on_text
+        self._text = ""
+        self._sent = 0
+        self._line_start = 0
+        # What the lines before `_line_start` parse as.
+        self._action: Action | None = None
+
+    def add(self, piece: str) -> bool:
+        """Take the next piece, and say whether the reply has ended."""
+        self._text += piece
+        if stops := [at for stop in self._request.stop if (at := self._text.find(stop, self._sent)) >= 0]:
+            self._end(min(stops))
+        while self._request.action and not self.ended and (newline := self._text.find("\n", self._line_start)) >= 0:
+            self._take_line(newline)
+        self._send(self._settled())
+        return self.ended
+
+    def finish(self) -> str:
+        self._send(len(self._text))
+        return self._text
+
+    def _take_line(self, end: int) -> None:
+        text, line = self._text[:end], self._text[self._line_start : end]
+        action = _parsed(text)
+        if action and line.strip() and _parsed(f"{text}\nmore") == action:
+            awaited = [label.lower() for label in _optional(action)]
+            if action == self._action and not any(label in line.lower() for label in awaited):
+                self._end(self._line_start - 1)
+            elif not awaited:
+                self._end(end)
+        self._action, self._line_start = action, end + 1
+
+    def _end(self, at: int) -> None:
+        self._text, self.ended = self._text[: max(at, self._sent)], True
+
+    def _settled(self) -> int:
+        """How much of the text no later piece can cut off."""
+        held = (size for stop in self._request.stop for size in range(len(stop)) if self._text.endswith(stop[:size]))
+        end = len(self._text) - max(held, default=0)
+        return min(end, self._line_start - 1) if self._action else end
+
+    def _send(self, end: int) -> None:
+        if end > self._sent:
+            piece, self._sent = self._text[self._sent : end], end
+            if self._on_text and piece:
+                self._on_text(piece)
+
+
+def _parsed(text: str) -> Action | None:
+    try:
+        return parse(text)
+    except ProtocolError:
+        return None
+
+
+def _optional(action: Action) -> set[str]:
+    """The fields that could still follow."""
+    signature = ACTIONS[action.name]
+    return set(signature.fields).difference(action.fields, *signature.required)
