@@ -1,0 +1,120 @@
+"""Running many rules over a text in one linear pass.
+
+RE2 looks for the cues of all rules at once; Python reads on only where one matched.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import re2
+
+# No cue may match more than this, or text made of near misses would take quadratic time.
+CUE_LIMIT = 256
+# Stands around each string when many are scanned as one text. Rules take it for a quote and never read past it.
+EDGE = "\0"
+
+Span = tuple[int, int]
+Reader = Callable[[str, int], Iterable[Span]]
+
+# Compiled on first use: the guard checks one small text, which needs few of the patterns or none.
+compiled = cache(re.compile)
+
+
+class Finding(NamedTuple):
+    rule: str
+    start: int
+    end: int
+
+
+class Rule(NamedTuple):
+    """`read` gets the text and a place where the RE2 pattern `cue` matches, and returns the values there.
+
+    It must take bounded time, apart from time in proportion to what it returns.
+    """
+
+    name: str
+    cue: str
+    read: Reader
+
+
+def pattern_rule(name: str, cue: str, pattern: str, accept: Callable[[str], object] = bool) -> Rule:
+    """A rule whose values are the groups of `pattern`, matched where the cue starts."""
+
+    def read(text: str, at: int) -> list[Span]:
+        match = compiled(pattern).match(text, at)
+        if not match:
+            return []
+        return [match.span(group) for group, value in enumerate(match.groups(), 1) if value and accept(value)]
+
+    return Rule(name, cue, read)
+
+
+def narrow(text: str) -> bytes:
+    """One byte for each character, so that offsets carry over."""
+    return text.encode("latin-1", "replace")
+
+
+def byte_pattern(pattern: str) -> Any:
+    """An RE2 pattern for `narrow` text."""
+    return re2.compile(narrow(pattern), _options())
+
+
+def _options() -> Any:
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1
+    options.never_capture = True
+    options.log_errors = False
+    options.max_mem = 96 << 20
+    return options
+
+
+class Scanner:
+    """Where rules find the same value, the first of them names it."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._rules = rules
+        # Testing for a word's start once, rather than in each cue, keeps the automaton's states small.
+        words = sorted(rule.cue[2:] for rule in rules if rule.cue.startswith(r"\b"))
+        others = [rule.cue for rule in rules if not rule.cue.startswith(r"\b")]
+        self._any_cue = byte_pattern("|".join([rf"\b(?:{'|'.join(words)})", *others]))
+
+    @cached_property
+    def _each_cue(self) -> Any:
+        cues = re2.Set.MatchSet(_options())
+        for rule in self._rules:
+            cues.Add(narrow(rule.cue.removeprefix(r"\b")))
+        cues.Compile()
+        return cues
+
+    def scan(self, text: str, data: bytes) -> list[Finding]:
+        """The findings in `text`, whose `narrow` form is `data`. They may overlap."""
+        found: dict[Span, int] = {}
+        ahead: list[Span] = []
+        position = 0
+        while hit := self._any_cue.search(data, position):
+            at = hit.start()
+            position = at + 1
+            while ahead and ahead[-1][0] < at:
+                position = max(position, ahead.pop()[1])
+            if position > at + 1:
+                continue
+            for index in self._each_cue.Match(data[at : at + CUE_LIMIT]):
+                for span in self._rules[index].read(text, at):
+                    if span not in found:
+                        ahead.append(span)
+                    found[span] = min(index, found.get(span, index))
+            ahead.sort(reverse=True)
+        return [Finding(self._rules[index].name, *span) for span, index in found.items()]
+
+
+def merge(findings: Iterable[Finding]) -> list[Finding]:
+    """The findings in order, with those that overlap joined under the first one's name."""
+    merged: list[Finding] = []
+    for finding in sorted(findings, key=lambda finding: (finding.start, -finding.end)):
+        if not merged or finding.start >= merged[-1].end:
+            merged.append(finding)
+        elif finding.end > merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=finding.end)
+    return merged

@@ -1,0 +1,73 @@
+"""What a user adds to the built-in rules."""
+
+import argparse
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import re2
+
+from python_vibe.errors import UsageError, UserError
+from python_vibe.files import read_text
+
+
+@dataclass(frozen=True)
+class Rules:
+    terms: tuple[str, ...] = ()
+    patterns: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
+
+
+def add_rule_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("redaction (each option may be repeated)")
+    for flag, metavar, meaning in (
+        ("--term", "TEXT", "also remove this text, in any letter case"),
+        ("--pattern", "REGEX", "also remove what this RE2 pattern matches, or only its first group"),
+        ("--allow", "VALUE", "never remove this value"),
+        ("--rules", "FILE", "a TOML file with the lists terms, patterns and allow"),
+    ):
+        group.add_argument(flag, metavar=metavar, action="append", default=[], help=meaning)
+
+
+def rules_from(args: argparse.Namespace) -> Rules:
+    parts = [Rules(args.term, args.pattern, args.allow), *(_read_rules(Path(name)) for name in args.rules)]
+    rules = Rules(
+        tuple(term.strip() for part in parts for term in part.terms),
+        tuple(pattern for part in parts for pattern in part.patterns),
+        tuple(value.strip() for part in parts for value in part.allow),
+    )
+    if "" in rules.terms:
+        raise UsageError("a term to remove is empty. Give it a text or leave it out.")
+    compile_patterns(rules)
+    return rules
+
+
+def compile_patterns(rules: Rules) -> list[Any]:
+    """RE2 never backtracks. Messages number a pattern rather than quote it, since it may spell what is private."""
+    options = re2.Options()
+    options.log_errors = False
+    patterns = []
+    for number, source in enumerate(rules.patterns, 1):
+        try:
+            pattern = re2.compile(f"(?m){source}", options)
+        except (re2.error, UnicodeEncodeError) as error:
+            cause = error.args[0].decode().partition(":")[0] if isinstance(error, re2.error) else "not UTF-8"
+            raise UsageError(
+                f"pattern {number} is not valid ({cause}). Use RE2 syntax, which has no look-around or back-references."
+            ) from None
+        if pattern.search(""):
+            raise UsageError(f"pattern {number} matches empty text. Make it match at least one character.")
+        patterns.append(pattern)
+    return patterns
+
+
+def _read_rules(path: Path) -> Rules:
+    try:
+        table = tomllib.loads(read_text(path))
+        if unknown := table.keys() - Rules.__annotations__.keys():
+            raise UserError(f"{path} has the unknown key {min(unknown)!r}. Use terms, patterns and allow.")
+        return msgspec.convert(table, Rules)
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+        raise UserError(f'{path} is not a rules file: {error}. Write lists such as terms = ["Acme"].') from None
