@@ -1,0 +1,1 @@
+"""What stands between a model's output and the user's machine."""

@@ -1,0 +1,100 @@
+"""Running a command without a shell, inside the best sandbox that works on this machine."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+from python_vibe.safety.allowlist import TOOLS, is_python
+from python_vibe.safety.interpreter import project_python
+from python_vibe.safety.sandbox import bubblewrap, landlock, seatbelt
+from python_vibe.safety.sandbox.policy import Policy, policy_for
+from python_vibe.safety.sandbox.process import Completed, run_limited
+
+__all__ = ["TIMEOUT_SECONDS", "Completed", "available", "mechanism", "run"]
+
+TIMEOUT_SECONDS = 120
+Wrap = Callable[[list[str], Policy], list[str]]
+MECHANISMS: dict[str, tuple[str, Wrap]] = {
+    "bubblewrap": ("linux", bubblewrap.wrap),
+    "Landlock": ("linux", landlock.wrap),
+    "sandbox-exec": ("darwin", seatbelt.wrap),
+}
+_PASSED_ON = ("LANG", "LC_ALL", "LC_CTYPE", "TZ", "SYSTEMROOT", "PATHEXT")
+
+
+@cache
+def mechanism() -> str | None:
+    """The first mechanism that really starts Python here and keeps it from a file outside the project."""
+    with tempfile.TemporaryDirectory() as name:
+        root, outside = Path(name).resolve() / "project", Path(name, "outside")
+        root.mkdir()
+        outside.touch()
+        trial = [sys.executable, "-ISc", "import sys\ntry: open(sys.argv[1])\nexcept OSError: print('kept out')"]
+        for label, (platform, wrap) in MECHANISMS.items():
+            if sys.platform == platform:
+                result = _run(wrap, [*trial, str(outside)], Path(sys.executable), root, root, TIMEOUT_SECONDS)
+                if result.status == 0 and "kept out" in result.output:
+                    return label
+    return None
+
+
+def available() -> bool:
+    return mechanism() is not None
+
+
+def run(
+    argv: Sequence[str], root: Path, *, timeout: float = TIMEOUT_SECONDS, writable: Path | None = None
+) -> Completed:
+    """Run in `root`, writing only under `writable` (all of `root` by default). `python` is the project's own.
+
+    With no sandbox the command still runs, with a cleared environment: ask `available` first.
+    """
+    root = root.resolve()
+    python = project_python(root)
+    label = mechanism()
+    wrap = MECHANISMS[label][1] if label else None
+    return _run(wrap, _resolved(argv, python), python, root, (root / (writable or root)).resolve(), timeout)
+
+
+def _resolved(argv: Sequence[str], python: Path) -> list[str]:
+    program, *arguments = argv
+    if is_python(program):
+        return [str(python), *arguments]
+    if program in TOOLS:
+        return [str(python), "-m", *argv]
+    return [shutil.which(program, path=_search_path(python)) or program, *arguments]
+
+
+def _run(wrap: Wrap | None, argv: list[str], python: Path, root: Path, writable: Path, timeout: float) -> Completed:
+    with tempfile.TemporaryDirectory(prefix="python-vibe-", ignore_cleanup_errors=True) as name:
+        scratch = Path(name).resolve()
+        command = wrap(argv, policy_for(root, writable, scratch, python)) if wrap else argv
+        try:
+            return run_limited(command, root, _environment(python, scratch), timeout)
+        except (FileNotFoundError, PermissionError) as error:
+            return Completed(127, f"{command[0]}: {error.strerror}")
+
+
+def _search_path(python: Path) -> str:
+    return os.pathsep.join([str(python.parent), os.defpath])
+
+
+def _environment(python: Path, scratch: Path) -> dict[str, str]:
+    return {
+        **{name: os.environ[name] for name in _PASSED_ON if name in os.environ},
+        **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"), str(scratch)),
+        "PATH": _search_path(python),
+        "NO_COLOR": "1",
+        "PYTHONUTF8": "1",
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONUSERBASE": str(Path.home() / ".local"),
+        # No caches in the project: bytecode can outlive an edit that keeps a file's size within one second.
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTEST_ADDOPTS": "-o cache_dir=$TMPDIR/pytest-cache",
+        "RUFF_NO_CACHE": "true",
+        "MYPY_CACHE_DIR": str(scratch / "mypy-cache"),
+    }
