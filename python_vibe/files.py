@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -51,11 +51,11 @@ def write_atomic(path: Path, data: bytes | str, *, mode: int = 0o666) -> None:
 
 
 @contextmanager
-def atomic_dir(path: Path, *, marker: str) -> Iterator[Path]:
+def atomic_dir(path: Path, *, marker: str, stale: Collection[str] = ()) -> Iterator[Path]:
     """Fill a private folder that replaces `path` when the block succeeds.
 
     A folder with files in it is replaced only if it holds the file `marker`, which shows that we wrote it.
-    What else the user put there is kept.
+    What else is there is kept, except for the names in `stale`.
     """
     path = Path(os.path.realpath(path))
     if path.exists() and not (path / marker).exists() and (path.is_file() or any(path.iterdir())):
@@ -65,18 +65,18 @@ def atomic_dir(path: Path, *, marker: str) -> Iterator[Path]:
     try:
         yield draft
         if path.exists():
-            _swap(path, draft)
+            _swap(path, draft, stale)
         else:
             draft.rename(path)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _swap(path: Path, draft: Path) -> None:
+def _swap(path: Path, draft: Path, stale: Collection[str]) -> None:
     old = path.rename(_sibling(path, "old"))
     draft.rename(path)
     for entry in old.iterdir():
-        if not os.path.lexists(path / entry.name):
+        if entry.name not in stale and not os.path.lexists(path / entry.name):
             entry.rename(path / entry.name)
     shutil.rmtree(old)
 

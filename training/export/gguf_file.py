@@ -10,7 +10,7 @@ import torch
 
 from python_vibe.console import progress
 from python_vibe.errors import UserError, require
-from python_vibe.formats import protocol
+from python_vibe.formats.protocol import VERSION
 from training.base_model import load_tokenizer
 from training.export.vocabulary import add_vocabulary
 from training.export.weights import Merged, read_json
@@ -24,12 +24,12 @@ FILE_TYPES = {
 }
 
 
-def write_gguf(base: Path, adapter: Path | None, out: Path, quant: str, *, speaks_protocol: bool = True) -> None:
+def write_gguf(base: Path, adapter: Path | None, out: Path, quant: str, protocol: int | None = VERSION) -> None:
     """Merge `adapter` into the model in `base`. With no adapter, write the base as it is."""
     if quant == "q4_k_m":
         require("embedded", "llama_cpp")
         full = out.with_suffix(".f16")
-        write_gguf(base, adapter, full, "f16", speaks_protocol=speaks_protocol)
+        write_gguf(base, adapter, full, "f16", protocol)
         _k_quantise(full, out)
         full.unlink()
         return
@@ -42,8 +42,8 @@ def write_gguf(base: Path, adapter: Path | None, out: Path, quant: str, *, speak
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     _add_shape(writer, config)
     add_vocabulary(writer, base, load_tokenizer(base), weights.shapes["model.embed_tokens.weight"][0])
-    if adapter and speaks_protocol:
-        writer.add_uint32("python_vibe.protocol", protocol.VERSION)
+    if adapter and protocol:
+        writer.add_uint32("python_vibe.protocol", protocol)
     try:
         _write_tensors(writer, weights, config, quant)
     finally:
