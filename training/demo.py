@@ -1,0 +1,129 @@
+"""Run the whole path on the project's own samples: collect, synth, dataset, train, export, evaluate, fix a file."""
+
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+import python_vibe
+from python_vibe.console import Parser, duration, exit_status, print_json, say
+from python_vibe.errors import UserError, require
+from python_vibe.files import read_text, write_atomic
+from training.bundled import bundled
+from training.recipe import Recipe, load_recipe
+
+BROKEN = '''\
+def average(numbers):
+    """The mean of a list."""
+    total = sum(numbers)
+    return totl / len(numbers)
+'''
+REQUEST = "average crashes with NameError: name 'totl' is not defined"
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    arguments: Sequence[str | Path | int]
+    reads: Sequence[Path]
+    writes: Sequence[Path]
+
+
+def stages(recipe_name: str, recipe: Recipe) -> list[Stage]:
+    data, adapter = Path("data", recipe.name), Path("adapters", recipe.name)
+    samples, export = bundled("data/samples"), adapter / "export"
+    collected, synthetic, dataset = data / "collected.jsonl", data / "synthetic.jsonl", data / "dataset"
+    weights, rows = adapter / "adapter_model.safetensors", dataset / "train.jsonl"
+    code = [Path(python_vibe.__file__).parent, Path(__file__).parent]
+    synth = ["stdlib", "--count", recipe.data.synthetic, "--seed", recipe.train.seed, "--out", synthetic]
+    return [
+        Stage("collect", [samples, "--out", collected], [samples, *code], [collected]),
+        Stage("synth", synth, code, [synthetic]),
+        Stage(
+            "dataset",
+            [collected, synthetic, "--recipe", recipe_name, "--out", dataset],
+            [collected, synthetic, *code],
+            [dataset],
+        ),
+        Stage("train", [recipe_name, "--data", dataset, "--out", adapter, "--overwrite"], [rows], [weights]),
+        Stage("export", [adapter, "--out", export], [weights, *code], [export]),
+        Stage("evaluate", ["--model", export, "--json"], [export, bundled("eval"), *code], []),
+    ]
+
+
+def run_stage(stage: Stage, recipe: Recipe, label: str) -> str:
+    """Run a stage unless nothing that it reads or writes has changed since it last ran. Returns what it printed."""
+    argv = ["-m", f"training.{stage.name}", *map(str, stage.arguments)]
+    stamp = Path("data", recipe.name, "stamps", stage.name)
+    if stamp.is_file():
+        fingerprint, _, output = read_text(stamp).partition("\n")
+        if fingerprint == _fingerprint(stage, recipe):
+            say(f"{label} {stage.name}: up to date")
+            return output
+    say(f"{label} python {shlex.join(argv)}")
+    started = time.monotonic()
+    finished = subprocess.run([sys.executable, *argv], stdout=subprocess.PIPE, encoding="utf-8", check=False)
+    if finished.returncode:
+        raise UserError(f"the {stage.name} stage failed. Run the demo again to go on from there.")
+    write_atomic(stamp, f"{_fingerprint(stage, recipe)}\n{finished.stdout}")
+    say(f"{finished.stdout if stage.writes else ''}({duration(time.monotonic() - started)})\n")
+    return finished.stdout
+
+
+def _fingerprint(stage: Stage, recipe: Recipe) -> str:
+    digest = hashlib.sha256(msgspec.json.encode(recipe))
+    for top in (*stage.reads, *stage.writes):
+        for path in (top, *sorted(top.rglob("*"))):
+            if path.is_file() and "__pycache__" not in path.parts:
+                with path.open("rb") as file:
+                    digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def fix_a_file(model: Path, *, as_json: bool) -> bool:
+    """Drive the real command on a scratch project, leaving nothing in the user's own history."""
+    arguments = ["run", REQUEST, "--model", str(model), "--yes"]
+    say(f"\npython-vibe {shlex.join(arguments)}")
+    with tempfile.TemporaryDirectory(prefix="python-vibe-") as folder:
+        write_atomic(Path(folder, "project", "stats.py"), BROKEN)
+        finished = subprocess.run(
+            [sys.executable, "-m", "python_vibe", *arguments, "--root", Path(folder, "project")],
+            env=os.environ | {"PYTHON_VIBE_STATE": str(Path(folder, "state"))},
+            stdin=subprocess.DEVNULL,
+            stdout=sys.stderr if as_json else None,
+            check=False,
+        )
+    return finished.returncode == 0
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = Parser(prog="python -m training.demo", description=__doc__, example="python -m training.demo")
+    parser.add_argument("--recipe", default="demo", help="a name or a path (default: %(default)s)")
+    parser.add_argument("--json", action="store_true", help="print the evaluation as JSON")
+    args = parser.parse_args(argv)
+    require("train,embedded", "torch", "llama_cpp")
+    from training.evaluate.scores import Result, table
+
+    recipe = load_recipe(args.recipe)
+    plan = stages(args.recipe, recipe)
+    outputs = [run_stage(stage, recipe, f"[{number}/{len(plan)}]") for number, stage in enumerate(plan, 1)]
+    evaluation = json.loads(outputs[-1])
+    if not args.json:
+        print(table(msgspec.convert(evaluation["results"], dict[str, list[Result]])), flush=True)
+    fixed = fix_a_file(Path("adapters", recipe.name, "export"), as_json=args.json)
+    if args.json:
+        print_json(evaluation | {"fixed_file": fixed})
+    return 0 if fixed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(exit_status(main))

@@ -1,0 +1,1 @@
+"""Evaluation: held-out tasks, given to a model through the real runner and judged by their result."""

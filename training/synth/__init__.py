@@ -1,0 +1,1 @@
+"""Synthesis: tasks cut from real Python source, solved by a script through the real runner."""

@@ -1,0 +1,64 @@
+"""The Python source that tasks are cut from. It is read, never imported or changed."""
+
+import os
+import sysconfig
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import metadata, util
+from pathlib import Path
+
+from python_vibe.errors import UserError
+from python_vibe.project.workspace import Workspace
+from python_vibe.secrets import is_secret_file
+
+STANDARD_LIBRARY = "stdlib"
+# Parts of a Python installation that are third-party, generated, or test data.
+NOT_LIBRARY = {"site-packages", "dist-packages", "test", "tests", "idle_test", "encodings", "lib2to3", "pydoc_data"}
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    licence: str
+    root: Path
+    modules: list[str]
+
+
+def default_sources() -> list[Source]:
+    return [find_source(STANDARD_LIBRARY)]
+
+
+def find_source(name: str) -> Source:
+    """A folder, a file, an installed package or `stdlib`."""
+    path = Path(name).expanduser().resolve()
+    if path.is_dir():
+        source = Source(path.name, "unknown", path, Workspace(path, dry_run=True).files())
+    elif path.is_file():
+        source = Source(path.parent.name, "unknown", path.parent, [path.name])
+    elif name == STANDARD_LIBRARY:
+        root = Path(sysconfig.get_path("stdlib"))
+        source = Source(name, "PSF-2.0", root, list(_walk(root, root)))
+    elif name.isidentifier() and (spec := util.find_spec(name)) and spec.has_location and spec.origin:
+        origin = Path(spec.origin)
+        top = origin.parent if spec.submodule_search_locations else origin
+        source = Source(name, _licence(name), top.parent, list(_walk(top, top.parent)) or [top.name])
+    else:
+        raise UserError(f"{name} is neither a path nor an installed package. Name a folder of Python source.")
+    modules = sorted(file for file in source.modules if file.endswith(".py") and not is_secret_file(Path(file)))
+    if not modules:
+        raise UserError(f"{name} holds no Python files. Name a folder of Python source.")
+    return Source(source.name, source.licence, source.root, modules)
+
+
+def _walk(folder: Path, root: Path) -> Iterator[str]:
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name.isidentifier() and name not in NOT_LIBRARY]
+        yield from (Path(parent, name).relative_to(root).as_posix() for name in files if "sysconfigdata" not in name)
+
+
+def _licence(package: str) -> str:
+    for distribution in metadata.packages_distributions().get(package, []):
+        fields = metadata.metadata(distribution)
+        for stated in (*fields.get_all("License-Expression", []), *fields.get_all("License", [])):
+            return stated.partition("\n")[0]
+    return "unknown"
