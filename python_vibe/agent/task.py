@@ -7,7 +7,8 @@ from typing import Literal
 from python_vibe.formats.protocol import Action
 from python_vibe.formats.trace import Trace
 
-Stop = Literal["done", "asked", "step limit", "repeating", "refused"]
+Stop = Literal["done", "asked", "step limit", "repeating", "refused", "interrupted"]
+Tests = Literal["passed", "failed", "no worse", "not run"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Task:
     attempts: int = 1
     # False for a throwaway project: no backups are kept.
     undoable: bool = True
+    # Shown after the request and not searched for names: a plan that this task is a step of, or earlier chat.
+    context: str = ""
 
 
 class Supervisor:
@@ -31,6 +34,16 @@ class Supervisor:
 
     def on_result(self, action: Action | None, result: str) -> None:
         """What the model is told next. `action` is None when its reply did not parse."""
+
+    def on_note(self, note: str) -> None:
+        """Something for the user that the model is not told, such as the start of another attempt."""
+
+    def on_abort(self, outcome: "Outcome") -> None:
+        """How far the run had come when an error or Ctrl-C ended it. The exception is raised next."""
+
+    def answer(self, question: str) -> str | None:
+        """The user's answer to the model's question. None ends the run."""
+        return None
 
     def approve_write(self, path: str, diff: str, *, shrinks: bool) -> bool:
         return False
@@ -48,6 +61,9 @@ class Outcome:
     tokens: int = 0
     changed: list[str] = field(default_factory=list)
     diff: str = ""
-    tests: Literal["passed", "failed", "no worse", "not run"] = "not run"
+    tests: Tests = "not run"
     # Judged from the files and the tests, not from the model's claim.
     success: bool = False
+    # Why it is not a success.
+    reason: str = ""
+    attempts: int = 1

@@ -4,9 +4,17 @@ import re
 from typing import NotRequired, TypedDict
 
 SYSTEM = """\
-You work on a Python project. Reply with one action:
-Action: NAME
-Field: value
+You work on a Python project. Reply with one action, then wait for its result. Example:
+Action: patch
+Path: app.py
+Find:
+```
+x = 1
+```
+Replace:
+```
+x = 2
+```
 Actions and their fields:
 map
 glob Pattern
@@ -14,11 +22,11 @@ grep Query [Path]
 locate Name
 read Path [Lines]
 patch Path Find Replace, or Path Append
-edit Path Content
+edit Path Content (whole file)
 run Argv
 skill Name
 plan, ask, done Summary
-Put code in a ``` block under its field. Finish with done."""
+End with done, giving your answer as its Summary."""
 
 
 class Turn(TypedDict):

@@ -1,11 +1,21 @@
 """The text of each action's result: written by the runner, and by the dataset builder for other agents' calls."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 MAX_ITEMS = 40
 MAX_LINE = 200
 MAX_OUTPUT = 4000
+MAX_EXCERPT = 6000
+PLANNED = "Go on"
+NOTHING_CHANGED = "Nothing has changed yet. Use patch or edit"
+READ_ONLY = "This is a question: change and run nothing. Answer with done"
+REPEATED = "You already did that. Do something else."
+
+# As pytest and unittest report it. A prompt that holds a timing never repeats.
+_TIMING = re.compile(r" in \d+\.\d+s(?: \([\d:]+\))?(?= =|\r?$)", re.MULTILINE)
+_RULE = re.compile(r"([=_!-])\1{15,}+")
 
 
 class Hit(NamedTuple):
@@ -22,24 +32,36 @@ def excerpt(path: str, first: int, lines: Sequence[str], total: int | None = Non
     return "\n".join([f"{path}:{first}-{last}" + (f" of {total}" if total and total > len(lines) else ""), *lines])
 
 
+def continues(last: int) -> str:
+    """Follows an excerpt that stops short of a definition's end."""
+    return f"[continues to line {last}]"
+
+
 def hits(found: Sequence[Hit]) -> str:
     return listing([f"{hit.path}:{hit.line}: {hit.text.strip()[:MAX_LINE]}" for hit in found])
 
 
 def listing(items: Sequence[str]) -> str:
-    more = [f"({len(items) - MAX_ITEMS} more)"] if len(items) > MAX_ITEMS else []
+    more = ["(and more)"] if len(items) > MAX_ITEMS else []
     return "\n".join([*items[:MAX_ITEMS], *more]) or "No matches"
 
 
-def written(path: str) -> str:
-    return f"Wrote {path}"
+def written(path: str, undefined_names: Sequence[str] = ()) -> str:
+    return f"Wrote {path}" + (f"\n{undefined(undefined_names)}" if undefined_names else "")
+
+
+def undefined(names: Sequence[str]) -> str:
+    return f"Undefined: {', '.join(names[:MAX_ITEMS])}"
 
 
 def exited(status: int, output: str) -> str:
-    output = output.strip()
-    if len(output) > MAX_OUTPUT:
-        output = f"{output[: MAX_OUTPUT // 4]}\n[...]\n{output[-MAX_OUTPUT * 3 // 4 :]}"
-    return f"Exit {status}\n{output}".rstrip()
+    return f"Exit {status}\n{shortened(output)}".rstrip()
+
+
+def shortened(output: str, limit: int = MAX_OUTPUT) -> str:
+    """A command's output without timings or long rules. If it is long, its start and rather more of its end."""
+    output = _RULE.sub(r"\1\1\1", _TIMING.sub("", output)).strip()
+    return output if len(output) <= limit else f"{output[: limit // 4]}\n[...]\n{output[-limit * 3 // 4 :]}"
 
 
 def error(message: str) -> str:

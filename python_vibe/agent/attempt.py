@@ -1,0 +1,39 @@
+"""One attempt at a task: ask, parse, act, record."""
+
+from python_vibe.actions import PERFORM
+from python_vibe.actions.base import Finish
+from python_vibe.agent.conversation import Conversation
+from python_vibe.agent.ruts import Ruts
+from python_vibe.agent.task import Stop
+from python_vibe.agent.tools import SupervisedTools
+from python_vibe.formats import results
+from python_vibe.formats.prompt import restore
+from python_vibe.formats.protocol import ProtocolError, parse
+from python_vibe.project.workspace import Blocked, Refused
+
+# Greedy decoding would only repeat itself in a second attempt, or once it is stuck.
+RETRY_TEMPERATURE = 0.7
+
+
+def take_steps(chat: Conversation, tools: SupervisedTools, max_steps: int, attempt: int) -> tuple[Stop, str]:
+    """Returns why it stopped, with the model's summary or the last error."""
+    ruts = Ruts(tools.workspace)
+    for step in range(max_steps):
+        reply = chat.ask(RETRY_TEMPERATURE if attempt or ruts.repeats else 0.0, seed=attempt * 1000 + step)
+        action, error = None, None
+        try:
+            action = parse(restore(reply.text), cut_off=reply.cut_off)
+            chat.add_action(action)
+            ruts.refuse_rewrite(action)
+            result = PERFORM[action.name](tools, action.fields)
+        except (ProtocolError, Refused) as raised:
+            error, result = raised, results.error(str(raised))
+        if isinstance(result, Finish):
+            return result
+        if action is None:
+            chat.add_unparsed(reply.text)
+        stop = ruts.note(action, result, failed=error is not None, blocked=isinstance(error, Blocked))
+        chat.add_result(action, f"{result}\n{results.REPEATED}" if ruts.repeats else result, failed=error is not None)
+        if stop:
+            return stop, str(error or "")
+    return "step limit", ""

@@ -1,0 +1,53 @@
+"""One attempt's exchange with the model, kept twice: whole for the trace, and condensed for the prompt."""
+
+from python_vibe.agent.task import Supervisor
+from python_vibe.engines.base import Engine, Reply, Request
+from python_vibe.formats.context import CountTokens, condense, prompt_budget, size
+from python_vibe.formats.prompt import SYSTEM, turn
+from python_vibe.formats.protocol import Action, render
+from python_vibe.formats.trace import Message, ToolCall
+
+# Enough to write a file of a few hundred lines.
+MAX_REPLY_TOKENS = 4096
+# How much of a reply that did not parse stays in the prompt, where a long one would invite more of the same.
+_KEPT_OF_FAILURE = 600
+
+
+class Conversation:
+    def __init__(self, first: str, engine: Engine, supervisor: Supervisor, count_tokens: CountTokens) -> None:
+        self.messages = [Message("user", first)]
+        self.steps = self.tokens = 0
+        self._turns = [turn("system", SYSTEM), turn("user", first)]
+        self._engine = engine
+        self._supervisor = supervisor
+        self._count_tokens = count_tokens
+
+    def ask(self, temperature: float, seed: int) -> Reply:
+        context_size = self._engine.context_size
+        budget = prompt_budget(context_size)
+        fitted = condense(self._turns, budget, self._count_tokens)
+        if fitted is not self._turns:
+            self._supervisor.on_note("The context is full, so earlier steps were shortened.")
+        self._turns = fitted
+        room = max(context_size - size(fitted, self._count_tokens) - context_size // 8, context_size - budget)
+        request = Request(list(fitted), min(room, MAX_REPLY_TOKENS), temperature, seed, action=True)
+        reply = self._engine.generate(request, self._supervisor.on_text)
+        self.steps += 1
+        self.tokens += reply.output_tokens
+        return reply
+
+    def add_action(self, action: Action) -> None:
+        """The model sees its action in the strict form, without any prose or imagined results around it."""
+        call = ToolCall.of(f"call_{self.steps}", action.name, action.fields)
+        self.messages.append(Message("assistant", tool_calls=[call]))
+        self._turns.append(turn("assistant", render(action)))
+
+    def add_unparsed(self, text: str) -> None:
+        self.messages.append(Message("assistant", text, failed=True))
+        self._turns.append(turn("assistant", text[:_KEPT_OF_FAILURE]))
+
+    def add_result(self, action: Action | None, result: str, *, failed: bool) -> None:
+        call = f"call_{self.steps}"
+        self.messages.append(Message("tool", result, [], call, failed) if action else Message("user", result))
+        self._turns.append(turn("user", result))
+        self._supervisor.on_result(action, result)

@@ -1,0 +1,115 @@
+"""Running a task: one attempt or several, each judged from the files and the tests."""
+
+import uuid
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cache
+
+from python_vibe.agent.attempt import take_steps
+from python_vibe.agent.conversation import Conversation
+from python_vibe.agent.prelude import first_message
+from python_vibe.agent.task import Outcome, Stop, Supervisor, Task
+from python_vibe.agent.tools import SupervisedTools
+from python_vibe.agent.verify import Verdict
+from python_vibe.engines.base import Engine
+from python_vibe.errors import UsageError
+from python_vibe.formats.context import prompt_budget
+from python_vibe.formats.trace import Trace
+
+_REASONS: dict[Stop, str] = {
+    "asked": "The model has a question",
+    "step limit": "The step limit was reached",
+    "repeating": "The model kept repeating itself",
+    "refused": "The guard blocked a write twice",
+    "interrupted": "The run was interrupted",
+}
+
+
+def run_task(task: Task, engine: Engine, supervisor: Supervisor) -> Outcome:
+    """A single attempt's changes stay, good or not. Of several, only one that passes is kept."""
+    if not task.request.strip():
+        raise UsageError("The request is empty. Say what you want done.")
+    run = _Run(task, engine, supervisor)
+    workspace = run.tools.workspace
+    fallback = None
+    for attempt in range(task.attempts):
+        outcome, verdict = run.attempt(attempt)
+        declined = run.tools.declined and not outcome.changed
+        if task.attempts == 1 or (outcome.success and not verdict.doubtful) or outcome.stop == "asked" or declined:
+            return outcome
+        if outcome.success and fallback is None:
+            fallback = outcome, workspace.edits
+        supervisor.on_note(f"Attempt {attempt + 1}: {outcome.reason or 'The same tests fail as before'}.")
+        if kept := workspace.revert():
+            reason = f"{', '.join(kept)} changed during the run and was left as it is"
+            return _failed(replace(outcome, changed=kept, diff=""), reason)
+    if fallback and workspace.reapply(fallback[1]):
+        return replace(fallback[0], steps=outcome.steps, tokens=outcome.tokens, attempts=outcome.attempts)
+    return _failed(
+        replace(outcome, changed=[], diff=""), f"No attempt passed, so none was kept. {outcome.reason}".strip()
+    )
+
+
+def _failed(outcome: Outcome, reason: str) -> Outcome:
+    outcome.trace.outcome = "failed" if outcome.stop == "done" else outcome.stop
+    return replace(outcome, success=False, reason=reason)
+
+
+class _Run:
+    def __init__(self, task: Task, engine: Engine, supervisor: Supervisor) -> None:
+        self.tools = SupervisedTools(task, supervisor)
+        self._task = task
+        self._engine = engine
+        self._supervisor = supervisor
+        self._count_tokens = cache(engine.count_tokens)
+        self._started = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        self._chats: list[Conversation] = []
+
+    def attempt(self, number: int) -> tuple[Outcome, Verdict]:
+        room = prompt_budget(self._engine.context_size) // 2
+        first = first_message(self._task, self.tools.workspace, room, self._count_tokens)
+        chat = Conversation(first, self._engine, self._supervisor, self._count_tokens)
+        self._chats.append(chat)
+        try:
+            stop, text = take_steps(chat, self.tools, self._task.max_steps, number)
+            verdict = self._verdict(text if stop == "done" else "")
+        except BaseException:
+            self._supervisor.on_abort(self._outcome("interrupted", "", Verdict()))
+            raise
+        return self._outcome(stop, text, verdict), verdict
+
+    def _verdict(self, answer: str) -> Verdict:
+        if self._task.question:
+            return Verdict(objection="" if answer.strip() else "The model gave no answer")
+        if not self.tools.workspace.changed:
+            return Verdict(objection="The change was not approved" if self.tools.declined else "Nothing was changed")
+        return self.tools.verifier.verdict()
+
+    def _outcome(self, stop: Stop, text: str, verdict: Verdict) -> Outcome:
+        workspace, chat = self.tools.workspace, self._chats[-1]
+        name = uuid.uuid4().hex
+        trace = Trace(
+            id=name,
+            source="python-vibe",
+            session=name,
+            project=str(workspace.root),
+            model=self._engine.name,
+            started=self._started,
+            outcome="success",
+            messages=chat.messages,
+        )
+        outcome = Outcome(
+            stop,
+            summary=text if stop in ("done", "asked") else "",
+            trace=trace,
+            steps=sum(chat.steps for chat in self._chats),
+            tokens=sum(chat.tokens for chat in self._chats),
+            changed=workspace.changed,
+            diff=workspace.diff(),
+            tests=verdict.tests,
+            success=True,
+            attempts=len(self._chats),
+        )
+        detail = text if stop == "refused" else "" if stop == "asked" else verdict.objection
+        reason = ". ".join(filter(None, [_REASONS.get(stop), detail.partition("\n")[0]]))
+        return _failed(outcome, reason) if reason else outcome

@@ -1,0 +1,141 @@
+"""A task's first message: the request, the project's instructions, and the code that the request names."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from python_vibe.agent import mentions
+from python_vibe.agent.task import Task
+from python_vibe.formats import results
+from python_vibe.formats.context import CountTokens, clip
+from python_vibe.formats.prompt import opening
+from python_vibe.project import symbols
+from python_vibe.project.attach import ATTACHMENT, attachments, fitting, show, show_span
+from python_vibe.project.rules import is_python
+from python_vibe.project.search import Index
+from python_vibe.project.text import lines_of
+from python_vibe.project.workspace import Refused, Workspace
+from python_vibe.skills import choose, load_skills
+
+MAX_PIECES = 4
+MAX_NAMES = 12
+# Characters, at about four to a token.
+PIECE = 900
+# Lines shown on each side of one that a long definition would hide.
+AROUND = 2
+
+
+class Piece(NamedTuple):
+    path: str
+    first: int
+    last: int
+    # A line that must be shown.
+    focus: int = 0
+
+
+def first_message(task: Task, workspace: Workspace, room: int, count_tokens: CountTokens) -> str:
+    """The request and its attachments always stay whole. The rest is added while `room` tokens last."""
+    attached = attachments(workspace, task.request)
+    parts = [opening(task.request, question=task.question)]
+    room -= count_tokens("\n\n".join([*parts, *attached]))
+    code = []
+    for piece in located(workspace, task.request):
+        if (cost := count_tokens(piece)) <= room and not any(piece.partition("\n")[2] in whole for whole in attached):
+            code.append(piece)
+            room -= cost
+    for text in filter(None, [task.context, *_instructions(task, workspace)]):
+        parts.append(clip(text, max(room * 2 // 3, 0), count_tokens))
+        room -= count_tokens(parts[-1])
+    return "\n\n".join([*parts, *attached, *code])
+
+
+def _instructions(task: Task, workspace: Workspace) -> Iterator[str]:
+    """Each AGENTS.md from the root down to the scope, then a skill if one matches."""
+    whole = Workspace(workspace.root)
+    for folder in reversed([workspace.scope, *workspace.scope.parents]):
+        if folder.is_relative_to(workspace.root):
+            for file in sorted(folder.glob("[Aa][Gg][Ee][Nn][Tt][Ss].[Mm][Dd]")):
+                with suppress(Refused):
+                    if text := whole.read(file).strip():
+                        yield f"{file.relative_to(workspace.root).as_posix()}:\n{text}"
+    if not task.question and (skill := choose(load_skills(workspace.root).values(), mentions.searched(task.request))):
+        yield f"Skill {skill.name}:\n{skill.body}"
+
+
+def located(workspace: Workspace, request: str) -> list[str]:
+    """Excerpts for the lines, identifiers and files that a request names."""
+    paths = workspace.files()
+    request = mentions.searched(request)
+    places = mentions.places(ATTACHMENT.sub("", request), paths)
+    names = mentions.names(request)[:MAX_NAMES]
+    pieces = [piece for path, line in places[:MAX_PIECES] if line and (piece := _around(workspace, path, line))]
+    if names:
+        index = Index(workspace, paths, first=[path for path, _ in mentions.places(request, paths)])
+        pieces += _named(workspace, index, names, guess=not pieces)
+    shown = list(islice(_excerpts(workspace, pieces), MAX_PIECES))
+    for path in dict.fromkeys(path for path, _ in places if path not in {piece.path for piece in pieces}):
+        if len(shown) < MAX_PIECES:
+            with suppress(Refused):
+                shown.append(show(workspace, path, limit=PIECE))
+    return shown
+
+
+def _named(workspace: Workspace, index: Index, names: list[mentions.Name], *, guess: bool) -> list[Piece]:
+    """Plain words are tried only when nothing surer was found, since many of them happen to be symbols."""
+    pieces: list[Piece] = []
+    for name in names:
+        if name.evidence == "word" and (pieces or not guess):
+            break
+        found = index.definitions(name.text)
+        if name.evidence == "word":
+            found = [item for item in found if item.symbol.kind != "value" or not item.symbol.owner]
+        best = [item for item in found[:2] if index.rank(item) == index.rank(found[0])]
+        pieces += [Piece(path, symbol.first, symbol.last) for path, symbol in best]
+        if not found and not mentions.is_builtin(name.text):
+            pieces += _users(workspace, index, name, any_use=name.evidence == "code" and not pieces)
+    return pieces
+
+
+def _users(workspace: Workspace, index: Index, name: mentions.Name, *, any_use: bool) -> list[Piece]:
+    """For a name that no module or class defines: the code where it is undefined, else the code that first has it."""
+    word = name.text.rpartition(".")[2]
+    files = list(islice(index.mentioning(word), 4))
+    if len(files) > 3 and name.evidence != "code":
+        return []
+    uses = [(path, symbols.undefined(text).get(word)) for path, text in files]
+    if any_use and not any(line for _, line in uses):
+        uses = [(path, symbols.first_use(text, word)) for path, text in files]
+    return [piece for path, line in uses if line and (piece := _around(workspace, path, line))][:1]
+
+
+def _around(workspace: Workspace, path: str, line: int) -> Piece | None:
+    try:
+        text = workspace.read(path)
+    except Refused:
+        return None
+    length = len(lines_of(text))
+    if not 0 < line <= length:
+        return None
+    if is_python(path) and (symbol := symbols.enclosing(text, line)):
+        return Piece(path, symbol.first, symbol.last, line)
+    return Piece(path, max(1, line - AROUND), min(length, line + AROUND), line)
+
+
+def _excerpts(workspace: Workspace, pieces: list[Piece]) -> Iterator[str]:
+    """One excerpt for each definition, and a second for a line further down that the first does not reach."""
+    seen: set[tuple[str, int]] = set()
+    for path, first, last in dict.fromkeys(piece[:3] for piece in pieces):
+        lines = lines_of(workspace.read(path))
+        focus = max(piece.focus for piece in pieces if piece[:3] == (path, first, last))
+        reach = first + len(fitting(lines[first - 1 : last], PIECE))
+        if (path, focus or first) in seen and (focus or first == last):
+            continue
+        if focus < reach:
+            seen.update((path, number) for number in range(first, reach))
+            yield show_span(workspace, path, first, last, PIECE)
+        else:
+            start = max(first + 1, focus - AROUND)
+            near = [line[: PIECE // 3] for line in lines[start - 1 : min(last, focus + AROUND)]]
+            head = results.excerpt(path, first, fitting(lines[first - 1 : start - 1], PIECE // 3))
+            yield f"{head}\n\n{results.excerpt(path, start, near)}"

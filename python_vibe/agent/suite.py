@@ -1,0 +1,79 @@
+"""Running the project's own tests, and comparing two runs."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from python_vibe.safety.sandbox import Completed
+
+# The options override any setting of the project's that would hide a failure or the counts.
+PYTEST = [
+    *("python", "-m", "pytest", "--verbosity=-1", "-rfE", "--tb=short", "--color=no", "--maxfail=0"),
+    "--continue-on-collection-errors",
+]
+_NO_TESTS = 5
+_TEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test|tests?)\.py$")
+_PYTEST_FAILURE = re.compile(r"^(?:FAILED|ERROR) (\S.*)", re.MULTILINE)
+_PYTEST_COUNTS = re.compile(r"^[= ]*+((?:\d+ [a-z ]++(?:, )?)++)", re.MULTILINE)
+_UNITTEST_FAILURE = re.compile(r"^(?:FAIL|ERROR): (\S+) \(([\w.]+)\)", re.MULTILINE)
+# Stands for every test when the run did not get as far as naming any.
+EVERYTHING = ""
+
+
+class Report(NamedTuple):
+    # Tests as `file::class::name`, or a file that could not be loaded.
+    failing: frozenset[str]
+    passed: int
+    output: str
+
+    def newly_failing(self, before: "Report") -> list[str]:
+        """Failures here that `before` did not have, by name or as part of a file that did not load."""
+        if EVERYTHING in before.failing:
+            return []
+        return sorted(test for test in self.failing if not before.failing & {test, test.partition("::")[0]})
+
+
+@dataclass
+class Suite:
+    """`execute` returns None for a command that the user declined, after which nothing more is asked."""
+
+    execute: Callable[[list[str]], Completed | None]
+    _has_pytest: bool = True
+    _declined: bool = False
+
+    def run(self, paths: list[str]) -> Report | None:
+        """None when there are no tests, or they may not be run."""
+        files = [path for path in paths if _TEST_FILE.search(path)]
+        if not files or self._declined:
+            return None
+        completed = self.execute(PYTEST if self._has_pytest else ["python", "-m", "unittest", *files])
+        if completed is None:
+            self._declined = True
+            return None
+        if self._has_pytest and completed.output.strip().endswith("No module named pytest"):
+            self._has_pytest = False
+            return self.run(paths)
+        report = _from_pytest(completed.output) if self._has_pytest else _from_unittest(completed.output)
+        if completed.timed_out or (completed.status not in (0, _NO_TESTS) and not report.failing):
+            return Report(frozenset({EVERYTHING}), 0, completed.output)
+        return report
+
+
+def _from_pytest(output: str) -> Report:
+    summary = output.rpartition("short test summary info")[2]
+    failing = frozenset(line.partition(" - ")[0].strip() for line in _PYTEST_FAILURE.findall(summary))
+    counts = [line for line in _PYTEST_COUNTS.findall(summary) if re.search("passed|failed|error|skipped", line)]
+    passed = re.search(r"(\d+) passed", counts[-1]) if counts else None
+    return Report(failing, int(passed[1]) if passed else 0, output)
+
+
+def _from_unittest(output: str) -> Report:
+    failing = frozenset(
+        name if where.startswith("unittest.loader") else f"{where.removesuffix(f'.{name}')}::{name}"
+        for name, where in _UNITTEST_FAILURE.findall(output)
+    )
+    ran = re.findall(r"^Ran (\d+) tests? in ", output, re.MULTILINE)
+    skipped = re.findall(r"^(?:OK|FAILED) \(.{0,80}?skipped=(\d+)", output, re.MULTILINE)
+    total = int(ran[-1]) - int(skipped[-1] if skipped else 0) if ran else 0
+    return Report(failing, max(0, total - len(failing)), output)

@@ -1,0 +1,73 @@
+"""Effects on the project: each is checked, shown to the supervisor and approved before it happens."""
+
+import os
+import re
+
+from python_vibe.agent.task import Supervisor, Task
+from python_vibe.agent.verify import Verifier
+from python_vibe.formats import results
+from python_vibe.project.workspace import Refused, Workspace
+from python_vibe.safety import allowlist, sandbox
+
+TEST_SECONDS = 600
+_ADDRESS = re.compile(r"(?<= at 0x)[0-9a-fA-F]{6,16}\b")
+
+
+class SupervisedTools:
+    def __init__(self, task: Task, supervisor: Supervisor) -> None:
+        self.workspace = Workspace(task.root, task.scope, dry_run=task.dry_run, undoable=task.undoable)
+        self.verifier = Verifier(task.request, self.workspace, self._run_tests)
+        self.declined = False
+        self._task = task
+        self._supervisor = supervisor
+
+    def write(self, path: str, text: str) -> str:
+        if self._task.question:
+            raise Refused(results.READ_ONLY)
+        change = self.workspace.prepare(path, text)
+        if not self._task.dry_run:
+            self.declined = not self._supervisor.approve_write(change.path, change.diff, shrinks=change.shrinks)
+            if self.declined:
+                raise Refused("Not approved" + (": it removes much of the file" if change.shrinks else ""))
+            self.verifier.before_change()
+        self.workspace.commit(change)
+        return results.written(change.path, self.verifier.undefined(change.path))
+
+    def run(self, argv: list[str]) -> str:
+        if self._task.question or self._task.dry_run:
+            raise Refused(results.READ_ONLY if self._task.question else "Commands do not run in a dry run")
+        if refusal := allowlist.refusal(argv):
+            raise Refused(refusal)
+        if not self._approved(argv):
+            raise Refused("Not approved")
+        if {"pytest", "unittest"} & set(argv[:4]):
+            completed = self._execute(argv)
+        else:
+            with self.workspace.watching():
+                completed = self._execute(argv)
+        return results.exited(completed.status, completed.output + ("\nTimed out" if completed.timed_out else ""))
+
+    def answer(self, question: str) -> str | None:
+        return self._supervisor.answer(question)
+
+    def verify(self) -> None:
+        """A model whose write was declined may stop: sending it back would only ask the user again."""
+        if self._task.question or (self.declined and not self.workspace.changed):
+            return
+        if objection := self.verifier.verdict().objection:
+            raise Refused(objection)
+
+    def _run_tests(self, argv: list[str]) -> sandbox.Completed | None:
+        if self._task.dry_run or not self._approved(argv):
+            return None
+        return self._execute(argv, timeout=TEST_SECONDS)
+
+    def _approved(self, argv: list[str]) -> bool:
+        return self._supervisor.approve_command(argv, sandboxed=sandbox.available())
+
+    def _execute(self, argv: list[str], timeout: float = sandbox.TIMEOUT_SECONDS) -> sandbox.Completed:
+        """The output comes back without what differs from run to run: the root's path and objects' addresses."""
+        root = self.workspace.root
+        completed = sandbox.run(argv, root, timeout=timeout, writable=self.workspace.scope)
+        output = completed.output.replace(f"{root}{os.sep}", "").replace(str(root), ".")
+        return sandbox.Completed(completed.status, _ADDRESS.sub("", output), completed.timed_out)

@@ -1,0 +1,101 @@
+"""Judging a change from the files and the tests, whatever the model claims."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from python_vibe.agent.suite import EVERYTHING, Report, Suite
+from python_vibe.agent.task import Tests
+from python_vibe.formats import results
+from python_vibe.project.listing import list_files
+from python_vibe.project.rules import is_python
+from python_vibe.project.symbols import newly_undefined
+from python_vibe.project.text import decode
+from python_vibe.project.workspace import Refused, Workspace
+from python_vibe.safety.sandbox import Completed
+
+_SHOWN_OUTPUT = 1500
+_REPAIR = re.compile(r"\b(?:fix|fail|pass|bug|broke|wrong|repair|green|correct)", re.IGNORECASE)
+
+
+class Verdict(NamedTuple):
+    tests: Tests = "not run"
+    # Empty if the change stands. Its first line is for the user, and all of it for the model.
+    objection: str = ""
+    # The same tests fail as before, so another attempt might do better.
+    doubtful: bool = False
+
+
+class Verifier:
+    """Lasts for a whole run, since every attempt starts from the same files."""
+
+    def __init__(self, request: str, workspace: Workspace, execute: Callable[[list[str]], Completed | None]) -> None:
+        self._request = request
+        self._workspace = workspace
+        self._suite = Suite(execute)
+        self._started = False
+        self._baseline: Report | None = None
+        self._verdicts: dict[object, Verdict] = {}
+
+    def before_change(self) -> None:
+        """Learn which tests fail already, the first time that a change is about to be made."""
+        if not self._started:
+            self._started = True
+            self._baseline = self._run_tests()
+
+    def undefined(self, path: str) -> list[str]:
+        """Names that this run has left undefined in a file."""
+        before, after = self._workspace.edits.get(path, (None, None))
+        with suppress(Refused):
+            if after and is_python(path):
+                return list(newly_undefined(decode(path, before or b""), decode(path, after)))
+        return []
+
+    def verdict(self) -> Verdict:
+        edits = self._workspace.edits
+        if not edits:
+            return Verdict(objection=results.NOTHING_CHANGED)
+        if names := [f"{name} in {path}" for path in edits for name in self.undefined(path)]:
+            return Verdict(objection=results.undefined(names))
+        state = tuple(edits.items())
+        if state not in self._verdicts:
+            self._verdicts[state] = self._judge(self._run_tests())
+        return self._verdicts[state]
+
+    def _run_tests(self) -> Report | None:
+        return self._suite.run(list_files(self._workspace.root))
+
+    def _judge(self, now: Report | None) -> Verdict:
+        before = self._baseline or Report(frozenset(), 0, "")
+        if now is None or not (now.passed or now.failing or before.passed or before.failing):
+            return Verdict()
+        if not now.failing:
+            return Verdict("passed") if now.passed else Verdict("failed", "No test passes any more")
+        output = results.shortened(now.output, _SHOWN_OUTPUT)
+        if broken := now.newly_failing(before):
+            return Verdict("failed", f"Tests now fail: {_list(broken)}\n{output}")
+        if now.passed < before.passed and EVERYTHING not in now.failing and now.failing >= before.failing:
+            return Verdict("failed", f"Fewer tests pass than before\n{output}")
+        unimproved = now.passed <= before.passed
+        if unfixed := self._asked_for(now.failing, unimproved=unimproved):
+            return Verdict("failed", f"Tests still fail: {_list(unfixed)}\n{output}")
+        return Verdict("not run") if EVERYTHING in now.failing else Verdict("no worse", doubtful=unimproved)
+
+    def _asked_for(self, failing: frozenset[str], *, unimproved: bool) -> list[str]:
+        """The failing tests that the request was to repair: by their names or subjects, or as "the tests"."""
+        words = set(re.findall(r"\w+", self._request.lower()))
+        names = {test: re.split(r"::|/", test.partition("[")[0])[-1].lower().removesuffix(".py") for test in failing}
+        if not _REPAIR.search(self._request):
+            return []
+        if named := sorted(test for test, name in names.items() if name in words):
+            return named
+        if not unimproved:
+            return []
+        subjects = {word for word in words if len(word) > 2 and word not in ("the", "and", "for", "fix")}
+        about = [test for test, name in names.items() if any(f"{name}_".startswith(f"test_{s}_") for s in subjects)]
+        return sorted(failing if words & {"test", "tests", "suite"} else about)
+
+
+def _list(tests: list[str]) -> str:
+    return ", ".join(test or "the test run did not finish" for test in tests[:5]) + (", ..." if len(tests) > 5 else "")

@@ -1,0 +1,165 @@
+"""Applying a model's Find and Replace, forgiving slips of white space but never guessing between two places."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from difflib import get_close_matches
+from itertools import islice
+
+from python_vibe.formats import results
+from python_vibe.project.rules import Refused, is_python, syntax_error
+from python_vibe.project.text import lines_of
+
+_SHOWN_PLACES = 3
+_SHOWN_LINES = 12
+_Span = tuple[int, int]
+_WORD = re.compile(r"\w+")
+_DEFINITION = re.compile(r"(async def|def|class) |@")
+
+
+def replace(path: str, text: str, find: str, new: str) -> str:
+    """Match whole lines exactly, else whole lines whatever their spacing, else part of a line."""
+    if not find.strip():
+        raise Refused("Find is empty. Copy lines from the file, or use Append")
+    lines, wanted = text.split("\n"), find.split("\n")
+    if span := _only(path, lines, _runs(lines, wanted)):
+        return _first_valid(path, [_splice(lines, span, block) for block in _as_given(new, wanted)])
+    if span := _only(path, lines, _loose_runs(lines, wanted)):
+        real = [line for line in lines[span[0] : span[1]] if line.strip()]
+        blocks = _reindented(lines_of(new.strip("\n")), [line for line in wanted if line.strip()], real)
+        return _first_valid(path, [_splice(lines, span, block) for block in blocks])
+    for part, by in ((find, new), (find.strip(), new.strip())):
+        starts = list(islice(_whole_words(text, part), _SHOWN_PLACES + 1))
+        numbers = [text.count("\n", 0, start) for start in starts]
+        if _only(path, lines, [(number, number + part.count("\n") + 1) for number in numbers]):
+            variants = (by, by.replace("\n", "\n" + _indent(lines[numbers[0]])))
+            return _first_valid(path, [text[: starts[0]] + by + text[starts[0] + len(part) :] for by in variants])
+    raise Refused(_miss(path, lines_of(text), wanted))
+
+
+def append(path: str, text: str, new: str) -> str:
+    if not new.strip():
+        raise Refused("Append is empty")
+    new = new.rstrip("\n") + "\n"
+    if text.strip() and is_python(path) and _DEFINITION.match(new):
+        return text.rstrip("\n") + "\n\n\n" + new
+    return text + ("\n" if text and not text.endswith("\n") else "") + new
+
+
+def _runs(lines: list[str], wanted: list[str]) -> list[_Span]:
+    """The first few places where `wanted` occurs in `lines`."""
+    text, needle = ("\n" + "\n".join(block) + "\n" for block in (lines, wanted))
+    starts = (text.count("\n", 0, at) for at in islice(_occurrences(text, needle), _SHOWN_PLACES + 1))
+    return [(start, start + len(wanted)) for start in starts]
+
+
+def _loose_runs(lines: list[str], wanted: list[str]) -> list[_Span]:
+    numbers = [number for number, line in enumerate(lines) if line.strip()]
+    runs = _runs([_squash(lines[number]) for number in numbers], [_squash(line) for line in wanted if line.strip()])
+    return [(numbers[start], numbers[end - 1] + 1) for start, end in runs]
+
+
+def _occurrences(text: str, part: str) -> Iterator[int]:
+    at = -1
+    while (at := text.find(part, at + 1)) >= 0:
+        yield at
+
+
+def _whole_words(text: str, part: str) -> Iterator[int]:
+    """Where `part` occurs without cutting a word, so that `x = 1` is not found in `max = 10`."""
+    joined = re.compile(r"\w\w|\d\.\d")
+    for start in _occurrences(text, part):
+        end = start + len(part)
+        if not (start and joined.match(text, start - 1)) and not joined.match(text, end - 1):
+            yield start
+
+
+def _only(path: str, lines: list[str], spans: list[_Span]) -> _Span | None:
+    if len(spans) > 1:
+        places = [_show(path, lines, start - 1, end + 1) for start, end in dict.fromkeys(spans[:_SHOWN_PLACES])]
+        raise Refused("\n".join(["Find matches more than one place. Add a line next to the one you mean:", *places]))
+    return spans[0] if spans else None
+
+
+def _miss(path: str, lines: list[str], wanted: list[str]) -> str:
+    first_seen: dict[str, int] = {}
+    for number, line in enumerate(lines):
+        first_seen.setdefault(_squash(line)[: results.MAX_LINE], number)
+    anchor = max(range(len(wanted)), key=lambda index: len(wanted[index].strip()))
+    sought = _squash(wanted[anchor])[: results.MAX_LINE]
+    words = set(_WORD.findall(sought))
+    likely = sorted(first_seen, key=lambda line: -len(words.intersection(_WORD.findall(line))))[:200]
+    close = get_close_matches(sought, likely, n=1, cutoff=0)
+    if not close:
+        return f"Find is not in {path}, which is empty"
+    start = max(0, first_seen[close[0]] - anchor)
+    return f"Find is not in the file. Nearest:\n{_show(path, lines, start - 1, start + len(wanted) + 1)}"
+
+
+def _show(path: str, lines: list[str], start: int, end: int) -> str:
+    start = max(start, 0)
+    shown = lines[start : min(end, start + _SHOWN_LINES)]
+    while len(shown) > 1 and not shown[-1]:
+        shown.pop()
+    return results.excerpt(path, start + 1, [line[: results.MAX_LINE] for line in shown])
+
+
+def _as_given(new: str, wanted: list[str]) -> list[list[str]]:
+    """The replacement as written, since a patch may mean to change indentation, then moved to the old margin."""
+    block = new.split("\n") if new else []
+    real = [line for line in wanted if line.strip()]
+    given = [line for line in block if line.strip()]
+    if not given or _indent(given[0]) == _indent(real[0]):
+        return [block]
+    moved = _remap(block, {_indent(given[0]): _indent(real[0])})
+    return [block, moved]
+
+
+def _reindented(block: list[str], wanted: list[str], real: list[str]) -> list[list[str]]:
+    """Ways to give the replacement the file's indentation, the likeliest first."""
+    given = [line for line in block if line.strip()]
+    if not given:
+        return [block]
+    if list(map(_indent, given)) == list(map(_indent, wanted)):
+        margins = map(_indent, real)
+        return [[next(margins) + line.lstrip() if line.strip() else line for line in block]]
+    levels = {_indent(slip): _indent(line) for slip, line in zip(reversed(wanted), reversed(real), strict=True)}
+    first = block.index(given[0])
+    only_first = [*block[:first], _indent(real[0]) + given[0].lstrip(), *block[first + 1 :]]
+    moved = _remap(block, {_indent(given[0]): _indent(real[0])})
+    if _indent(given[0]) == _indent(wanted[0]):
+        return [_remap(block, levels), moved, only_first]
+    return [moved, block]
+
+
+def _remap(block: list[str], levels: dict[str, str]) -> list[str]:
+    """Give each line the margin that stands for its own, or for the nearest shallower one plus the difference."""
+    known = sorted(levels, key=len)
+    tabs = any("\t" in margin for margin in levels.values())
+
+    def moved(line: str) -> str:
+        margin = _indent(line)
+        base = known[max(0, bisect_right(known, len(margin), key=len) - 1)]
+        if len(margin) < len(base):
+            return levels[base][: max(0, len(levels[base]) - len(base) + len(margin))] + line.lstrip()
+        extra = margin[len(base) :]
+        return levels[base] + (extra.replace("    ", "\t") if tabs else extra.replace("\t", "    ")) + line.lstrip()
+
+    return [moved(line) if line.strip() else line for line in block]
+
+
+def _first_valid(path: str, texts: list[str]) -> str:
+    texts = list(dict.fromkeys(texts))
+    return texts[0] if len(texts) == 1 else next((text for text in texts if not syntax_error(path, text)), texts[0])
+
+
+def _splice(lines: list[str], span: _Span, block: list[str]) -> str:
+    return "\n".join([*lines[: span[0]], *block, *lines[span[1] :]])
+
+
+def _indent(line: str) -> str:
+    return line[: len(line) - len(line.lstrip())]
+
+
+def _squash(line: str) -> str:
+    return " ".join(line.split())

@@ -1,0 +1,234 @@
+"""The one way to a project's files: confined reads, and checked writes with a backup."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from python_vibe.errors import UserError
+from python_vibe.project.history import History, put
+from python_vibe.project.listing import list_files
+from python_vibe.project.rules import MAX_FILE_BYTES, Blocked, Refused, is_private, syntax_error
+from python_vibe.project.text import decode, encode, unified_diff
+from python_vibe.safety import guard
+
+__all__ = ["Blocked", "Change", "Refused", "Workspace"]
+
+# Contents held in memory while a command runs, so that what it changes can be undone.
+MAX_WATCHED_BYTES = 200_000_000
+
+
+@dataclass(frozen=True)
+class Change:
+    """A write that has passed the rules and awaits approval."""
+
+    path: str
+    before: bytes | None
+    after: bytes
+    diff: str
+    shrinks: bool
+
+
+class Workspace:
+    """A project for the length of one run. Paths are relative to the root, with forward slashes.
+
+    In a dry run, writes go to memory, and reads see them there.
+    """
+
+    def __init__(self, root: Path, scope: Path | None = None, *, dry_run: bool = False, undoable: bool = True) -> None:
+        self.root = Path(os.path.realpath(root))
+        self.scope = Path(os.path.realpath(self.root / (scope or "")))
+        if not self.root.is_dir():
+            raise UserError(f"{root} is not a folder. Name the project's folder with --root.")
+        if ".git" in (part.lower() for part in self.root.parts):
+            raise UserError(f"{root} is inside .git. Name the project's folder with --root.")
+        if not (self.scope.is_dir() and self.scope.is_relative_to(self.root)):
+            raise UserError(f"{scope} is not a folder inside {self.root}. Name one with --scope.")
+        self._dry_run = dry_run
+        self._history = History(self.root, durable=undoable)
+        self._seen: dict[str, bytes | None] = {}
+        self._original: dict[str, bytes | None] = {}
+        self._written: dict[str, bytes | None] = {}
+
+    def relative(self, path: str | Path) -> str:
+        """Where `path` really leads, after links. Refuses what is outside the scope or private."""
+        if not str(path).isprintable() or len(str(path)) > 1000:
+            raise Refused(f"{str(path)[:80]!r} is not a path")
+        named = self.root / str(path).replace("\\", "/")
+        real = Path(os.path.realpath(named))
+        if not real.is_relative_to(self.scope):
+            where = f"the scope, {self._name(self.scope)}" if self.scope != self.root else "the project"
+            raise Refused(f"{path} is outside {where}")
+        for form in (real, Path(os.path.normpath(named))):
+            if form.is_relative_to(self.root) and is_private(self._name(form)):
+                raise Refused(f"{path} is private: secret files and .git are never read or written")
+        return self._name(real)
+
+    def files(self, under: str | Path = "") -> list[str]:
+        """The files in scope, or in one folder of it, that git does not ignore."""
+        whole = os.path.realpath(self.root / under) == str(self.root) if str(under).isprintable() else False
+        start = self.relative(self.scope if whole else under)
+        if self.is_file(start):
+            return [start]
+        new = [path for path in self._written if self._dry_run and (not start or path.startswith(f"{start}/"))]
+        if not new and not os.path.isdir(self.root / start):
+            raise Refused(f"{under} does not exist")
+        return sorted({*list_files(self.root, start), *new})
+
+    def is_file(self, path: str) -> bool:
+        return (self._dry_run and path in self._written) or os.path.isfile(self.root / path)
+
+    def scan(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        """The bytes of listed files, for searching. Files that are huge or unreadable are left out."""
+        for path in paths:
+            with suppress(Refused):
+                if (data := self._load(path)) is not None:
+                    yield path, data
+
+    def read(self, path: str | Path) -> str:
+        """A file's text with LF line ends. A later write is refused if the file has changed since."""
+        path = self.relative(path)
+        if (data := self._load(path)) is None:
+            self._seen.pop(path, None)
+            raise Refused(self._missing(path))
+        text = decode(path, data)
+        self._seen[path] = data
+        return text
+
+    def reread(self, path: str | Path) -> str:
+        """Like `read`, but refuses a file that has changed since it was last read."""
+        self._unchanged(self.relative(path))
+        return self.read(path)
+
+    def prepare(self, path: str | Path, text: str) -> Change:
+        """Check a write against every rule, changing nothing."""
+        path = self.relative(path)
+        before = self._unchanged(path)
+        old = None if before is None else decode(path, before)
+        after = encode(path, text, before)
+        new = decode(path, after)
+        if new == old:
+            raise Refused(f"That leaves {path} as it is")
+        if len(after) > MAX_FILE_BYTES:
+            raise Refused(f"{path} would be over {MAX_FILE_BYTES // 10**6} MB")
+        if os.path.isfile(self.root / path) and not (self.root / path).stat().st_mode & 0o222:
+            raise Refused(f"{path} is read-only")
+        if violations := guard.check(new, before=old or "", path=path):
+            raise Blocked("; ".join(f"{violation.code} {violation.message}" for violation in violations))
+        if error := syntax_error(path, new, old):
+            raise Refused(f"{path} would not parse: {error}")
+        return Change(path, before, after, unified_diff(path, old, new), shrinks=3 * len(new) < 2 * len(old or ""))
+
+    def commit(self, change: Change) -> None:
+        """Back up and write, unless the file changed while the user was deciding."""
+        if self.relative(change.path) != change.path or self._load(change.path) != change.before:
+            raise Refused(_stale(change.path))
+        self._write(change.path, change.before, change.after)
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Count what a command does to the listed files as part of this run, so that it is shown and can be undone."""
+        listed = {*self.files(), *self._written}
+        room = MAX_WATCHED_BYTES
+        held: dict[str, tuple[bytes, int]] = {}
+        for path, data in self.scan(sorted(listed)):
+            if (room := room - len(data)) < 0:
+                break
+            held[path] = data, stat.S_IMODE((self.root / path).stat().st_mode)
+        start = self._name(self.scope)
+        existing = set(list_files(self.root, start, ignored=True))
+        try:
+            yield
+        finally:
+            for path in sorted({*held, *(set(self.files()) - existing)}):
+                self._adopt(path, *held.get(path, (None, None)))
+
+    @property
+    def edits(self) -> dict[str, tuple[bytes | None, bytes | None]]:
+        """For each file that this run has changed, its contents before the run and now."""
+        pairs = {path: (self._original[path], self._written[path]) for path in sorted(self._written)}
+        return {path: pair for path, pair in pairs.items() if pair[0] != pair[1]}
+
+    @property
+    def changed(self) -> list[str]:
+        return list(self.edits)
+
+    def diff(self) -> str:
+        return "".join(_diff(path, *pair) for path, pair in self.edits.items())
+
+    def revert(self) -> list[str]:
+        """Take back this run's changes. Returns the files left alone because someone else has changed them."""
+        kept = self._history.rewind().kept
+        self._seen, self._original, self._written = {}, {}, {}
+        return kept
+
+    def reapply(self, edits: dict[str, tuple[bytes | None, bytes | None]]) -> bool:
+        """Make reverted edits again, if the files are still as those edits found them."""
+        if any(self.relative(path) != path or self._load(path) != before for path, (before, _) in edits.items()):
+            return False
+        for path, (before, after) in edits.items():
+            self._write(path, before, after)
+        return True
+
+    def _write(self, path: str, before: bytes | None, after: bytes | None) -> None:
+        if not self._dry_run:
+            self._history.record(path, before, after)
+            try:
+                put(self.root / path, after)
+            except OSError as error:
+                raise Refused(f"{path} cannot be written: {error.strerror}") from None
+        self._original.setdefault(path, before)
+        self._seen[path] = self._written[path] = after
+
+    def _adopt(self, path: str, before: bytes | None, mode: int | None) -> None:
+        with suppress(Refused):
+            if self.relative(path) == path and (after := self._load(path)) != before:
+                self._history.record(path, before, after, mode)
+                self._original.setdefault(path, before)
+                self._written[path] = after
+
+    def _unchanged(self, path: str) -> bytes | None:
+        data = self._load(path)
+        if self._seen.get(path, data) != data:
+            raise Refused(_stale(path))
+        return data
+
+    def _load(self, path: str) -> bytes | None:
+        if self._dry_run and path in self._written:
+            return self._written[path]
+        file = f"{self.root}/{path}"
+        try:
+            status = os.stat(file)
+            if not stat.S_ISREG(status.st_mode):
+                raise Refused(f"{path or '.'} is not a file")
+            if status.st_size > MAX_FILE_BYTES:
+                raise Refused(f"{path} is over {MAX_FILE_BYTES // 10**6} MB")
+            with open(file, "rb", buffering=0) as opened:
+                return opened.readall()
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise Refused(f"{path} cannot be read: {error.strerror}") from None
+
+    def _missing(self, path: str) -> str:
+        from difflib import get_close_matches
+
+        by_name = {file.rpartition("/")[2].lower(): file for file in reversed(self.files())}
+        close = get_close_matches(path.rpartition("/")[2].lower(), by_name, n=1, cutoff=0.8)
+        return f"{path} does not exist" + (f". Did you mean {by_name[close[0]]}?" if close else "")
+
+    def _name(self, path: Path) -> str:
+        return "/".join(path.relative_to(self.root).parts)
+
+
+def _stale(path: str) -> str:
+    return f"{path} was changed by someone else since it was read. Read it again"
+
+
+def _diff(path: str, before: bytes | None, after: bytes | None) -> str:
+    try:
+        return unified_diff(path, *(None if data is None else decode(path, data) for data in (before, after)))
+    except Refused:
+        return f"Binary file {path} differs\n"
