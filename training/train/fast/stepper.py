@@ -6,29 +6,37 @@ from typing import Any
 import torch
 
 from training.examples import Example
+from training.train.fast.plain import PlainPath
+from training.train.fast.shared import SharedPath
+from training.train.fast.support import obstacle
+
+# float16 loses small gradients unless the summed loss is scaled up. A step that overflows is redone at the next scale.
+FLOAT16_SCALES = (2.0**6, 1.0, 2.0**-6)
 
 
 class Stepper:
-    def __init__(self, model: Any, *, checkpointing: bool = False) -> None:
-        self.model = model
-        if checkpointing:
-            model.gradient_checkpointing_enable({"use_reentrant": False})
+    """Trains a peft model that is already on its device, in the type that its base was loaded in.
+
+    The model stays a plain peft model throughout. `pass_tokens` overrides how many tokens run together.
+    """
+
+    def __init__(self, model: Any, *, checkpointing: bool = False, pass_tokens: int | None = None) -> None:
+        # Why every example runs by itself, or None when prefixes are shared.
+        self.obstacle = obstacle(model)
+        self._path = PlainPath(model, checkpointing) if self.obstacle else SharedPath(model, checkpointing, pass_tokens)
+        self._scales = FLOAT16_SCALES if model.get_input_embeddings().weight.dtype == torch.float16 else (1.0,)
 
     def backward(self, examples: Sequence[Example], normaliser: float) -> float:
-        self.model.train()
-        total = 0.0
-        for example in examples:
-            loss = self._loss(example) / normaliser
-            loss.backward()
-            total += loss.item()
-        return total
+        """Add the gradients of the summed target loss / normaliser to each parameter's .grad, and return that loss."""
+        for scale in self._scales:
+            loss, gradients = self._path.gradients(examples, scale)
+            if scale == self._scales[-1] or torch.nn.utils.get_total_norm(gradients).isfinite():
+                break
+        torch._foreach_div_(gradients, scale * normaliser)
+        for parameter, gradient in zip(self._path.parameters, gradients, strict=True):
+            parameter.grad = gradient.to(parameter.dtype) if parameter.grad is None else parameter.grad.add_(gradient)
+        return loss / normaliser
 
     def loss(self, examples: Sequence[Example]) -> float:
-        with torch.no_grad():
-            return sum(self._loss(example).item() for example in examples)
-
-    def _loss(self, example: Example) -> torch.Tensor:
-        ids = torch.tensor(example.ids, device=self.model.device)
-        sources = torch.tensor(example.mask[1:], device=ids.device).nonzero()[:, 0]
-        logits = self.model(input_ids=ids[None, :-1], logits_to_keep=sources, use_cache=False).logits[0]
-        return torch.nn.functional.cross_entropy(logits.float(), ids[sources + 1], reduction="sum")
+        """The summed target loss, without gradients."""
+        return self._path.loss(examples)
