@@ -1,5 +1,6 @@
 """Writing files and folders so that a reader sees the old version or the new one, never half of either."""
 
+import hashlib
 import os
 import secrets
 import shutil
@@ -26,6 +27,11 @@ def read_text(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager

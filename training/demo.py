@@ -17,10 +17,13 @@ import msgspec
 import python_vibe
 from python_vibe.console import Parser, duration, exit_status, print_json, say
 from python_vibe.errors import UserError, require
-from python_vibe.files import read_text, write_atomic
+from python_vibe.files import read_text, sha256_of, write_atomic
 from training.bundled import bundled
+from training.evaluate.gate import EVALUATION
+from training.export.folder import gguf_name
 from training.recipe import Recipe, load_recipe
 
+QUANT = "q8_0"
 BROKEN = '''\
 def average(numbers):
     """The mean of a list."""
@@ -43,6 +46,7 @@ def stages(recipe_name: str, recipe: Recipe) -> list[Stage]:
     samples, export = bundled("data/samples"), adapter / "export"
     collected, synthetic, dataset = data / "collected.jsonl", data / "synthetic.jsonl", data / "dataset"
     weights, rows = adapter / "adapter_model.safetensors", dataset / "train.jsonl"
+    gguf = export / gguf_name(recipe, QUANT)
     code = [Path(python_vibe.__file__).parent, Path(__file__).parent]
     synth = ["stdlib", "--count", recipe.data.synthetic, "--seed", recipe.train.seed, "--out", synthetic]
     return [
@@ -55,8 +59,8 @@ def stages(recipe_name: str, recipe: Recipe) -> list[Stage]:
             [dataset],
         ),
         Stage("train", [recipe_name, "--data", dataset, "--out", adapter, "--overwrite"], [rows], [weights]),
-        Stage("export", [adapter, "--out", export], [weights, *code], [export]),
-        Stage("evaluate", ["--model", export, "--json"], [export, bundled("eval"), *code], []),
+        Stage("export", [adapter, "--out", export, "--quant", QUANT], [weights, *code], [gguf, export / "Modelfile"]),
+        Stage("evaluate", ["--model", export], [gguf, bundled("eval"), *code], [export / EVALUATION]),
     ]
 
 
@@ -75,7 +79,7 @@ def run_stage(stage: Stage, recipe: Recipe, label: str) -> str:
     if finished.returncode:
         raise UserError(f"the {stage.name} stage failed. Run the demo again to go on from there.")
     write_atomic(stamp, f"{_fingerprint(stage, recipe)}\n{finished.stdout}")
-    say(f"{finished.stdout if stage.writes else ''}({duration(time.monotonic() - started)})\n")
+    say(f"{label} {stage.name}: {duration(time.monotonic() - started)}")
     return finished.stdout
 
 
@@ -84,15 +88,14 @@ def _fingerprint(stage: Stage, recipe: Recipe) -> str:
     for top in (*stage.reads, *stage.writes):
         for path in (top, *sorted(top.rglob("*"))):
             if path.is_file() and "__pycache__" not in path.parts:
-                with path.open("rb") as file:
-                    digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+                digest.update(os.fsencode(path.name) + sha256_of(path).encode())
     return digest.hexdigest()
 
 
 def fix_a_file(model: Path, *, as_json: bool) -> bool:
     """Drive the real command on a scratch project, leaving nothing in the user's own history."""
     arguments = ["run", REQUEST, "--model", str(model), "--yes"]
-    say(f"\npython-vibe {shlex.join(arguments)}")
+    say(f"python-vibe {shlex.join(arguments)}")
     with tempfile.TemporaryDirectory(prefix="python-vibe-") as folder:
         write_atomic(Path(folder, "project", "stats.py"), BROKEN)
         finished = subprocess.run(
@@ -111,17 +114,15 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("--json", action="store_true", help="print the evaluation as JSON")
     args = parser.parse_args(argv)
     require("train,embedded", "torch", "llama_cpp")
-    from training.evaluate.scores import Result, table
-
     recipe = load_recipe(args.recipe)
     plan = stages(args.recipe, recipe)
-    outputs = [run_stage(stage, recipe, f"[{number}/{len(plan)}]") for number, stage in enumerate(plan, 1)]
-    evaluation = json.loads(outputs[-1])
-    if not args.json:
-        print(table(msgspec.convert(evaluation["results"], dict[str, list[Result]])), flush=True)
-    fixed = fix_a_file(Path("adapters", recipe.name, "export"), as_json=args.json)
+    for number, stage in enumerate(plan, 1):
+        output = run_stage(stage, recipe, f"[{number}/{len(plan)}]")
+        print(output, file=sys.stderr if args.json else sys.stdout, flush=True)
+    export = Path("adapters", recipe.name, "export")
+    fixed = fix_a_file(export, as_json=args.json)
     if args.json:
-        print_json(evaluation | {"fixed_file": fixed})
+        print_json({"export": export, "evaluation": json.loads(read_text(export / EVALUATION)), "fixed_file": fixed})
     return 0 if fixed else 1
 
 

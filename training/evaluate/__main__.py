@@ -22,6 +22,7 @@ def main(argv: list[str] | None = None) -> int:
 
     from python_vibe.safety import sandbox
     from training.evaluate.compare import compare
+    from training.evaluate.gate import verdict
     from training.evaluate.scores import table
     from training.evaluate.suites import load_suite
 
@@ -29,12 +30,17 @@ def main(argv: list[str] | None = None) -> int:
     if not sandbox.available():
         say("There is no sandbox here, so changes are compared with the reference solutions instead of being run.")
     columns = compare(suite, args.model, args.base, args.base_url)
+    passed, reason = verdict(columns["base"], columns["tuned"]) if "base" in columns else (None, "")
     if args.json:
         solved = {label: sum(result.solved for result in results) for label, results in columns.items()}
         results = msgspec.to_builtins(columns)
-        print_json({"suite": suite.name, "tasks": len(suite.cases), "solved": solved, "results": results})
+        print_json(
+            {"suite": suite.name, "tasks": len(suite.cases), "solved": solved, "passed": passed, "results": results}
+        )
     else:
         print(table(columns))
+        if reason:
+            print(f"\nThe tuned model {'passes' if passed else 'does not pass'}: {reason}.")
     return 0
 
 

@@ -7,18 +7,21 @@ from pathlib import Path
 from python_vibe.engines import open_engine
 from python_vibe.errors import require
 from training.base_model import fetch
+from training.evaluate.gate import store_evaluation
 from training.evaluate.scores import Result, run_suite
 from training.evaluate.suites import Suite
 from training.export.folder import Export, read_export
 
 
 def compare(suite: Suite, model: str, base: str | None, base_url: str | None = None) -> dict[str, list[Result]]:
-    """With no `base`, an export folder is compared with the model that it was tuned from, and others stand alone."""
+    """With no `base`, an export folder is compared with the model that it was tuned from, and keeps the verdict."""
     results = _score(suite, model, "model", base_url)
     if base:
         return {"base": _score(suite, base, "base", base_url), "tuned": results}
     if record := read_export(Path(model)):
-        return {"base": _score_untuned(suite, record), "tuned": results}
+        untuned = _score_untuned(suite, record)
+        store_evaluation(Path(model, record.file), suite.name, untuned, results)
+        return {"base": untuned, "tuned": results}
     return {"model": results}
 
 
