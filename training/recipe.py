@@ -77,6 +77,8 @@ class Recipe(Section, kw_only=True):
     base_model: Annotated[str, Meta(min_length=1)]
     # A branch, tag or commit of a base on the Hub.
     revision: str | None = None
+    # What the peft adapter names as its base when `base_model` is quantised for MLX, which peft cannot load.
+    peft_base: str | None = None
     backend: Literal["torch", "mlx"] = "torch"
     quantisation: Literal["none", "nf4"] = "none"
     # The recipe to use instead of this one on a machine with CUDA.

@@ -1,0 +1,1 @@
+"""Training a LoRA adapter from a recipe and a dataset."""

@@ -1,0 +1,87 @@
+"""The device that a back end would train on, with a rough idea of its speed."""
+
+import os
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+
+from python_vibe.errors import UserError, require
+from training.recipe import Recipe
+
+# Sustained operations a second while training. The CPU figures are measured; the others are guesses from data sheets.
+TORCH_CORE_SPEED = 60e9
+MLX_CPU_SPEED = 2e9
+CUDA_UNIT_SPEED = {"bfloat16": 300e9, "float16": 200e9, "float32": 80e9}
+APPLE_SPEED = {"Ultra": 14e12, "Max": 8e12, "Pro": 4e12, "": 2e12}
+# Casting an MLX base would round the scales of its quantised weights.
+AS_STORED = "precision as stored"
+CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+@dataclass(frozen=True)
+class Hardware:
+    kind: Literal["cpu", "cuda", "metal"]
+    name: str
+    memory: float
+    speed: float
+    precision: str
+
+
+def has_cuda() -> bool:
+    if find_spec("torch") is None:
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def detect(recipe: Recipe) -> Hardware:
+    hardware = _for_mlx() if recipe.backend == "mlx" else _for_torch(recipe.train.precision)
+    return hardware if recipe.train.precision == "auto" else replace(hardware, precision=recipe.train.precision)
+
+
+def cuda_precision(capability: tuple[int, int]) -> str:
+    """bfloat16 came with Ampere, and fast float16 with Volta."""
+    return "bfloat16" if capability >= (8, 0) else "float16" if capability >= (7, 0) else "float32"
+
+
+def _for_torch(wanted: str) -> Hardware:
+    require("train", "torch", "trl", "peft", "psutil")
+    import torch
+
+    if not has_cuda():
+        threads = torch.get_num_threads()
+        name = f"CPU, {threads} thread{'s' * (threads > 1)}"
+        return Hardware("cpu", name, _host_memory(), threads * TORCH_CORE_SPEED, "float32")
+    card = torch.cuda.get_device_properties(torch.cuda.current_device())
+    best = cuda_precision((card.major, card.minor))
+    if wanted == "bfloat16" != best:
+        raise UserError(f"the {card.name} has no bfloat16. Use --set train.precision=auto")
+    speed = card.multi_processor_count * CUDA_UNIT_SPEED.get(wanted, CUDA_UNIT_SPEED[best])
+    return Hardware("cuda", card.name, card.total_memory, speed, best)
+
+
+def _for_mlx() -> Hardware:
+    if find_spec("mlx_lm") is None:
+        raise UserError(
+            'mlx-lm is not installed. On Apple Silicon, run pip install ".[mlx]" in a checkout of python-vibe; '
+            "elsewhere use python-vibe-0.5b (CUDA) or demo (any CPU)."
+        )
+    import mlx.core as mx
+
+    if not mx.metal.is_available():
+        return Hardware("cpu", "CPU with MLX", _host_memory(), MLX_CPU_SPEED, "float32")
+    chip = mx.device_info()
+    speed = next(speed for grade, speed in APPLE_SPEED.items() if grade in chip["device_name"])
+    return Hardware("metal", chip["device_name"], chip["max_recommended_working_set_size"], speed, AS_STORED)
+
+
+def _host_memory() -> float:
+    """What each process on this machine can have."""
+    import psutil
+
+    total = psutil.virtual_memory().total
+    if CONTAINER_LIMIT.is_file() and (limit := CONTAINER_LIMIT.read_text().strip()).isdecimal():
+        total = min(total, int(limit))
+    return total / int(os.environ.get("LOCAL_WORLD_SIZE", 1))
