@@ -1,0 +1,1 @@
+"""Turning traces into train, valid and test rows."""

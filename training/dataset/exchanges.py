@@ -1,0 +1,57 @@
+"""A trace as a list of requests, each with its calls in order, their results, and the closing answer."""
+
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+from typing import Any
+
+from python_vibe.formats.trace import Message, Trace
+
+
+@dataclass
+class Call:
+    name: str
+    arguments: dict[str, Any]
+    # What the model said before it.
+    remark: str = ""
+    result: str | None = None
+    failed: bool = False
+
+
+@dataclass
+class Exchange:
+    request: str
+    calls: list[Call] = field(default_factory=list)
+    answer: str = ""
+
+
+def exchanges(trace: Trace) -> list[Exchange]:
+    """Prompts with no reply between them count as one. What precedes the first prompt is left out."""
+    found = [Exchange("")]
+    waiting: defaultdict[str, deque[Call]] = defaultdict(deque)
+    for message in trace.messages:
+        if message.role == "user" and message.content.strip():
+            if found[-1].calls or found[-1].answer:
+                found.append(Exchange(""))
+            found[-1].request += f"\n\n{message.content.strip()}"
+        elif message.role == "assistant":
+            _add_reply(found[-1], message, waiting)
+        elif message.role == "tool" and waiting[message.tool_call_id]:
+            call = waiting[message.tool_call_id].popleft()
+            call.result, call.failed = message.content, call.failed or message.failed
+    return [Exchange(each.request.lstrip(), each.calls, each.answer) for each in found if each.request]
+
+
+def _add_reply(exchange: Exchange, message: Message, waiting: defaultdict[str, deque[Call]]) -> None:
+    text = message.content.strip()
+    if not message.tool_calls:
+        exchange.answer = "" if message.failed else text or exchange.answer
+        return
+    remark, exchange.answer = text or exchange.answer, ""
+    # Some agents reuse ids, so a result belongs to the latest reply that has its id.
+    for made in message.tool_calls:
+        waiting[made.id].clear()
+    for made in message.tool_calls:
+        call = Call(made.name, made.arguments(), remark, failed=message.failed)
+        exchange.calls.append(call)
+        waiting[made.id].append(call)
+        remark = ""

@@ -1,0 +1,34 @@
+"""The runner's own traces, synthetic ones included, back into the turns that it sent."""
+
+from collections import Counter
+
+from python_vibe.formats import prompt
+from python_vibe.formats.prompt import Turn
+from python_vibe.formats.protocol import ACTIONS, Action, render
+from python_vibe.formats.trace import Message, Trace
+from training.dataset.stats import Unusable
+
+SOURCES = frozenset({"python-vibe", "synthetic"})
+
+
+def recorded_turns(trace: Trace, no_loss: Counter[str]) -> list[Turn]:
+    turns = [prompt.turn("system", prompt.SYSTEM)]
+    for message, following in zip(trace.messages, [*trace.messages[1:], None], strict=False):
+        if message.role == "assistant":
+            turns.append(prompt.turn("assistant", _reply(message)))
+            if message.failed or not message.tool_calls or (following and following.failed):
+                turns[-1]["weight"] = 0
+                no_loss["failed or rejected"] += 1
+        elif message.role != "system":
+            turns.append(prompt.turn("user", message.content))
+    return turns
+
+
+def _reply(message: Message) -> str:
+    if not message.tool_calls:
+        return message.content
+    call = message.tool_calls[0]
+    fields = call.arguments()
+    if call.name not in ACTIONS or not all(isinstance(value, str) for value in fields.values()):
+        raise Unusable("an action that this version does not know")
+    return render(Action(call.name, fields))

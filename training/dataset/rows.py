@@ -1,0 +1,93 @@
+"""One trace into rows that fit max_length in the base model's own tokens."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import lru_cache
+from hashlib import blake2b
+from typing import Any
+
+from python_vibe.formats.context import CountTokens
+from python_vibe.formats.prompt import Turn
+from python_vibe.formats.trace import Trace
+from training.dataset import native, recorded
+from training.dataset.stats import Stats, Unusable
+from training.dataset.translate.conversation import translated_turns
+from training.dataset.windows import is_target, windows
+from training.examples import Example, Row, RowError, encode
+
+MakeRow = Callable[[list[Turn]], Row]
+
+
+class RowMaker:
+    def __init__(self, tokenizer: Any, stats: Stats) -> None:
+        self._tokenizer = tokenizer
+        self._stats = stats
+        self._learned: set[bytes] = set()
+        if stats.style == "native":
+            native.check_template(tokenizer)
+
+    def rows(self, trace: Trace) -> list[tuple[Row, Example]]:
+        no_loss: Counter[str] = Counter()
+        count = lru_cache(maxsize=None)(self._count)
+        make_row: MakeRow = _plain_row
+        if self._stats.style == "native":
+            turns = native.stand_ins(trace, self._stats.max_length, count, no_loss)
+            make_row = native.row_maker(trace, count)
+        elif trace.source in recorded.SOURCES:
+            turns = recorded.recorded_turns(trace, no_loss)
+        else:
+            turns = translated_turns(trace, self._stats, no_loss)
+        self._skip_replayed(trace, turns, no_loss)
+        if not any(map(is_target, turns)):
+            raise Unusable("nothing to learn from")
+        rows = self._fitted(turns, make_row, count, no_loss)
+        for reason, number in no_loss.items():
+            self._stats.no_loss[reason] += number
+        return rows
+
+    def _count(self, text: str) -> int:
+        return len(self._tokenizer.backend_tokenizer.encode_batch_fast([text], add_special_tokens=False)[0])
+
+    def _skip_replayed(self, trace: Trace, turns: list[Turn], no_loss: Counter[str]) -> None:
+        """A fork, or a session collected again after it grew, repeats turns that are already targets."""
+        if trace.source in recorded.SOURCES:
+            return
+        so_far = blake2b((trace.session or trace.id).encode(), digest_size=12)
+        for turn in turns:
+            so_far.update(turn["content"].encode())
+            if is_target(turn):
+                if so_far.digest() in self._learned:
+                    turn["weight"] = 0
+                    no_loss["repeated by a fork or a copy"] += 1
+                self._learned.add(so_far.digest())
+
+    def _fitted(
+        self, turns: list[Turn], make_row: MakeRow, count: CountTokens, no_loss: Counter[str]
+    ) -> list[tuple[Row, Example]]:
+        """The context policy estimates what a chat template adds. Where it adds more, try again with less room."""
+        limit = most = self._stats.max_length
+        while limit > 0:
+            skipped: Counter[str] = Counter()
+            rows = []
+            for row in map(make_row, windows(turns, limit, count, skipped)):
+                rows.append((row, self._encode(row)))
+                if (excess := len(rows[-1][1].ids) - most) > 0:
+                    limit -= max(excess, most // 16, (most - limit) // 4)
+                    break
+            else:
+                if not rows:
+                    break
+                no_loss.update(skipped)
+                return rows
+        raise Unusable("no turn fits max_length")
+
+    def _encode(self, row: Row) -> Example:
+        try:
+            return encode(row, self._tokenizer)
+        except RowError:
+            raise Unusable("rejected by the base model's chat template") from None
+
+
+def _plain_row(turns: list[Turn]) -> Row:
+    """Every assistant turn states its weight, so that `datasets` infers one schema from any part of any split."""
+    return {"messages": [{**turn, "weight": 1} if is_target(turn) else dict(turn) for turn in turns]}

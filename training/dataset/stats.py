@@ -1,0 +1,59 @@
+"""What a build kept and dropped. It is printed, and stored with the rows as dataset.json."""
+
+from collections import Counter
+from pathlib import Path
+
+import msgspec
+
+from python_vibe.errors import UserError
+from python_vibe.files import read_text
+
+VERSION = 1
+FILE = "dataset.json"
+SPLITS = ("train", "valid", "test")
+
+
+class Size(msgspec.Struct):
+    rows: int = 0
+    tokens: int = 0
+    supervised_tokens: int = 0
+
+
+class Source(msgspec.Struct):
+    traces: int = 0
+    kept: int = 0
+    train_rows: int = 0
+    calls: int = 0
+    # Calls that read, write, list or search files or run tests, in any language and wherever the files are.
+    core_calls: int = 0
+    core_translated: int = 0
+
+
+class Stats(msgspec.Struct, kw_only=True):
+    version: int = VERSION
+    # A hash of everything that decides the rows.
+    inputs: str = ""
+    style: str = "protocol"
+    protocol: int = 0
+    max_length: int = 0
+    split_by: str = ""
+    splits: dict[str, Size] = {}
+    sources: dict[str, Source] = {}
+    # Counts by reason: whole traces, assistant turns that carry no loss, and core calls with no translation.
+    dropped: dict[str, int] = msgspec.field(default_factory=Counter)
+    no_loss: dict[str, int] = msgspec.field(default_factory=Counter)
+    untranslated: dict[str, int] = msgspec.field(default_factory=Counter)
+
+    def source(self, name: str) -> Source:
+        return self.sources.setdefault(name, Source())
+
+
+class Unusable(Exception):
+    """A trace gives no row. The message is the reason that it is counted under."""
+
+
+def read_stats(folder: Path) -> Stats:
+    try:
+        return msgspec.json.decode(read_text(folder / FILE), type=Stats)
+    except msgspec.DecodeError as error:
+        raise UserError(f"{folder / FILE} is damaged ({error}). Build the dataset again.") from None
