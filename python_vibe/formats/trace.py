@@ -44,6 +44,8 @@ class Message(msgspec.Struct):
     tool_call_id: str = ""
     # On a result: the call failed or the user rejected it. On an assistant turn: not to be imitated.
     failed: bool = False
+    # An opaque hash, the same in every fork or resumed copy of a session. Empty where the agent makes no copies.
+    id: str = ""
 
 
 class Trace(msgspec.Struct, kw_only=True):

@@ -1,0 +1,1 @@
+"""Turn the logs of coding agents into redacted traces."""

@@ -1,0 +1,68 @@
+"""Choosing sessions by source, project, model and date."""
+
+import argparse
+import os
+from dataclasses import dataclass
+from datetime import date
+
+from python_vibe.errors import UsageError
+from python_vibe.formats.trace import Trace
+from training.collect.sources import SOURCES
+
+
+@dataclass(frozen=True)
+class Filters:
+    sources: tuple[str, ...] = ()
+    projects: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+    since: str = ""
+    until: str = ""
+
+    def accepts(self, trace: Trace) -> bool:
+        day = trace.started[:10]
+        return (
+            (not self.sources or trace.source in self.sources)
+            and _contains_any(trace.project, self.projects)
+            and _contains_any(trace.model, self.models)
+            and day >= self.since
+            and (not self.until or "" < day <= self.until)
+        )
+
+
+def _contains_any(text: str, parts: tuple[str, ...]) -> bool:
+    return not parts or any(_plain(part) in _plain(text) for part in parts)
+
+
+def _plain(text: str) -> str:
+    return text.casefold().replace("\\", "/").rstrip("/")
+
+
+def add_filter_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("filters (--source, --project and --model may be repeated)")
+    group.add_argument(
+        "--source",
+        action="append",
+        default=[],
+        type=str.lower,
+        choices=SOURCES,
+        metavar="NAME",
+        help=", ".join(SOURCES),
+    )
+    for flag, meaning in (("--project", "working folder"), ("--model", "model's name")):
+        group.add_argument(flag, action="append", default=[], metavar="TEXT", help=f"the {meaning} contains this")
+    for flag, side in (("--since", "later"), ("--until", "earlier")):
+        group.add_argument(flag, type=_day, metavar="YYYY-MM-DD", help=f"started on this day (UTC) or {side}")
+
+
+def filters_from(args: argparse.Namespace) -> Filters:
+    if args.since and args.until and args.since > args.until:
+        raise UsageError("--since is later than --until. Swap them.")
+    projects = (os.path.abspath(text) if text in (".", "..") or text[:2] == "./" else text for text in args.project)
+    return Filters(tuple(args.source), tuple(projects), tuple(args.model), args.since or "", args.until or "")
+
+
+def _day(text: str) -> str:
+    try:
+        return date.fromisoformat(text).isoformat()
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a date such as 2026-03-31") from None

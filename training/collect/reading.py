@@ -1,0 +1,56 @@
+"""From a log to the traces in it, before redaction."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from python_vibe.formats.trace import Trace
+from training.collect.filters import Filters
+from training.collect.log import Log
+from training.collect.sources import recognise
+
+UNRECOGNISED = "file that is no session log"
+FILTERED = "session left out by a filter"
+
+
+@dataclass
+class Tally:
+    """What was left out, by reason, and what was redacted, by rule."""
+
+    skipped: Counter[str] = field(default_factory=Counter)
+    redacted: Counter[str] = field(default_factory=Counter)
+    unreadable: list[str] = field(default_factory=list)
+
+    def add(self, other: "Tally") -> None:
+        self.skipped += other.skipped
+        self.redacted += other.redacted
+        self.unreadable += other.unreadable
+
+    def fail(self, path: object, error: Exception) -> None:
+        self.skipped["unreadable file"] += 1
+        self.unreadable.append(f"{path}: {getattr(error, 'strerror', None) or error}")
+
+
+def read_log(path: Path, filters: Filters, tally: Tally) -> Iterator[Trace]:
+    log = Log(path, tally.skipped)
+    try:
+        format = recognise(log)
+        if format is None:
+            log.skip(UNRECOGNISED)
+            return
+        for session in format.read(log):
+            trace = session if isinstance(session, Trace) else session.trace()
+            if not any(message.role == "assistant" for message in trace.messages):
+                log.skip("session with no reply")
+            elif filters.accepts(trace):
+                yield trace
+            else:
+                log.skip(FILTERED)
+    except (OSError, sqlite3.Error) as error:
+        tally.fail(path, error)
+
+
+def count_calls(trace: Trace) -> int:
+    return sum(len(message.tool_calls) for message in trace.messages)

@@ -1,0 +1,138 @@
+"""aider: a Markdown history of many sessions. Its edits become calls, and its reports on them their results."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby, takewhile
+
+from training.collect.log import Log
+from training.collect.session import Session
+
+NAME = "aider"
+FILE_NAME = ".aider.chat.history.md"
+_HEADER = re.compile(r"^# aider chat started at (\d{4}-.*)$", re.MULTILINE)
+_MODEL = re.compile(r"(?:Main model|Models?): (\S+) with (\S+) edit format")
+_SEARCH, _DIVIDER, _REPLACE = map(re.compile, (r"<{5,9} SEARCH>?\s*$", r"={5,9}\s*$", r">{5,9} REPLACE\s*$"))
+_FILE_NAME = re.compile(r"[#*` ]{0,9}([^\s*`][^*`]{0,255}?)[*`: ]{0,9}")
+_ASKING = ("/ask ", "/code ", "/architect ")
+_LOCAL_COMMAND = re.compile(r"/[a-z-]+(?:\s|$)|!")
+Edit = tuple[str, dict[str, str]]
+
+
+def recognises_text(head: str) -> bool:
+    return bool(_HEADER.search(head))
+
+
+def read_text(log: Log) -> Iterator[Session]:
+    folder = log.path.absolute().parent
+    _, *pieces = _HEADER.split(log.text())
+    for started, body in zip(pieces[::2], pieces[1::2], strict=True):
+        session = Session(log, NAME, f"{folder.name}/{started}")
+        session.note(time=started.strip(), project=log.path.name == FILE_NAME and str(folder))
+        _fill(session, body.split("\n"))
+        yield session
+
+
+def _fill(session: Session, lines: list[str]) -> None:
+    edits: list[Edit] = []
+    whole_files = False
+    for speaker, run in groupby(_speakers(lines), key=lambda pair: pair[0]):
+        said = [line for _, line in run]
+        if speaker == "aider":
+            for model in filter(None, map(_MODEL.match, said)):
+                session.note(model=model[1])
+                whole_files = model[2] == "whole"
+            _report(session, edits, said)
+        elif speaker == "user":
+            _prompt(session, "\n".join(said).strip())
+        elif any(said):
+            prose, edits = _edits(said, whole_files)
+            session.reply(prose)
+            for name, arguments in edits:
+                session.call("", name, arguments)
+            continue
+        edits = []
+
+
+def _speakers(lines: list[str]) -> Iterator[tuple[str, str]]:
+    """Who wrote each line. aider ends its own lines and the user's with two spaces, which a model's heading lacks."""
+    padded = any(line.startswith("> ") and line.endswith("  ") for line in lines[:5])
+    speaker, fenced = "aider", False
+    for line in lines:
+        marked = line.endswith("  ") if padded else not fenced
+        if marked and line.startswith("#### "):
+            speaker, text = "user", line[5:].removesuffix("  ")
+        elif marked and line.startswith("> "):
+            speaker, text = "aider", line[2:].rstrip()
+        elif line:
+            speaker, text = "model", line
+            fenced ^= line.startswith("```")
+        else:
+            text = ""
+            # A blank line parts two things that the user typed.
+            speaker = "aider" if speaker == "user" else speaker
+        yield speaker, text
+
+
+def _prompt(session: Session, text: str) -> None:
+    if text.startswith(_ASKING):
+        session.prompt(text.partition(" ")[2])
+    elif _LOCAL_COMMAND.match(text) or text == "<blank>":
+        session.log.skip("command to the agent's client")
+    else:
+        session.prompt(text)
+
+
+def _report(session: Session, edits: list[Edit], lines: list[str]) -> None:
+    """Only "Applied edit" shows that an edit was made."""
+    applied = [
+        line.removeprefix("Applied edit to ").replace("\\", "/") for line in lines if line.startswith("Applied ")
+    ]
+    report = "\n".join(lines)
+    for _, arguments in edits:
+        path = arguments["path"].replace("\\", "/").removeprefix("./")
+        # When some blocks of a file fail, aider quotes those.
+        search = "\n".join(line.rstrip() for line in arguments.get("search", "").split("\n"))
+        quoted = "failed to" in report and f" SEARCH\n{search}=====" in report
+        others_applied = "blocks were applied successfully" in report or "block were applied successfully" in report
+        made = not quoted and (others_applied or any(f"/{name}".endswith(f"/{path}") for name in applied))
+        session.result(
+            "", f"Applied edit to {path}" if made else f"The edit to {path} was not applied.", failed=not made
+        )
+
+
+def _edits(lines: list[str], whole_files: bool) -> tuple[str, list[Edit]]:
+    """Split a reply into its prose and its edits."""
+    prose: list[str] = []
+    edits: list[Edit] = []
+    path, in_fence = "", False
+    rest = iter(lines)
+    for line in rest:
+        if _SEARCH.match(line):
+            path = _take_path(prose) or path
+            edits.append(("edit", {"path": path, "search": _until(rest, _DIVIDER), "replace": _until(rest, _REPLACE)}))
+            in_fence = True
+        elif in_fence and line.startswith("```"):
+            in_fence = False
+        elif whole_files and line.startswith("```") and (named := _take_path(prose)):
+            fence = re.compile(line[: len(line) - len(line.lstrip("`"))] + r"\s*$")
+            edits.append(("write", {"path": named, "content": _until(rest, fence)}))
+        else:
+            prose.append(line)
+    return "\n".join(prose).strip(), edits
+
+
+def _take_path(prose: list[str]) -> str:
+    """Remove the fence and the file name, in either order, that come just before an edit."""
+    path = ""
+    for _ in range(2):
+        named = prose and not path and _FILE_NAME.fullmatch(prose[-1])
+        if prose and prose[-1].startswith("```"):
+            prose.pop()
+        elif named and (" " not in named[1] or re.search(r"\.\w+$", named[1])):
+            path = named[1]
+            prose.pop()
+    return path
+
+
+def _until(lines: Iterator[str], end: re.Pattern[str]) -> str:
+    return "".join(f"{line}\n" for line in takewhile(lambda line: not end.match(line), lines))

@@ -1,0 +1,71 @@
+"""mini-swe-agent: chat messages in which each reply holds one shell command."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from training.collect.log import Log
+from training.collect.session import INJECTED, Session, with_exit_code
+from training.collect.values import Record, between, dig, objects, parse, string, text_of
+
+NAME = "mini-swe-agent"
+_FENCE = re.compile(r"```(?:mswea_bash_command|bash)[ \t]*\n")
+_RETURN_CODE = re.compile(r"<returncode>(-?\d{1,10})</returncode>\s*")
+_FORMAT_ERROR = ("Please always provide EXACTLY ONE", "Format error", "Tool call error")
+
+
+def recognises(record: Record) -> bool:
+    return "trajectory_format" in record or any(
+        message.get("role") == "user" and _RETURN_CODE.match(text_of(message.get("content")))
+        for message in objects(record, "messages")
+    )
+
+
+def read(log: Log) -> Iterator[Session]:
+    for run in log.records():
+        config = dig(run, "info", "config")
+        session = Session(log, NAME, project=string(config, "environment", "cwd"))
+        session.outcome = string(run, "info", "exit_status")
+        session.note(model=dig(config, "model", "model_name"))
+        for message in objects(run, "messages"):
+            session.note(time=dig(message, "extra", "timestamp"))
+            _message(session, message)
+        yield session
+
+
+def _message(session: Session, message: Record) -> None:
+    role, text = message.get("role"), text_of(message.get("content"))
+    if role == "system":
+        session.system(text)
+    elif role == "assistant":
+        _reply(session, message, text)
+    elif role == "tool" or session.waiting:
+        code, output = _output(text)
+        failed = bool(code) or text.startswith((*_FORMAT_ERROR, "Command not executed", "The last command <command>"))
+        session.result(message.get("tool_call_id"), with_exit_code(code, output), failed=failed)
+    elif role == "exit" or text.startswith(_FORMAT_ERROR):
+        session.log.skip(INJECTED)
+    else:
+        session.prompt(text)
+
+
+def _reply(session: Session, message: Record, text: str) -> None:
+    calls = objects(message, "tool_calls")
+    commands = [string(action, "command") for action in objects(message, "extra", "actions")]
+    if not calls and (fence := _FENCE.search(text)):
+        fenced, closed, _ = text[fence.end() :].partition("\n```")
+        if closed:
+            text, commands = text[: fence.start()].strip(), commands or [fenced.strip()]
+    session.reply(text)
+    session.openai_calls(calls)
+    for command in [] if calls else commands:
+        session.call("", "bash", {"command": command})
+
+
+def _output(text: str) -> tuple[int, str]:
+    if found := _RETURN_CODE.match(text):
+        rest = text[found.end() :]
+        return int(found[1]), between(rest, "<output>\n", "</output>") if rest.startswith("<output>\n") else rest
+    report: Any = parse(text) if text.startswith("{") else None
+    code = dig(report, "returncode")
+    return (code, string(report, "output") if "output" in report else text) if isinstance(code, int) else (0, text)

@@ -1,0 +1,53 @@
+"""SWE-agent: a run as chat messages under `history`, and again as steps under `trajectory`."""
+
+import re
+from collections.abc import Iterator
+
+from training.collect.log import Log
+from training.collect.session import Session
+from training.collect.values import Record, blocks, objects, parse, string, text_of
+
+NAME = "swe-agent"
+_SHELL_PROMPT = re.compile(r"\n?\(Open file: .{0,1000}\)\n\(Current directory: .{0,1000}\)\nbash-\$\s*\Z")
+
+
+def recognises(record: Record) -> bool:
+    return any("action" in step for step in objects(record, "trajectory")) or record.keys() >= {"trajectory", "history"}
+
+
+def read(log: Log) -> Iterator[Session]:
+    for run in log.records():
+        session = Session(log, NAME)
+        session.outcome = string(run, "info", "exit_status")
+        steps = objects(run, "trajectory")
+        for step in steps:
+            session.note(project=string(parse(step.get("state")), "working_dir"))
+        session.note(model=string(parse(run.get("replay_config")), "agent", "model", "name"))
+        history = objects(run, "history")
+        for message in history:
+            _message(session, message)
+        if not history:
+            for step in steps:
+                _message(session, {**step, "role": "assistant"})
+                session.result("", step.get("observation"))
+        elif session.waiting and steps:
+            # The history can end before the last result.
+            session.result("", steps[-1].get("observation"))
+        yield session
+
+
+def _message(session: Session, message: Record) -> None:
+    role, text = message.get("role"), text_of(message.get("content"))
+    if message.get("is_demo"):
+        session.log.skip("demonstration")
+    elif role == "system":
+        session.system(text)
+    elif role == "assistant":
+        session.reply(string(message, "thought").strip() if "thought" in message else text)
+        session.openai_calls(objects(message, "tool_calls"))
+        if not session.waiting and string(message, "action"):
+            session.call("", "bash", {"command": message["action"].strip()})
+    elif role == "tool" or session.waiting:
+        session.result(text_of(blocks(message.get("tool_call_ids"))[:1]), _SHELL_PROMPT.sub("", text))
+    else:
+        session.prompt(text)

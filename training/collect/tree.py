@@ -1,0 +1,42 @@
+"""Logs whose records name their parents. A rewind leaves the abandoned branch in the file."""
+
+from collections.abc import Sequence
+
+from training.collect.log import Log
+from training.collect.session import REWOUND
+from training.collect.values import Record, string
+
+
+def live_branch(links: Sequence[tuple[str, str | None]], tip: int) -> list[int]:
+    """The positions from a root to `tip`, given each record's (id, parent id). A parent of None marks a root.
+
+    Where the parent is lost, as on a broken line, the branch goes on from the record before.
+    """
+    positions: dict[str, int] = {}
+    for position, (id, _) in enumerate(links):
+        if id:
+            positions.setdefault(id, position)
+    branch = []
+    while tip >= 0:
+        branch.append(tip)
+        parent = links[tip][1]
+        if parent is None:
+            break
+        found = positions.get(parent, tip)
+        tip = found if found < tip else tip - 1
+    return branch[::-1]
+
+
+def live_records(log: Log, records: list[Record], id_key: str, parent_key: str) -> list[Record]:
+    """The records on the branch whose message was written last. All of them, if they form no tree."""
+    spoken = [position for position, record in enumerate(records) if "message" in record]
+    parents = {string(record, parent_key) for record in records} - {""}
+    links = [
+        (id, None if record.get(parent_key, "") is None and id in parents else string(record, parent_key))
+        for record in records
+        for id in [string(record, id_key)]
+    ]
+    ids = {links[position][0] for position in live_branch(links, max(spoken, default=-1))}
+    kept = [record for record, (id, _) in zip(records, links, strict=True) if not id or id in ids]
+    log.skip(REWOUND, len(spoken) - sum("message" in record for record in kept))
+    return kept
