@@ -81,6 +81,8 @@ RULES = (
     ),
     Rule("PV007", "has a merge marker. Write only the final text", _matches(r"^(?:<{7}|>{7}) \S")),
 )
+# These spoil a file, but are fine in an explanation.
+FILE_RULES = frozenset({"PV005", "PV007"})
 _OFTEN_EMPTY = frozenset({"__init__.py", "py.typed", ".gitkeep"})
 
 

@@ -4,7 +4,9 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -14,7 +16,7 @@ from python_vibe.safety.sandbox import bubblewrap, landlock, seatbelt
 from python_vibe.safety.sandbox.policy import Policy, policy_for
 from python_vibe.safety.sandbox.process import Completed, run_limited
 
-__all__ = ["TIMEOUT_SECONDS", "Completed", "available", "mechanism", "run"]
+__all__ = ["TIMEOUT_SECONDS", "Completed", "available", "mechanism", "run", "run_script"]
 
 TIMEOUT_SECONDS = 120
 Wrap = Callable[[list[str], Policy], list[str]]
@@ -29,14 +31,12 @@ _PASSED_ON = ("LANG", "LC_ALL", "LC_CTYPE", "TZ", "SYSTEMROOT", "PATHEXT")
 @cache
 def mechanism() -> str | None:
     """The first mechanism that really starts Python here and keeps it from a file outside the project."""
-    with tempfile.TemporaryDirectory() as name:
-        root, outside = Path(name).resolve() / "project", Path(name, "outside")
-        root.mkdir()
-        outside.touch()
-        trial = [sys.executable, "-ISc", "import sys\ntry: open(sys.argv[1])\nexcept OSError: print('kept out')"]
-        for label, (platform, wrap) in MECHANISMS.items():
+    with _scratch() as root, _scratch() as scratch, _scratch() as outside:
+        (outside / "file").touch()
+        code = "import sys\ntry: open(sys.argv[1])\nexcept OSError: print('kept out')"
+        for label, (platform, _) in MECHANISMS.items():
             if sys.platform == platform:
-                result = _run(wrap, [*trial, str(outside)], Path(sys.executable), root, root, TIMEOUT_SECONDS)
+                result = _run(label, ["python", "-ISc", code, str(outside / "file")], root, scratch)
                 if result.status == 0 and "kept out" in result.output:
                     return label
     return None
@@ -54,10 +54,50 @@ def run(
     With no sandbox the command still runs, with a cleared environment: ask `available` first.
     """
     root = root.resolve()
+    with _scratch() as scratch:
+        return _run(mechanism(), argv, root, scratch, timeout=timeout, writable=writable)
+
+
+def run_script(code: str, root: Path, *, writable: Path | None = None) -> Completed:
+    """Run Python source as if it were a file in `root`, without putting one there."""
+    root = root.resolve()
+    with _scratch() as scratch:
+        (script := scratch / "draft.py").write_text(code, encoding="utf-8")
+        result = _run(mechanism(), ["python", str(script)], root, scratch, writable=writable, PYTHONPATH=str(root))
+    return replace(result, output=result.output.replace(str(script), script.name))
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="python-vibe-", ignore_cleanup_errors=True) as name:
+        yield Path(name).resolve()
+
+
+def _run(
+    label: str | None,
+    argv: Sequence[str],
+    root: Path,
+    scratch: Path,
+    *,
+    timeout: float = TIMEOUT_SECONDS,
+    writable: Path | None = None,
+    **variables: str,
+) -> Completed:
     python = project_python(root)
-    label = mechanism()
-    wrap = MECHANISMS[label][1] if label else None
-    return _run(wrap, _resolved(argv, python), python, root, (root / (writable or root)).resolve(), timeout)
+    command = _resolved(argv, python)
+    if label:
+        command = MECHANISMS[label][1](
+            command, policy_for(root, (root / (writable or root)).resolve(), scratch, python)
+        )
+    had_git = os.path.lexists(root / ".git")
+    try:
+        return run_limited(command, root, _environment(python, scratch) | variables, timeout)
+    except OSError as error:
+        return Completed(127, f"{command[0]}: {error.strerror}")
+    finally:
+        # A folder that does not exist cannot be protected, and git would run what its settings name.
+        if not had_git and os.path.lexists(root / ".git"):
+            (root / ".git").rename(root / f".git-refused-{scratch.name[-8:]}")
 
 
 def _resolved(argv: Sequence[str], python: Path) -> list[str]:
@@ -67,16 +107,6 @@ def _resolved(argv: Sequence[str], python: Path) -> list[str]:
     if program in TOOLS:
         return [str(python), "-m", *argv]
     return [shutil.which(program, path=_search_path(python)) or program, *arguments]
-
-
-def _run(wrap: Wrap | None, argv: list[str], python: Path, root: Path, writable: Path, timeout: float) -> Completed:
-    with tempfile.TemporaryDirectory(prefix="python-vibe-", ignore_cleanup_errors=True) as name:
-        scratch = Path(name).resolve()
-        command = wrap(argv, policy_for(root, writable, scratch, python)) if wrap else argv
-        try:
-            return run_limited(command, root, _environment(python, scratch), timeout)
-        except (FileNotFoundError, PermissionError) as error:
-            return Completed(127, f"{command[0]}: {error.strerror}")
 
 
 def _search_path(python: Path) -> str:

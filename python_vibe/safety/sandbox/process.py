@@ -5,14 +5,15 @@ import signal
 import subprocess
 import threading
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 MAX_OUTPUT_BYTES = 16 << 20
 KEPT_BYTES = 256 << 10
 
 
-class Completed(NamedTuple):
+@dataclass(frozen=True)
+class Completed:
     status: int
     # Standard output and standard error together: the start and the end, if there was much.
     output: str
@@ -65,7 +66,7 @@ def run_limited(argv: list[str], folder: Path, environment: dict[str, str], time
     status = process.wait()
     reader.join(2)
     if timed_out:
-        return Completed(124, f"{output.text()}\nStopped after {timeout:g} seconds", True)
+        return Completed(124, output.text(), True)
     if output.size > MAX_OUTPUT_BYTES:
         return Completed(status or 1, f"{output.text()}\nStopped after {MAX_OUTPUT_BYTES >> 20} MB of output")
     return Completed(status, output.text())

@@ -1,0 +1,1 @@
+"""A module for each `python-vibe` command, with `main(args) -> int`, and the terminal that they share."""
