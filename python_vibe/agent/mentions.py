@@ -1,42 +1,39 @@
 """What a request names: places in files, identifiers, and plain words that may be identifiers."""
 
-import builtins
 import keyword
 import re
 from collections.abc import Iterator
-from functools import cache
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 # Only this much of a pasted log is searched, half from each end.
 MAX_REQUEST = 8000
 
 _FRAME = re.compile(r'File "([^"\n]{1,300})", line (\d{1,9})')
 _PATH = re.compile(r"(?<![\w./\\-])((?:[A-Z]:)?[\w./\\-]{1,300})(?:(?::|,? (?:at |on )?line )(\d{1,9}))?")
-_TOKEN = re.compile(r"(?<![\w/\\-])[^\W\d]\w{0,200}(?:\.[^\W\d]\w{0,200}){0,20}(?![\w/\\])")
+_TOKEN = re.compile(r"(?<![\w/\\-])(?<!\w[.'])[^\W\d]\w{0,200}(?:\.[^\W\d]\w{0,200}){0,20}(?![\w/\\])")
+_NOT_A_NAME = re.compile(r"\.(?:pyi?|md|txt|toml|json|ya?ml|cfg|rst)$|^[ei]\.[ge]$")
 _KINDS = "function|func|method|class|constant|variable|def|helper|symbol|name|identifier|attribute|parameter|argument"
-_CUE_BEFORE = re.compile(rf"\b(?:{_KINDS}|called|named|(?:definition|declaration|implementation) of) $", re.IGNORECASE)
-_CUE_AFTER = re.compile(rf"(?:'s)? (?:{_KINDS}|(?:is |get |gets )?(?:defined|declared|implemented))\b| = ")
-_ENDS = re.compile(r"[.?!:,]|$| (?:do|return|live|work|so|in|to)\b")
-# Never an identifier unless marked as code.
-_GRAMMAR = """
-    a about after all also am an any are at be because been before being both but by called can could did do does doing
-    each every few had has have here how i instead into it its just may me more most much must my named no now of off
-    on once one only onto other our out over own please same should so some still such than that the their them then
-    there these they this those to too two under until up us very was we were what when where whether which who whose
-    why will without would you your
-"""
-# The everyday words of a request: an identifier only next to a word such as "function", or as its plain subject.
-_EVERYDAY = """
-    add adjust answer argument attribute broken bug build bump call change check class clean code comment constant
-    contain contains correct crash create current data declared default define defined defines definition delete
-    describe docstring edit empty error example explain fail failing fails file files find first fix folder func
-    function get give go handle help helper hold holds identifier implement implementation implemented input issue keep
-    know last let like line lines list live lives locate location log look lower make mean message method missing
-    mistake modify module move name need new next number old open output package parameter path place point print
-    problem project put python raises read reduce refactor remove rename repair replace report result returns right run
-    say script search see set show source spelling start step stop string support switch symbol take tell test tests
-    text thing time type typo update use used uses value variable version want way work works write wrong
-"""
+_DETERMINERS = "the|a|an|this|that|these|those|my|our|your|its|it|them|me|all|each|every|any|some|no|up|out"
+_GRAMMAR = re.compile(
+    rf"{_KINDS}|{_DETERMINERS}|(?:defin|declar|implement|call|nam)ed|about|also|are|at|be|been|but|by|can|could|did|do"
+    r"|does|has|have|here|how|i|into|must|now|of|on|please|should|so|than|then|there|to|was|we|what|when|where|which"
+    r"|who|why|will|would|you|new|old|wrong|missing|broken|correct|right|misspelt|misspelled|undefined"
+)
+# "the function add", "the add method", "where is add defined".
+_CUE_BEFORE = re.compile(rf"\b(?:{_KINDS}|called|named|(?:definition|declaration|implementation|value) of) $")
+_CUE_AFTER = re.compile(rf"(?:'s)? (?:{_KINDS}|(?:is |gets? )?(?:defined|declared|implemented))\b| = ")
+# English would want an article before an ordinary noun here: "a bug in add", "what does add do", "add is slow".
+_BARE_BEFORE = re.compile(
+    r"\b(?:in|inside|of|to|for|from|about|does|(?:wh\w+|how|file|module|line)(?: is|'s)|where|how|why"
+    r"|defines?|declares?|holds?|has|contains?"
+    r"|fix|find|locate|make|rename|explain|describe|show|me|change|set|update|test|document|remove) $"
+)
+_BARE_START = re.compile(r"(?:^|[.?!:,;] |\n)$")
+_VERB_AFTER = re.compile(r" (?:should|must|\w+s)\b|[?:]|$")
+_OBJECT_AFTER = re.compile(rf" (?:{_DETERMINERS})\b")
+
+# Written as code; or a plain word that has a cue beside it, that stands where a name would, or neither.
+Evidence = Literal["code", "cue", "bare", "word"]
 
 
 class Place(NamedTuple):
@@ -46,8 +43,7 @@ class Place(NamedTuple):
 
 class Name(NamedTuple):
     text: str
-    # Written as code; or a plain word, with a cue beside it or without.
-    evidence: Literal["code", "cue", "word"]
+    evidence: Evidence
 
 
 def searched(request: str) -> str:
@@ -83,46 +79,33 @@ def _same_file(parts: list[str], candidates: list[str]) -> str | None:
 
 
 def names(request: str) -> list[Name]:
-    """Identifiers in the order written, those written as code first."""
+    """Possible identifiers, the surest first."""
+    request = _FRAME.sub("", request)
     found: dict[str, Name] = {}
-    for name in sorted(_names(_FRAME.sub("", request)), key=lambda name: ("code", "cue", "word").index(name.evidence)):
+    for name in sorted(_names(request), key=lambda name: get_args(Evidence).index(name.evidence)):
         found.setdefault(name.text, name)
     return list(found.values())
 
 
-def is_builtin(name: str) -> bool:
-    return hasattr(builtins, name)
-
-
 def _names(request: str) -> Iterator[Name]:
     for match in _TOKEN.finditer(request):
-        text, before, after = match[0], request[max(0, match.start() - 24) : match.start()], request[match.end() :][:24]
-        if keyword.iskeyword(text) or re.search(r"\.(?:pyi?|md|txt|toml|json|ya?ml|cfg|rst)$|^[ei]\.[ge]$", text):
-            continue
-        quoted = before[-1:] in ("`", "'", '"') and after[:1] == before[-1:]
-        shaped = re.search(r"[_.\d]", text) or text[1:] != text[1:].lower()
-        if quoted or shaped or after.startswith("("):
-            yield Name(text, "code")
-        elif text.lower() in _words(_GRAMMAR) or (len(text) < 3 and not _CUE_BEFORE.search(before)):
-            continue
-        elif _is_cued(text, before, after):
-            yield Name(text, "cue")
-        elif text.lower() not in _words(_EVERYDAY):
-            yield Name(text, "word")
+        start, end = match.span()
+        before, after = request[max(0, start - 30) : start].lower(), request[end : end + 30].lower()
+        if evidence := _evidence(match[0], before, after):
+            yield Name(match[0], evidence)
 
 
-def _is_cued(text: str, before: str, after: str) -> bool:
-    if re.fullmatch(_KINDS, text.lower()) or text in ("defined", "declared", "implemented"):
-        return False
-    # In "add function foo" and "the new function", the word before the cue is not the name.
-    verb = not before.strip() or text.lower() in ("new", "old", "wrong", "missing", "broken", "correct", "right")
-    return bool(
-        _CUE_BEFORE.search(before)
-        or (_CUE_AFTER.match(after) and not (verb and text.lower() in _words(_EVERYDAY)))
-        or (re.search(r"\b(?:does|is|defines?|fix|find|locate) $", before, re.IGNORECASE) and _ENDS.match(after))
-    )
-
-
-@cache
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
+def _evidence(text: str, before: str, after: str) -> Evidence | None:
+    if keyword.iskeyword(text) or _NOT_A_NAME.search(text):
+        return None
+    quoted = before[-1:] in ("`", "'", '"') and after[:1] == before[-1:]
+    if quoted or after.startswith("(") or re.search(r"[_.\d]", text) or text[1:] != text[1:].lower():
+        return "code"
+    opens = _BARE_START.search(before)
+    if _GRAMMAR.fullmatch(text.lower()):
+        return None
+    if _CUE_BEFORE.search(before) or (_CUE_AFTER.match(after) and not opens):
+        return "bare" if _OBJECT_AFTER.match(after) else "cue"
+    if opens:
+        return "bare" if _VERB_AFTER.match(after) else "word"
+    return "bare" if text[0].isupper() or (_BARE_BEFORE.search(before) and not _OBJECT_AFTER.match(after)) else "word"

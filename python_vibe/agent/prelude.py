@@ -1,5 +1,6 @@
 """A task's first message: the request, the project's instructions, and the code that the request names."""
 
+import builtins
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -20,6 +21,8 @@ from python_vibe.skills import choose, load_skills
 
 MAX_PIECES = 4
 MAX_NAMES = 12
+# A word that more files have is hardly a misspelling.
+MAX_USERS = 3
 # Characters, at about four to a token.
 PIECE = 900
 # Lines shown on each side of one that a long definition would hide.
@@ -82,31 +85,39 @@ def located(workspace: Workspace, request: str) -> list[str]:
 
 
 def _named(workspace: Workspace, index: Index, names: list[mentions.Name], *, guess: bool) -> list[Piece]:
-    """Plain words are tried only when nothing surer was found, since many of them happen to be symbols."""
+    """A plain word is tried only when nothing surer was found, since many of them happen to be symbols."""
     pieces: list[Piece] = []
-    for name in names:
-        if name.evidence == "word" and (pieces or not guess):
+    for text, evidence in names:
+        sure = evidence in ("code", "cue")
+        if not sure and (pieces or not guess):
             break
-        found = index.definitions(name.text)
-        if name.evidence == "word":
-            found = [item for item in found if item.symbol.kind != "value" or not item.symbol.owner]
+        found = index.definitions(text) if evidence != "word" else []
         best = [item for item in found[:2] if index.rank(item) == index.rank(found[0])]
         pieces += [Piece(path, symbol.first, symbol.last) for path, symbol in best]
-        if not found and not mentions.is_builtin(name.text):
-            pieces += _users(workspace, index, name, any_use=name.evidence == "code" and not pieces)
-    return pieces
+        if not found and not hasattr(builtins, text):
+            pieces += _users(workspace, index, text.rpartition(".")[2], any_use=sure and not pieces)
+    return [piece._replace(focus=piece.focus or _mistake(workspace, piece, names)) for piece in pieces]
 
 
-def _users(workspace: Workspace, index: Index, name: mentions.Name, *, any_use: bool) -> list[Piece]:
+def _users(workspace: Workspace, index: Index, name: str, *, any_use: bool) -> list[Piece]:
     """For a name that no module or class defines: the code where it is undefined, else the code that first has it."""
-    word = name.text.rpartition(".")[2]
-    files = list(islice(index.mentioning(word), 4))
-    if len(files) > 3 and name.evidence != "code":
+    files = list(islice(index.mentioning(name), MAX_USERS + 1))
+    if len(files) > MAX_USERS and not any_use:
         return []
-    uses = [(path, symbols.undefined(text).get(word)) for path, text in files]
+    uses = [(path, symbols.undefined(text).get(name)) for path, text in files]
     if any_use and not any(line for _, line in uses):
-        uses = [(path, symbols.first_use(text, word)) for path, text in files]
+        uses = [(path, symbols.first_use(text, name)) for path, text in files]
     return [piece for path, line in uses if line and (piece := _around(workspace, path, line))][:1]
+
+
+def _mistake(workspace: Workspace, piece: Piece, names: list[mentions.Name]) -> int:
+    """Where a long definition uses a word of the request that is undefined, or 0."""
+    text = workspace.read(piece.path)
+    lines = lines_of(text)[piece.first - 1 : piece.last]
+    if len(fitting(lines, PIECE)) == len(lines):
+        return 0
+    found = (symbols.undefined(text).get(name.text, 0) for name in names if name.evidence in ("bare", "word"))
+    return next((line for line in found if piece.first <= line <= piece.last), 0)
 
 
 def _around(workspace: Workspace, path: str, line: int) -> Piece | None:

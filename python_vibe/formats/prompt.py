@@ -46,8 +46,8 @@ def opening(request: str, *, question: bool) -> str:
 
 
 _CONTROL = r"(?:[|\uff5c][\w\u2581.:-]{1,40}[|\uff5c]|/?s|/?tool_(?:call|response)|(?:start|end)_of_turn)>"
-_LIVE = re.compile(rf"<(?=\\{{0,16}}{_CONTROL})")
-_NEUTRAL = re.compile(rf"<\\(?=\\{{0,16}}{_CONTROL})")
+_LIVE = re.compile(rf"<(?=\\*+{_CONTROL})")
+_NEUTRAL = re.compile(rf"<\\(?=\\*+{_CONTROL})")
 
 
 def neutralise(text: str) -> str:

@@ -1,0 +1,93 @@
+"""These run the fixture project's tests for real, in the sandbox."""
+
+import venv
+
+import pytest
+
+from tests.support.projects import Approving, contents, run_script, write_files
+from tests.support.scripted import act
+
+DONE = act("done", Summary="All good.")
+TESTS = """\
+import unittest
+import calc
+
+class Cases(unittest.TestCase):
+    def test_double(self):
+        self.assertEqual(calc.double(2), 4)
+
+    def test_half(self):
+        self.assertEqual(calc.half(4), 2)
+"""
+
+
+def change(old, new):
+    return act("patch", Path="calc.py", Find=old, Replace=new)
+
+
+BREAK, MEND, FIX, MISS = change("* 2", "* 3"), change("* 3", "+ x"), change("/ 5", "/ 2"), change("/ 5", "/ 7")
+
+
+@pytest.fixture
+def root(tmp_path):
+    """A project whose own interpreter has no pytest, and in which test_half fails."""
+    venv.create(tmp_path / ".venv", symlinks=True)
+    source = "def double(x):\n    return x * 2\n\n\ndef half(x):\n    return x / 5\n"
+    return write_files(tmp_path, {"calc.py": source, "tests/test_calc.py": TESTS})
+
+
+def test_done_is_sent_back_when_a_test_that_passed_now_fails(root):
+    supervisor = Approving()
+    outcome, told = run_script(root, BREAK, DONE, MEND, DONE, supervisor=supervisor)
+    assert told[1].startswith("Error: Tests now fail: tests.test_calc.Cases::test_double\n")
+    assert str(root) not in told[1]
+    assert (outcome.success, outcome.tests) == (True, "no worse")
+    assert [argv[2] for argv in supervisor.commands] == ["pytest", "unittest", "unittest", "unittest"]
+
+
+def test_pytest_is_used_whatever_its_settings_hide(tmp_path):
+    files = {
+        "calc.py": "def double(x):\n    return x * 2\n",
+        "pytest.ini": "[pytest]\naddopts = -qq -x --color=yes -rN\n",
+        "test_a.py": "import absent\n",
+        "test_b.py": "import calc\ndef test_old(): assert 0\ndef test_double(): assert calc.double(2) == 4\n",
+    }
+    outcome, _ = run_script(write_files(tmp_path, files), BREAK, DONE, DONE, DONE)
+    assert (outcome.success, outcome.tests) == (False, "failed")
+    assert outcome.reason.endswith("Tests now fail: test_b.py::test_double")
+    assert sorted(contents(tmp_path)) == sorted(files)
+
+
+@pytest.mark.parametrize("request_", ["Fix half", "Make the tests pass", "test_half fails"])
+def test_a_repair_that_leaves_its_test_failing_is_no_success(root, request_):
+    outcome, told = run_script(root, MISS, DONE, change("/ 7", "/ 2"), DONE, request=request_)
+    assert told[1].startswith("Error: Tests still fail: ")
+    assert (outcome.success, outcome.tests) == (True, "passed")
+
+
+def test_ending_the_test_run_early_is_not_a_pass(root):
+    outcome, _ = run_script(root, act("patch", Path="calc.py", Append="import os\nos._exit(0)"), DONE, max_steps=2)
+    assert (outcome.success, outcome.tests) == (False, "failed")
+
+
+def test_attempts_go_on_while_the_same_tests_fail(root):
+    outcome, _ = run_script(root, MISS, DONE, FIX, DONE, attempts=3)
+    assert (outcome.success, outcome.tests, outcome.attempts) == (True, "passed", 2)
+
+
+def test_an_attempt_that_is_no_worse_is_kept_if_none_does_better(root):
+    outcome, _ = run_script(root, MISS, DONE, BREAK, DONE, attempts=2, max_steps=2)
+    assert (outcome.success, outcome.tests, outcome.changed) == (True, "no worse", ["calc.py"])
+    assert (root / "calc.py").read_text() == "def double(x):\n    return x * 2\n\n\ndef half(x):\n    return x / 7\n"
+
+
+def test_tests_need_approval_and_are_reported_as_not_run_without_it(root):
+    supervisor = Approving(commands=False)
+    outcome, _ = run_script(root, BREAK, DONE, supervisor=supervisor)
+    assert (outcome.tests, len(supervisor.commands)) == ("not run", 1)
+
+
+def test_no_test_runs_until_a_change_is_approved(root):
+    supervisor = Approving(writes=False)
+    run_script(root, act("read", Path="calc.py"), FIX, DONE, supervisor=supervisor)
+    assert supervisor.commands == []
