@@ -9,7 +9,7 @@ from python_vibe.formats.trace import Message, ToolCall
 
 # Enough to write a file of a few hundred lines.
 MAX_REPLY_TOKENS = 4096
-# How much of a reply that did not parse stays in the prompt, where a long one would invite more of the same.
+# How much of a reply that did not parse is kept: a long one would invite more of the same.
 _KEPT_OF_FAILURE = 600
 
 
@@ -43,8 +43,9 @@ class Conversation:
         self._turns.append(turn("assistant", render(action)))
 
     def add_unparsed(self, text: str) -> None:
+        text = text[:_KEPT_OF_FAILURE]
         self.messages.append(Message("assistant", text, failed=True))
-        self._turns.append(turn("assistant", text[:_KEPT_OF_FAILURE]))
+        self._turns.append(turn("assistant", text))
 
     def add_result(self, action: Action | None, result: str, *, failed: bool) -> None:
         call = f"call_{self.steps}"

@@ -38,15 +38,16 @@ def run_task(task: Task, engine: Engine, supervisor: Supervisor) -> Outcome:
         if task.attempts == 1 or (outcome.success and not verdict.doubtful) or outcome.stop == "asked" or declined:
             return outcome
         if outcome.success and fallback is None:
-            fallback = outcome, workspace.edits
+            fallback = outcome
         supervisor.on_note(f"Attempt {attempt + 1}: {outcome.reason or 'The same tests fail as before'}.")
         if kept := workspace.revert():
             reason = f"{', '.join(kept)} changed during the run and was left as it is"
-            return _failed(replace(outcome, changed=kept, diff=""), reason)
-    if fallback and workspace.reapply(fallback[1]):
-        return replace(fallback[0], steps=outcome.steps, tokens=outcome.tokens, attempts=outcome.attempts)
+            return _failed(replace(outcome, changed=kept, diff="", edits={}), reason)
+    if fallback and workspace.reapply(fallback.edits):
+        return replace(fallback, steps=outcome.steps, tokens=outcome.tokens, attempts=outcome.attempts)
     return _failed(
-        replace(outcome, changed=[], diff=""), f"No attempt passed, so none was kept. {outcome.reason}".strip()
+        replace(outcome, changed=[], diff="", edits={}),
+        f"No attempt passed, so none was kept. {outcome.reason}".strip(),
     )
 
 
@@ -106,6 +107,7 @@ class _Run:
             tokens=sum(chat.tokens for chat in self._chats),
             changed=workspace.changed,
             diff=workspace.diff(),
+            edits=workspace.edits,
             tests=verdict.tests,
             success=True,
             attempts=len(self._chats),

@@ -61,6 +61,8 @@ class Outcome:
     tokens: int = 0
     changed: list[str] = field(default_factory=list)
     diff: str = ""
+    # Each changed file's bytes before the run and after it. None stands for no file.
+    edits: dict[str, tuple[bytes | None, bytes | None]] = field(default_factory=dict)
     tests: Tests = "not run"
     # Judged from the files and the tests, not from the model's claim.
     success: bool = False
