@@ -5,7 +5,7 @@ RUN ?= adapters/$(RECIPE)
 ARGS ?=
 
 BIN := .venv/bin
-EXTRAS := train,embedded,dev
+EXTRAS := embedded,cuda,mlx,search,dev
 
 .PHONY: demo test lint data train train-everyday export eval bench install
 

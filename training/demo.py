@@ -42,7 +42,7 @@ class Stage:
 
 
 def stages(recipe_name: str, recipe: Recipe) -> list[Stage]:
-    data, adapter = Path("data", recipe.name), Path("adapters", recipe.name)
+    data, adapter = _work(recipe), Path("adapters", recipe.name)
     samples, export = bundled("data/samples"), adapter / "export"
     collected, synthetic, dataset = data / "collected.jsonl", data / "synthetic.jsonl", data / "dataset"
     weights, rows = adapter / "adapter_model.safetensors", dataset / "train.jsonl"
@@ -67,7 +67,7 @@ def stages(recipe_name: str, recipe: Recipe) -> list[Stage]:
 def run_stage(stage: Stage, recipe: Recipe, label: str) -> str:
     """Run a stage unless nothing that it reads or writes has changed since it last ran. Returns what it printed."""
     argv = ["-m", f"training.{stage.name}", *map(str, stage.arguments)]
-    stamp = Path("data", recipe.name, "stamps", stage.name)
+    stamp = _work(recipe) / "stamps" / stage.name
     if stamp.is_file():
         fingerprint, _, output = read_text(stamp).partition("\n")
         if fingerprint == _fingerprint(stage, recipe):
@@ -81,6 +81,10 @@ def run_stage(stage: Stage, recipe: Recipe, label: str) -> str:
     write_atomic(stamp, f"{_fingerprint(stage, recipe)}\n{finished.stdout}")
     say(f"{label} {stage.name}: {duration(time.monotonic() - started)}")
     return finished.stdout
+
+
+def _work(recipe: Recipe) -> Path:
+    return Path("data", f"{recipe.name}-run")
 
 
 def _fingerprint(stage: Stage, recipe: Recipe) -> str:
