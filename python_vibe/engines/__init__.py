@@ -1,8 +1,10 @@
 """Engines generate text: in-process, or through a server. Each is imported only when a model needs it."""
 
+import os
 from pathlib import Path
 
 from python_vibe.engines.base import Engine
+from python_vibe.engines.hub import fetch_model, gguf_models
 from python_vibe.errors import UsageError, UserError, require
 
 FORMS = "a .gguf file, an export or adapter folder, hf:OWNER/REPO, ollama:NAME or openai:NAME"
@@ -18,24 +20,36 @@ def open_engine(model: str, *, base_url: str | None = None, context_size: int | 
         from python_vibe.engines.ollama import OllamaEngine
 
         return OllamaEngine(name, context_size=context_size)
-    return _open_path(Path(model).expanduser(), model, context_size)
+    if scheme == "openai":
+        from python_vibe.engines.openai import open_server
+
+        return open_server(name, base_url, context_size)
+    return _open_local(model, fetch_model(name) if scheme == "hf" else Path(model).expanduser(), context_size)
 
 
-def _open_path(path: Path, name: str, context_size: int | None) -> Engine:
-    if not name or not path.exists():
+def _open_local(name: str, path: Path, context_size: int | None) -> Engine:
+    if not name or not os.path.exists(path):
         raise UserError(f"there is no model at {name!r}. Give {FORMS}.")
-    if path.is_dir():
-        path = _only_gguf(path)
-    require("embedded", "llama_cpp", "psutil")
-    from python_vibe.engines.embedded.engine import EmbeddedEngine
+    if (path / "adapter_config.json").is_file() or any(path.glob("model*.safetensors")):
+        require("train", "transformers")
+        from python_vibe.engines.local.folders import load_folder
 
-    return EmbeddedEngine(path, name, context_size)
+        model = load_folder(path, context_size)
+    else:
+        file = _only_gguf(path) if path.is_dir() else path
+        require("embedded", "llama_cpp", "psutil")
+        from python_vibe.engines.local.gguf_model import GgufModel
+
+        model = GgufModel(file, context_size)
+    from python_vibe.engines.local.engine import LocalEngine
+
+    return LocalEngine(name, model)
 
 
 def _only_gguf(folder: Path) -> Path:
-    found = sorted(path for path in folder.iterdir() if path.suffix.lower() == ".gguf")
+    found = gguf_models(os.listdir(folder))
     if not found:
         raise UserError(f"{folder} holds neither a .gguf file nor an adapter. Give {FORMS}.")
     if len(found) > 1:
-        raise UserError(f"{folder} holds several models. Name one of: {', '.join(path.name for path in found)}")
-    return found[0]
+        raise UserError(f"{folder} holds several models. Name one of: {', '.join(found)}")
+    return folder / found[0]

@@ -1,6 +1,7 @@
 """Talking to a model server with the standard library, which starts fast and needs no install."""
 
 import json
+import re
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from http.client import HTTPException, HTTPResponse
@@ -11,6 +12,7 @@ from urllib.parse import urlsplit
 from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_opener
 
 from python_vibe.errors import UsageError, UserError
+from python_vibe.formats.context import ContextError
 
 # A large model on a CPU can take minutes to load and to read a prompt before it sends anything.
 REPLY_SECONDS = 1800
@@ -26,7 +28,7 @@ class Rejected(ServerError):
 
     def __init__(self, url: str, code: int, detail: str) -> None:
         super().__init__(f"{url} answered {code}: {detail}")
-        self.code, self.detail = code, detail
+        self.code = code
 
 
 def is_loopback(host: str) -> bool:
@@ -77,7 +79,7 @@ class Endpoint:
             response = self._opener.open(request, timeout=timeout)
         except HTTPError as error:
             with error:
-                raise Rejected(self.url, error.code, _detail(error.read(8192)) or error.reason) from None
+                raise self._rejection(error.code, _detail(error.read(8192)) or error.reason) from None
         except (OSError, HTTPException) as error:
             cause = getattr(error, "reason", error)
             raise ServerError(f"cannot reach {self.url} ({_one_line(cause)}). {self._hint}") from None
@@ -95,8 +97,13 @@ class Endpoint:
         if not isinstance(value, dict):
             raise ServerError(f"{self.url} does not answer like a model server. {self._hint}")
         if value.get("error"):
-            raise Rejected(self.url, 500, _detail(data))
+            raise self._rejection(500, _detail(data))
         return value
+
+    def _rejection(self, code: int, detail: str) -> UserError:
+        if re.search("context (length|size|window)", detail):
+            return ContextError(f"the prompt does not fit ({detail}). Shorten it, or raise the context size.")
+        return Rejected(self.url, code, detail)
 
 
 def _host(url: str) -> str:

@@ -5,19 +5,18 @@ from python_vibe.formats.protocol import ACTIONS, CODE_FIELDS, Signature
 FENCES = range(3, 9)
 _VALUES = r"""
 rest ::= [^\n]*
-start ::= "`"? [^` \t\r\n]
-line ::= " " start rest | "\n" block
-prose ::= [ \n] start .* | "\n" block
+line ::= " " [^ \t\r\n] rest | "\n" block
+prose ::= (" " [^ \t\r\n] | "\n" [^` \t\r\n]) .* | "\n" block
 code ::= "\n" block
-language ::= [a-z]{0,12} "\n"
+language ::= [a-zA-Z0-9+-]{1,16}
 """
 
 
 def action_grammar() -> str:
     """One action as `protocol.render` writes it. A fence may also name a language, and a summary run on unfenced."""
     actions = " | ".join(f'"{name}" {_fields(signature)}' for name, signature in ACTIONS.items())
-    blocks = " | ".join(map(_block, FENCES))
-    return f'root ::= "Action: " ({actions}) "\\n"?\nblock ::= {blocks}{_VALUES}'
+    blocks = " | ".join(f'"{"`" * width}" language? body{width}' for width in FENCES)
+    return f'root ::= "Action: " ({actions}) "\\n"?\nblock ::= {blocks}{_VALUES}' + "".join(map(_body, FENCES))
 
 
 def _fields(signature: Signature) -> str:
@@ -36,7 +35,8 @@ def _field(label: str) -> str:
     return f'"\\n{label}:" ' + ("code" if label in CODE_FIELDS else "prose" if label == "Summary" else "line")
 
 
-def _block(width: int) -> str:
+def _body(width: int) -> str:
+    """The rest of a block after its opening. As in the parser, a fence that names a language opens an inner one."""
     fence = f'"{"`" * width}"'
-    other_line = rf'("`"{{0,{width - 1}}} ([^`\n] rest)? | {fence} [^ \t\r\n] rest) "\n"'
-    return f"{fence} language ({other_line})* {fence}"
+    line = rf'"`"{{0,{width - 1}}} ([^`\n] rest)? | {fence} ("`" rest | language body{width})'
+    return rf'body{width} ::= "\n" (({line}) "\n")* {fence}' + "\n"

@@ -1,6 +1,7 @@
 """A request's turns in the shape that chat templates and Ollama take."""
 
 import json
+import secrets
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -8,6 +9,10 @@ from python_vibe.engines.base import Request
 from python_vibe.errors import UserError
 
 Render = Callable[[list[dict[str, Any]], list[dict[str, Any]] | None], str]
+
+
+def call_id() -> str:
+    return f"call_{secrets.token_hex(8)}"
 
 
 def plain_messages(request: Request) -> list[dict[str, Any]]:

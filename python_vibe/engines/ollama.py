@@ -2,15 +2,14 @@
 
 import os
 import re
-import secrets
 import shlex
 from contextlib import closing
 from typing import Any
 
 from python_vibe.engines.base import OnText, Reply, Request
 from python_vibe.engines.endpoint import Endpoint, Rejected
-from python_vibe.engines.limits import PROTOCOL_KEY, check_protocol, context_for, estimate_tokens, reply_room, too_long
-from python_vibe.engines.messages import messages
+from python_vibe.engines.limits import PROTOCOL_KEY, check_protocol, context_for, estimate_tokens, reply_room
+from python_vibe.engines.messages import call_id, messages
 from python_vibe.engines.stream import Stream
 from python_vibe.errors import UserError
 from python_vibe.formats.context import size
@@ -53,23 +52,17 @@ class OllamaEngine:
     def generate(self, request: Request, on_text: OnText | None = None) -> Reply:
         stream = Stream(request, on_text)
         calls: list[ToolCall] = []
-        try:
-            with closing(self._server.events("/api/chat", self._body(request))) as events:
-                for count, event in enumerate(events, 1):
-                    message = event.get("message", {})
-                    calls += map(_tool_call, message.get("tool_calls", ()))
-                    if stream.add(message.get("content", "")):
-                        return Reply(stream.finish(), size(request.turns, estimate_tokens), count, False, tuple(calls))
-                    if event.get("done"):
-                        read, written = event.get("prompt_eval_count", 0), event.get("eval_count", 0)
-                        # A release too old to know `truncate` trims the prompt until it just fills the context.
-                        room = reply_room(request, read, self.context_size)
-                        cut_off = event.get("done_reason") == "length" or written > room
-                        return Reply(stream.finish(), read, written, cut_off, tuple(calls))
-        except Rejected as error:
-            if re.search("context (length|size)", error.detail):
-                raise too_long(self.context_size) from None
-            raise
+        with closing(self._server.events("/api/chat", self._body(request))) as events:
+            for count, event in enumerate(events, 1):
+                message = event.get("message", {})
+                calls += map(_tool_call, message.get("tool_calls", ()))
+                if stream.add(message.get("content", "")):
+                    return Reply(stream.finish(), size(request.turns, estimate_tokens), count, False, tuple(calls))
+                if event.get("done"):
+                    read, written = event.get("prompt_eval_count", 0), event.get("eval_count", 0)
+                    # A release too old to know `truncate` trims the prompt until it just fills the context.
+                    reply_room(request, read, self.context_size)
+                    return Reply(stream.finish(), read, written, event.get("done_reason") == "length", tuple(calls))
         raise self._server.broke_off()
 
     def close(self) -> None:
@@ -102,4 +95,4 @@ class OllamaEngine:
 
 def _tool_call(call: dict[str, Any]) -> ToolCall:
     function = call["function"]
-    return ToolCall.of(call.get("id") or f"call_{secrets.token_hex(8)}", function["name"], function["arguments"] or {})
+    return ToolCall.of(call.get("id") or call_id(), function["name"], function["arguments"] or {})

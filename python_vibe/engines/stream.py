@@ -34,8 +34,8 @@ class Stream:
     def _take_line(self, end: int) -> None:
         text, line = self._text[:end], self._text[self._line_start : end]
         action = _parsed(text)
-        if action and line.strip() and _parsed(f"{text}\nmore") == action:
-            awaited = [label.lower() for label in _optional(action)]
+        if action and line.strip() and all(_parsed(text + more) == action for more in ("\nmore", "\nmore\n```")):
+            awaited = [label.lower() for label in _labels(action) if _parsed(f"{text}\n{label}: more") != action]
             if action == self._action and not any(label in line.lower() for label in awaited):
                 self._end(self._line_start - 1)
             elif not awaited:
@@ -65,7 +65,7 @@ def _parsed(text: str) -> Action | None:
         return None
 
 
-def _optional(action: Action) -> set[str]:
-    """The fields that could still follow."""
+def _labels(action: Action) -> set[str]:
+    """An action's fields, less those that belong only to another of its forms."""
     signature = ACTIONS[action.name]
-    return set(signature.fields).difference(action.fields, *signature.required)
+    return set(signature.fields).difference(*signature.required).union(action.fields)

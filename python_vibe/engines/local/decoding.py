@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from python_vibe.engines.base import Request
-from python_vibe.engines.embedded.constraint import Constraint, Sample
-from python_vibe.engines.embedded.drafts import draft
-from python_vibe.engines.embedded.model import Model
+from python_vibe.engines.local.drafts import draft
+from python_vibe.engines.local.model import Constraint, Model, Sample
 
 
 def decode(model: Model, prompt: list[int], room: int, sample: Sample, constraint: Constraint | None) -> Iterator[int]:

@@ -2,14 +2,13 @@
 
 import ctypes
 import weakref
-from collections.abc import Callable
 
 import llama_cpp as llama
 import numpy as np
 
-from python_vibe.engines.embedded.model import Vocabulary
+from python_vibe.engines.local.gguf_vocabulary import GgufVocabulary
+from python_vibe.engines.local.model import Sample
 
-Sample = Callable[[np.ndarray], int]
 _CANDIDATE = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
 _CHARACTERS = {bytes([code]) for code in (10, *range(32, 127))}
 
@@ -37,16 +36,12 @@ class Grammar:
         return candidates["logit"] == 0
 
 
-class Constraint:
-    def __init__(self, vocabulary: Vocabulary, grammar: str) -> None:
+class GrammarConstraint:
+    def __init__(self, vocabulary: GgufVocabulary, characters: list[int], grammar: str) -> None:
         self._vocabulary = vocabulary
-        self._start = Grammar(llama.llama_sampler_init_grammar(vocabulary.handle, grammar.encode(), b"root"))
-        self._grammar = self._start
-        self._end: int = llama.llama_vocab_eos(vocabulary.handle)
-        self._probes = np.array([*_single_characters(vocabulary), self._end])
-
-    def restart(self) -> None:
-        self._grammar = self._start.copy()
+        self._grammar = Grammar(llama.llama_sampler_init_grammar(vocabulary.handle, grammar.encode(), b"root"))
+        self._end = vocabulary.end
+        self._probes = np.array([*characters, self._end])
 
     def accept(self, token: int) -> None:
         self._grammar.accept(token)
@@ -66,8 +61,8 @@ class Constraint:
         """
         if not (text := self._forced_text()):
             return []
-        before = self._vocabulary.piece(last).decode(errors="ignore").encode()
-        head, whole = self._vocabulary.encode(before), self._vocabulary.encode(before + text)
+        before = self._vocabulary.piece(last).decode(errors="ignore")
+        head, whole = self._vocabulary.encode(before), self._vocabulary.encode(before + text.decode())
         tokens = whole[len(head) : -1]
         natural = whole[: len(head)] == head and text.startswith(b"".join(map(self._vocabulary.piece, tokens)))
         return tokens if natural else []
@@ -81,7 +76,7 @@ class Constraint:
         return text
 
 
-def _single_characters(vocabulary: Vocabulary) -> list[int]:
+def character_tokens(vocabulary: GgufVocabulary) -> list[int]:
     """A token for each printable character. Vocabularies put these near their start."""
     found: dict[bytes, int] = {}
     for token in range(vocabulary.size):

@@ -1,0 +1,107 @@
+"""Edit turns through our in-process engine and through plain Ollama chat, on the same GGUF.
+
+Each turn of each conversation goes to both, one after the other. Both are warm and keep their own cache, and a
+turn's time includes reading whatever is new in its prompt.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.measure import print_table
+from python_vibe.console import Parser, exit_status, positive
+from python_vibe.engines import open_engine
+from python_vibe.engines.base import Engine, OnText, Reply, Request
+from python_vibe.engines.endpoint import Endpoint
+from python_vibe.errors import UserError
+from python_vibe.formats.prompt import SYSTEM, turn
+from tests.support.ollama import ollama_server
+from training.cases import attempt
+from training.evaluate.scores import Capped
+from training.evaluate.suites import load_suite
+
+NAME = "edit-turns"
+
+
+@dataclass(frozen=True)
+class Timing:
+    reply: Reply
+    ours: float
+    ollama: float
+    ollama_tokens: int
+    same: bool
+
+
+class SideBySide:
+    """An engine that also puts each request to Ollama. The conversation goes on from our reply."""
+
+    def __init__(self, engine: Engine, ollama: Endpoint) -> None:
+        self.name, self.context_size, self.count_tokens = engine.name, engine.context_size, engine.count_tokens
+        self._engine, self._ollama = engine, ollama
+        self.timings: list[Timing] = []
+
+    def generate(self, request: Request, on_text: OnText | None = None) -> Reply:
+        options = {"temperature": request.temperature, "num_predict": request.max_tokens}
+        started = time.perf_counter()
+        reply = self._engine.generate(request, on_text)
+        between = time.perf_counter()
+        body = {"model": NAME, "messages": request.turns, "stream": False, "options": options}
+        (theirs,) = self._ollama.events("/api/chat", body)
+        seconds = between - started, time.perf_counter() - between
+        same = theirs["message"]["content"].strip() == reply.text.strip()
+        self.timings.append(Timing(reply, *seconds, theirs["eval_count"], same))
+        return reply
+
+    def close(self) -> None:
+        self._engine.close()
+
+
+@contextmanager
+def warm_pair(export: Path) -> Iterator[SideBySide]:
+    if not (export / "Modelfile").is_file():
+        raise UserError(f"{export} is not an export folder. Run `make demo`, or name one with --model.")
+    with tempfile.TemporaryDirectory() as home, ollama_server(Path(home)) as environment:
+        subprocess.run(["ollama", "create", NAME], cwd=export, env=environment, check=True, capture_output=True)
+        ollama = Endpoint(f"http://{environment['OLLAMA_HOST']}", hint="")
+        with closing(SideBySide(open_engine(str(export)), ollama)) as pair:
+            pair.generate(Request([turn("system", SYSTEM), turn("user", "Hello")], max_tokens=4))
+            pair.timings.clear()
+            yield pair
+
+
+def row(label: str, timings: list[Timing]) -> list[object]:
+    ours, ollama = sum(t.ours for t in timings), sum(t.ollama for t in timings)
+    tokens = f"{sum(t.reply.output_tokens for t in timings)} / {sum(t.ollama_tokens for t in timings)}"
+    same = f"{sum(t.same for t in timings)}/{len(timings)}"
+    return [label, same, tokens, f"{ours:.2f}", f"{ollama:.2f}", f"{ollama / ours:.2f}x"]
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = Parser(description=__doc__, example="python -m benchmarks.edit_turns --model adapters/demo/export")
+    parser.add_argument("--model", type=Path, default=Path("adapters/demo/export"), help="an export folder")
+    parser.add_argument("--suite", default="basic", help="whose change tasks make the conversations")
+    parser.add_argument("--tasks", type=positive, help="use only this many, spread over the suite")
+    args = parser.parse_args(argv)
+    suite = load_suite(args.suite)
+    cases = [case for case in suite.cases if case.solution]
+    with warm_pair(args.model) as pair:
+        for case in cases[:: max(1, len(cases) // (args.tasks or len(cases)))][: args.tasks]:
+            attempt(case, Capped(pair, suite.max_reply_tokens), suite.max_steps)
+    edits = [t for t in pair.timings if t.reply.text.startswith(("Action: patch", "Action: edit"))]
+    groups = {
+        "edit turns": edits,
+        "edit turns with equal replies": [t for t in edits if t.same],
+        "all turns": pair.timings,
+    }
+    header = ["", "equal replies", "tokens, ours / Ollama", "ours, s", "Ollama, s", "speed-up"]
+    print_table(header, [row(label, timings) for label, timings in groups.items() if timings])
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(exit_status(main))

@@ -1,0 +1,131 @@
+"""A model behind any OpenAI-compatible server."""
+
+import os
+import re
+from contextlib import closing, suppress
+from typing import Any
+
+from python_vibe.engines.base import Engine, OnText, Reply, Request
+from python_vibe.engines.endpoint import Endpoint, Rejected, ServerError
+from python_vibe.engines.grammar import action_grammar
+from python_vibe.engines.limits import context_for, estimate_tokens, too_long
+from python_vibe.engines.messages import call_id, plain_messages
+from python_vibe.engines.ollama import OllamaEngine
+from python_vibe.engines.stream import Stream
+from python_vibe.errors import UsageError, UserError
+from python_vibe.formats.context import ContextError, size
+from python_vibe.formats.trace import Function, ToolCall
+
+KEY_VARIABLES = ("PYTHON_VIBE_API_KEY", "OPENAI_API_KEY")
+# Where vLLM, OpenRouter, Groq and llama-server state a model's context size.
+CONTEXT_KEYS = ("max_model_len", "context_length", "context_window", "n_ctx")
+
+
+def open_server(model: str, base_url: str | None, context_size: int | None) -> Engine:
+    if not (url := base_url or os.environ.get("OPENAI_BASE_URL")):
+        raise UsageError(f"openai:{model} needs its server's address. Add --base-url, as in http://127.0.0.1:8080/v1")
+    engine = OpenAIEngine(model, url, context_size)
+    # Ollama's /v1 takes no context size and trims a long prompt in silence, so use its own API beside it.
+    if engine.owner == "library":
+        with suppress(ServerError):
+            return OllamaEngine(model, url.rstrip("/").removesuffix("/v1"), context_size)
+    return engine
+
+
+class OpenAIEngine:
+    count_tokens = staticmethod(estimate_tokens)
+
+    def __init__(self, model: str, url: str, context_size: int | None = None) -> None:
+        self.name = f"openai:{model}"
+        self._model = model
+        self._server = Endpoint(url, hint="Start the server, or correct --base-url.", key=_key())
+        card = self._card()
+        self.owner = card.get("owned_by")
+        stated = card | (card.get("meta") or {})
+        most = next((stated[key] for key in CONTEXT_KEYS if isinstance(stated.get(key), int)), None)
+        self.context_size = context_for(self.name, context_size, most)
+
+    def generate(self, request: Request, on_text: OnText | None = None) -> Reply:
+        if _fewest_tokens(request) >= self.context_size:
+            raise too_long(self.context_size)
+        stream = Stream(request, on_text)
+        calls: dict[int, ToolCall] = {}
+        usage: dict[str, int] = {}
+        reason = None
+        with closing(self._server.events("/chat/completions", self._body(request))) as events:
+            for event in events:
+                usage = event.get("usage") or usage
+                choice = (event.get("choices") or [{}])[0]
+                delta, reason = choice.get("delta") or {}, choice.get("finish_reason") or reason
+                for part in delta.get("tool_calls") or ():
+                    _add_to_call(calls, part)
+                if stream.add(delta.get("content") or ""):
+                    reason = "stop"
+                    break
+        if not reason:
+            raise self._server.broke_off()
+        read = usage.get("prompt_tokens") or size(request.turns, estimate_tokens)
+        if read < _fewest_tokens(request):
+            raise ContextError(f"{self._server.url} cut the prompt to {read} tokens. Raise that server's context size.")
+        text = stream.finish()
+        written = usage.get("completion_tokens") or estimate_tokens(text)
+        return Reply(text, read, written, reason == "length", tuple(calls.values()))
+
+    def close(self) -> None:
+        """No connection is kept."""
+
+    def _body(self, request: Request) -> dict[str, Any]:
+        body = {
+            "model": self._model,
+            "messages": plain_messages(request),
+            "max_tokens": request.max_tokens,
+            "temperature": request.temperature,
+            "top_p": request.top_p,
+            "seed": request.seed,
+            "stream": True,
+            "stream_options": {"include_usage": True},
+        }
+        if request.tools:
+            body["tools"] = request.tools
+        # Other servers refuse fields that they do not know.
+        if self.owner == "llamacpp":
+            body |= {"repeat_penalty": 1, "top_k": 0, "min_p": 0}
+            body |= {"grammar": action_grammar()} if request.action else {}
+        return body
+
+    def _card(self) -> dict[str, Any]:
+        """The model's entry in the server's list, or nothing if the server keeps no list."""
+        try:
+            cards = {card["id"]: card for card in self._server.ask("/models").get("data") or ()}
+        except Rejected as error:
+            if error.code in (404, 405):
+                return {}
+            if error.code in (401, 403):
+                raise UserError(f"{self._server.url} wants a valid key. Set {' or '.join(KEY_VARIABLES)}.") from None
+            raise
+        for name in (self._model, f"{self._model}:latest", f"models/{self._model}"):
+            if name in cards:
+                return cards[name]
+        served = ", ".join(sorted(cards)[:20]) or "none"
+        raise UserError(f"{self._server.url} has no model {self._model} (it serves: {served}). Name one of those.")
+
+
+def _key() -> str | None:
+    for name in KEY_VARIABLES:
+        if key := os.environ.get(name, "").strip():
+            if not (key.isascii() and key.isprintable()):
+                raise UserError(f"{name} holds characters that no key has. Set it again.")
+            return key
+    return None
+
+
+def _fewest_tokens(request: Request) -> int:
+    """Fewer than any tokenizer needs: each takes a token or more for most words."""
+    return sum(len(re.findall(r"[A-Za-z0-9]+", turn["content"])) for turn in request.turns) * 9 // 10
+
+
+def _add_to_call(calls: dict[int, ToolCall], part: dict[str, Any]) -> None:
+    call = calls.setdefault(part.get("index", len(calls)), ToolCall(part.get("id") or call_id(), Function("", "")))
+    function = part.get("function") or {}
+    call.function.name = function.get("name") or call.function.name
+    call.function.arguments += function.get("arguments") or ""

@@ -1,0 +1,186 @@
+"""The Ollama and OpenAI engines: against a real Ollama, and against stand-ins for what it will not do on demand."""
+
+import json
+
+import pytest
+
+from python_vibe.engines import open_engine
+from python_vibe.engines.base import Request
+from python_vibe.engines.ollama import address
+from python_vibe.engines.openai import OpenAIEngine
+from python_vibe.errors import UsageError, UserError
+from python_vibe.formats.context import ContextError
+from python_vibe.formats.prompt import turn
+from tests.support.engines import CHAT, ollama_create, web_server
+from tests.support.ollama import free_port
+
+LONG = [turn("system", "keep this"), turn("user", "é " * 900), turn("assistant", "ok"), turn("user", "go")]
+
+
+@pytest.fixture(scope="module")
+def created(ollama, exported):
+    return ollama_create(ollama, "engines-tiny", exported)
+
+
+@pytest.fixture
+def model(created, ollama, monkeypatch):
+    monkeypatch.setenv("OLLAMA_HOST", ollama["OLLAMA_HOST"])
+    return created
+
+
+def test_ollama_streams_the_same_greedy_reply_as_transformers(model, expected, embedded):
+    engine, pieces = open_engine(model), []
+    reply = engine.generate(Request(CHAT, max_tokens=12), pieces.append)
+    assert reply == embedded.generate(Request(CHAT, max_tokens=12))
+    assert "".join(pieces) == expected
+    assert len(pieces) > 1
+    assert engine.context_size == 2048
+
+
+def test_ollama_stops_early_and_follows_the_seed(model, expected):
+    engine = open_engine(model)
+    assert engine.generate(Request(CHAT, stop=(expected[6:12],))).text == expected.partition(expected[6:12])[0]
+    first, again, other = (engine.generate(Request(CHAT, 12, 1.0, seed)).text for seed in (0, 0, 2))
+    assert first == again != other
+
+
+@pytest.mark.parametrize("turns", [LONG, LONG[:2]])
+def test_ollama_never_trims_a_prompt(model, turns):
+    with pytest.raises(ContextError):
+        open_engine(model).generate(Request(turns, max_tokens=2))
+
+
+def test_a_reply_that_reaches_the_end_of_ollamas_context_is_cut_off(model):
+    reply = open_engine(model).generate(Request([turn("user", "é " * 660)], max_tokens=500))
+    assert reply.cut_off
+    assert reply.output_tokens < 100
+
+
+def test_a_missing_ollama_model_says_what_is_installed_and_how_to_get_it(model):
+    with pytest.raises(UserError, match=r"installed: .*engines-tiny.*ollama pull absent:7b"):
+        open_engine("ollama:absent:7b")
+
+
+def test_the_openai_engine_gets_the_same_reply_from_ollamas_v1(model, ollama, expected):
+    engine = OpenAIEngine("engines-tiny", f"http://{ollama['OLLAMA_HOST']}/v1")
+    reply = engine.generate(Request(CHAT, max_tokens=12))
+    assert (reply.text, reply.output_tokens, reply.cut_off) == (expected, 12, True)
+
+
+def test_ollama_cannot_trim_a_prompt_even_when_named_as_an_openai_server(model, ollama):
+    engine = open_engine("openai:engines-tiny", base_url=f"http://{ollama['OLLAMA_HOST']}/v1/")
+    with pytest.raises(ContextError):
+        engine.generate(Request(LONG, max_tokens=2))
+
+
+def test_a_stopped_server_gets_one_line(monkeypatch):
+    monkeypatch.setenv("OLLAMA_HOST", host := f"127.0.0.1:{free_port()}")
+    with pytest.raises(UserError, match=f"cannot reach http://{host} .*ollama serve"):
+        open_engine("ollama:x")
+    with pytest.raises(UserError, match=r"cannot reach .*--base-url"):
+        open_engine("openai:x", base_url=f"http://{host}/v1")
+
+
+@pytest.mark.parametrize(
+    ("setting", "url"),
+    [
+        ("", "http://127.0.0.1:11434"),
+        ("0.0.0.0", "http://127.0.0.1:11434"),
+        (":99", "http://127.0.0.1:99"),
+        ("::1", "http://[::1]:11434"),
+        (' "box" ', "http://box:11434"),
+        ("https://box/ollama", "https://box/ollama"),
+    ],
+)
+def test_ollama_host_is_read_as_ollama_reads_it(setting, url):
+    assert address(setting) == url
+
+
+@pytest.mark.parametrize("url", [None, "localhost:8080", "file:///tmp", "http://127.0.0.1:port"])
+def test_an_openai_model_needs_a_web_address(url):
+    with pytest.raises(UsageError, match="address"):
+        open_engine("openai:x", base_url=url)
+
+
+def serving(*events, **card):
+    stream = b": ping\n\n" + b"".join(b"data: %s\r\n\r\n" % json.dumps(event).encode() for event in events)
+    return web_server(lambda path, _: (200, {"data": [{"id": "m", **card}]} if "models" in path else stream))
+
+
+def delta(reason=None, **fields):
+    return {"choices": [{"delta": fields, "finish_reason": reason}]}
+
+
+def test_the_key_comes_from_the_environment_and_loopback_skips_the_proxy(monkeypatch):
+    with web_server(lambda *_: (502, {})) as (proxy, proxied), serving(delta("stop", content="hi")) as (url, seen):
+        for name, value in {"http_proxy": proxy, "no_proxy": "", "NO_PROXY": "", "OPENAI_API_KEY": "k\r\n"}.items():
+            monkeypatch.setenv(name, value)
+        assert open_engine("openai:m", base_url=url).generate(Request(CHAT)).text == "hi"
+    assert not proxied
+    assert [request.headers["Authorization"] for request in seen] == ["Bearer k"] * 2
+    assert (seen[1].body["temperature"], seen[1].body["seed"]) == (0, 0)
+
+
+def test_a_redirect_is_not_followed():
+    with (
+        serving() as (elsewhere, seen),
+        web_server(lambda *_: (302, b"", {"Location": f"{elsewhere}/models"})) as (url, _),
+        pytest.raises(UserError, match="302"),
+    ):
+        open_engine("openai:m", base_url=url)
+    assert not seen
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        ((200, {"data": [{"id": "other"}]}), "no model m .it serves: other"),
+        ((401, {"error": {"message": "no"}}), "OPENAI_API_KEY"),
+        ((200, b"<html>"), "does not answer like a model server"),
+        ((500, b"out of\nmemory\x1b"), "answered 500: out of memory$"),
+    ],
+)
+def test_a_server_that_cannot_serve_the_model_says_why(answer, message):
+    with web_server(lambda *_: answer) as (url, _), pytest.raises(UserError, match=message):
+        open_engine("openai:m", base_url=url)
+
+
+@pytest.mark.parametrize(
+    ("events", "message"),
+    [
+        ([delta(content="half")], "broke off"),
+        ([delta(content="half"), {"error": {"message": "crashed"}}], "crashed"),
+        ([delta("stop", content="ok"), {"choices": [], "usage": {"prompt_tokens": 3}}], "cut the prompt to 3 tokens"),
+    ],
+)
+def test_a_broken_reply_or_a_trimmed_prompt_is_an_error(events, message):
+    with serving(*events) as (url, _), pytest.raises(UserError, match=message):
+        open_engine("openai:m", base_url=url).generate(Request(CHAT))
+
+
+@pytest.mark.parametrize(("owner", "has_grammar"), [("llamacpp", True), ("vllm", False)])
+def test_the_servers_context_size_and_grammar_are_used(owner, has_grammar):
+    events = delta(content="Action: glob\nPattern: *\n"), delta(content="made-up result")
+    with serving(*events, owned_by=owner, max_model_len=512) as (url, seen):
+        engine = open_engine("openai:m", base_url=url)
+        assert engine.generate(Request(CHAT, action=True)).text == "Action: glob\nPattern: *"
+    assert engine.context_size == 512
+    assert ("grammar" in seen[1].body) == has_grammar
+
+
+def test_a_tool_call_sent_in_parts_is_put_together():
+    parts = [{"id": "c1", "function": {"name": "f", "arguments": '{"a"'}}, {"function": {"arguments": ": 1}"}}]
+    with serving(*(delta(tool_calls=[{"index": 0, **part}]) for part in parts), delta("tool_calls")) as (url, _):
+        (call,) = open_engine("openai:m", base_url=url).generate(Request(CHAT)).tool_calls
+    assert (call.id, call.name, call.arguments()) == ("c1", "f", {"a": 1})
+
+
+def test_tool_calls_pass_through_ollama_with_their_arguments_as_objects(monkeypatch):
+    event = {"message": {"tool_calls": [{"function": {"name": "f", "arguments": {"a": 2}}}]}, "done": True}
+    past = {"role": "assistant", "content": "", "tool_calls": [{"function": {"name": "f", "arguments": '{"a": 1}'}}]}
+    with web_server(lambda path, _: (200, event if path == "/api/chat" else {})) as (url, seen):
+        monkeypatch.setenv("OLLAMA_HOST", url)
+        (call,) = open_engine("ollama:m").generate(Request([past], tools=[{"function": {"name": "f"}}])).tool_calls
+    assert call.arguments() == {"a": 2}
+    assert seen[1].body["messages"][0]["tool_calls"][0]["function"]["arguments"] == {"a": 1}
+    assert seen[1].body["tools"] == [{"function": {"name": "f"}}]
