@@ -14,9 +14,18 @@ from tests.support.gradients import (
 from tests.support.real import need_module
 from tests.support.tiny import tiny_model
 from training.examples import Example
-from training.train.fast import Stepper, head, products, stepper, weights
+from training.train.fast import Stepper, head, products, stepper, weights, workers
 
 checkpointing = pytest.mark.parametrize("checkpointing", [False, True])
+
+
+@pytest.fixture(autouse=True)
+def threads():
+    """One thread, on which tiny products are fastest, unless a test sets more."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
 
 
 def check(model, examples=None, *, obstacle=None, **options):
@@ -32,6 +41,28 @@ def check(model, examples=None, *, obstacle=None, **options):
 @pytest.mark.parametrize("architecture", ["llama", "qwen2", "qwen3"])
 def test_loss_and_gradients_equal_plain_training(architecture, pass_tokens, checkpointing):
     check(with_lora(tiny_model(architecture)), pass_tokens=pass_tokens, checkpointing=checkpointing)
+
+
+@checkpointing
+@pytest.mark.parametrize("count", [2, 3])
+def test_workers_side_by_side_give_the_same_gradients_every_time(count, checkpointing, threads, monkeypatch):
+    model, examples = with_lora(tiny_model()), forest()
+    reference = plain_step(model, examples)
+    threads(count)
+    monkeypatch.setattr(workers, "SPLIT_EFFICIENCY", 0)
+    fast = Stepper(model, pass_tokens=60, checkpointing=checkpointing)
+    # The second step begins with a prefix that every worker continues.
+    for step in (examples, [example for example in examples if len(example.ids) > 70]):
+        assert_same_step(fast, model, step, reference if step is examples else plain_step(model, step))
+        first, second = ((fast.backward(step, 1), take_gradients(model)) for _ in range(2))
+        torch.testing.assert_close(first, second, rtol=0, atol=0)
+    assert torch.get_num_threads() == count
+
+
+def test_a_norm_with_a_gain_of_zero_trains_correctly():
+    model = tiny_model()
+    model.model.layers[1].input_layernorm.weight.data[3] = 0
+    check(with_lora(model))
 
 
 @pytest.mark.parametrize("pass_tokens", [1, 10_000])
@@ -85,10 +116,11 @@ def test_logits_are_made_only_for_targets_and_a_few_at_a_time(monkeypatch):
         return products.product(left, right)
 
     monkeypatch.setattr(head, "CPU_LOGITS", 5 * 640)
+    monkeypatch.setattr(head, "MIN_ROWS", 1)
     model = with_lora(tiny_model())
     check(model)
     monkeypatch.setattr(head, "product", spy)
-    Stepper(model).backward(forest(), 1)
+    Stepper(model, pass_tokens=10_000).backward(forest(), 1)
     assert max(made) == 5
     assert sum(made) == len({tuple(e.ids[:i]) for e in forest() for i, target in enumerate(e.mask) if target})
 

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from training.train.fast.products import add_product, product
+from training.train.fast.products import product
 from training.train.plan import Branch
 
 # Queries in one block: few enough that its scores stay in the cache and little lies above the diagonal.
@@ -76,7 +76,8 @@ class TreeAttention:
         first_token = first_key = done = 0
         for queries, keys in zip(self.query_counts, self.key_counts, strict=True):
             positions = rows[(rows >= first_token) & (rows < first_token + queries)] - first_token + keys - queries
-            for part in positions.tensor_split(-(-len(positions) // BLOCK)) if len(positions) else ():
+            # Cutting at multiples of BLOCK makes shapes recur, and oneDNN compiles a kernel for each new one.
+            for part in positions.split(torch.unique_consecutive(positions // BLOCK, return_counts=True)[1].tolist()):
                 seen = int(part[-1]) + 1
                 hidden = torch.arange(int(part[0]), seen) > part[:, None, None]
                 mask = torch.where(hidden, -torch.inf, 0.0).to(self.rows.device)
@@ -106,10 +107,12 @@ class _InBlocks(torch.autograd.Function):
         context.save_for_backward(query, key, value)
         context.scale, context.blocks = scale, blocks
         mixed = torch.empty_like(query)
-        for q, k, v, out in zip(query.float(), key.float() * scale, value, mixed, strict=True):
-            for block in blocks:
-                weights = _weights(q, k, block).to(v.dtype)
-                _rows(out, block.queries).copy_(product(weights, _rows(v, block.keys)))
+        exact_query, exact_key = query.float(), key.float() * scale
+        for block in blocks:
+            q_exact, out = _heads(block.queries, exact_query, mixed)
+            k_exact, v = _heads(block.keys, exact_key, value)
+            for head in range(len(key)):
+                out[head].copy_(product(_weights(q_exact[head], k_exact[head], block).to(value.dtype), v[head]))
         return _by_token(mixed)
 
     @staticmethod
@@ -118,23 +121,24 @@ class _InBlocks(torch.autograd.Function):
         d_mixed = _by_head(d_mixed, len(key))
         exact_query, exact_key = query.float(), key.float() * context.scale
         d_query = torch.empty_like(query)
-        d_key, d_value = torch.zeros_like(exact_key), torch.zeros_like(exact_key)
-        for head in range(len(key)):
-            for block in context.blocks:
-                q, d_out = _rows(query[head], block.queries), _rows(d_mixed[head], block.queries)
-                k, v = _rows(key[head], block.keys), _rows(value[head], block.keys)
-                weights = _weights(exact_query[head], exact_key[head], block).to(v.dtype)
-                d_scores = torch._softmax_backward_data(product(d_out, v.t()), weights, 1, v.dtype)
-                _rows(d_query[head], block.queries).copy_(product(d_scores, k))
-                add_product(_rows(d_key[head], block.keys).t(), q.t(), d_scores)
-                add_product(_rows(d_value[head], block.keys).t(), d_out.t(), weights)
-        d_query, d_key = d_query.mul_(context.scale), d_key.mul_(context.scale)
-        return _by_token(d_query), _by_token(d_key), _by_token(d_value), None, None
+        # Transposed, since that is how the products come out without copying a block of scores.
+        d_key, d_value = (exact_key.new_zeros(len(key), key.shape[3], key.shape[1]) for _ in range(2))
+        for block in context.blocks:
+            q, q_exact, d_out, d_q = _heads(block.queries, query, exact_query, d_mixed, d_query)
+            k, k_exact, v = _heads(block.keys, key, exact_key, value)
+            d_k, d_v = d_key[:, :, block.keys], d_value[:, :, block.keys]
+            for head in range(len(key)):
+                weights = _weights(q_exact[head], k_exact[head], block).to(value.dtype)
+                d_scores = torch._softmax_backward_data(product(d_out[head], v[head].t()), weights, 1, value.dtype)
+                torch.mul(product(d_scores, k[head]), context.scale, out=d_q[head])
+                d_k[head].add_(product(q[head].t(), d_scores), alpha=context.scale)
+                d_v[head].add_(product(d_out[head].t(), weights))
+        return _by_token(d_query), d_key.permute(2, 0, 1), d_value.permute(2, 0, 1), None, None
 
 
 def _weights(query: Tensor, key: Tensor, block: Block) -> Tensor:
-    """Scores are float32 whatever the compute type: some heads' run into the thousands, where bfloat16 is too coarse."""
-    scores = product(_rows(query, block.queries), _rows(key, block.keys).t())
+    """Scores are always float32: in some heads they run into the thousands, where bfloat16 is too coarse."""
+    scores = product(query, key.t())
     count, _, width = block.mask.shape
     scores.view(count, -1, scores.shape[1])[:, :, -width:].add_(block.mask)
     return torch.softmax(scores, 1, out=scores)
@@ -149,5 +153,6 @@ def _by_token(x: Tensor) -> Tensor:
     return x.transpose(0, 1).flatten(1, 2)
 
 
-def _rows(x: Tensor, tokens: slice) -> Tensor:
-    return x[tokens].flatten(0, 1)
+def _heads(tokens: slice, *tensors: Tensor) -> list[tuple[Tensor, ...]]:
+    """For each tensor, a matrix for each key head, with the rows of the given tokens."""
+    return [x[:, tokens].flatten(1, 2).unbind() for x in tensors]

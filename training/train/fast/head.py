@@ -9,8 +9,9 @@ from torch import Tensor
 from training.train.fast.products import product
 
 # Logits held at once. Fewer would spend the time on reading the vocabulary's weights.
-CPU_LOGITS = 2**23
+CPU_LOGITS = 2**22
 GPU_LOGITS = 2**26
+MIN_ROWS = 64
 
 
 def cross_entropy(
@@ -23,7 +24,7 @@ def cross_entropy(
     loss = torch.zeros((), device=hidden.device)
     gradient = torch.empty_like(hidden)
     pairs = torch.tensor([rows, targets], device=hidden.device)
-    size = max(1, (GPU_LOGITS if hidden.is_cuda else CPU_LOGITS) // len(weight))
+    size = max(MIN_ROWS, (GPU_LOGITS if hidden.is_cuda else CPU_LOGITS) // len(weight))
     for start in range(0, len(hidden), size):
         row, target = pairs[:, bisect_left(rows, start) : bisect_left(rows, start + size)]
         row = row - start

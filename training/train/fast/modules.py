@@ -1,15 +1,15 @@
 """Faster stand-ins for the parts of a transformers decoder. They share its weights and leave it as it was."""
 
 import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import rms_norm
 from torch.utils.checkpoint import checkpoint
 
 from training.train.fast.attention import TreeAttention
+from training.train.fast.norm import Norm
 from training.train.fast.projection import Projection
 
 # The linear layers of a decoder layer, grouped by the input that they read.
@@ -23,23 +23,13 @@ GROUPS = (
 
 @dataclass
 class PassState:
-    """What the layers need to know of one pass. Keys and values are listed by layer, as (key, value)."""
+    """What the layers need to know of one pass. Keys and values are listed in turn, layer by layer."""
 
     attention: TreeAttention
-    prefix: list[tuple[Tensor, ...]]
+    prefix: list[Tensor]
     # Filled with the keys and values of the prefix and this pass together, when other passes continue it.
-    kept: list[tuple[Tensor, ...]] | None
-    rotation: tuple[Tensor, ...] = field(default=())
-
-
-class Norm(nn.Module):
-    def __init__(self, norm: Any, dtype: torch.dtype) -> None:
-        super().__init__()
-        self.gain = norm.weight.data.to(dtype)
-        self.epsilon = norm.variance_epsilon
-
-    def forward(self, x: Tensor) -> Tensor:
-        return rms_norm(x, self.gain.shape, self.gain, self.epsilon)
+    kept: list[Tensor] | None
+    rotation: tuple[Tensor, ...] = ()
 
 
 class GatedMLP(nn.Module):
@@ -55,7 +45,7 @@ class SelfAttention(nn.Module):
     def __init__(self, original: Any, qkv: Projection, out: Projection, dtype: torch.dtype) -> None:
         super().__init__()
         self.qkv, self.out = qkv, out
-        self.index, self.width, self.scale = original.layer_idx, original.head_dim, original.scaling
+        self.place, self.width, self.scale = 2 * original.layer_idx, original.head_dim, original.scaling
         self.heads = [original.config.num_attention_heads, *[original.config.num_key_value_heads] * 2]
         self.head_norms = (
             [Norm(original.q_norm, dtype), Norm(original.k_norm, dtype)] if hasattr(original, "q_norm") else []
@@ -76,10 +66,10 @@ class SelfAttention(nn.Module):
         cos, sin = state.rotation
         query, key = (torch.addcmul(part * cos, part.roll(self.width // 2, -1), sin) for part in (query, key))
         if state.prefix:
-            key, value = (torch.cat(pair) for pair in zip(state.prefix[self.index], (key, value), strict=True))
+            key, value = torch.cat((state.prefix[self.place], key)), torch.cat((state.prefix[self.place + 1], value))
         # A checkpointed layer runs twice.
-        if state.kept is not None and len(state.kept) == self.index:
-            state.kept.append((key, value.contiguous()))
+        if state.kept is not None and len(state.kept) == self.place:
+            state.kept += key, value.contiguous()
         return query, key, value
 
 

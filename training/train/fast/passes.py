@@ -13,7 +13,7 @@ MIN_TRUNK = 32
 KEYS_PER_TOKEN = 16
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pass:
     """The tokens start..stop of a tree. Those before `start` are a prefix that enclosing passes computed."""
 
@@ -22,6 +22,14 @@ class Pass:
     stop: int
     # Passes that continue this one. Its activations are kept until they have finished.
     children: list["Pass"] = field(default_factory=list)
+
+    def work(self) -> int:
+        """The tokens of this pass and of all that continue it."""
+        return self.stop - self.start + sum(child.work() for child in self.children)
+
+    def held(self) -> int:
+        """The most tokens whose activations are kept at once."""
+        return self.stop - self.start + max((child.held() for child in self.children), default=0)
 
     def branches(self) -> list[Branch]:
         clipped = []

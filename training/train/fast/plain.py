@@ -16,7 +16,9 @@ class PlainPath:
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         self.selects_logits = "logits_to_keep" in signature(model.get_base_model().forward).parameters
         if checkpointing and model.supports_gradient_checkpointing:
-            model.gradient_checkpointing_enable(gradient_checkpointing_kwargs={"use_reentrant": False})
+            # transformers renamed this method.
+            enable = getattr(model, "activation_checkpointing_enable", None) or model.gradient_checkpointing_enable
+            enable({"use_reentrant": False})
 
     def gradients(self, examples: Sequence[Example], scale: float) -> tuple[float, list[Tensor]]:
         """The summed loss, and `scale` times its gradient for each of `parameters`."""

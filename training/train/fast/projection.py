@@ -1,5 +1,6 @@
 """LoRA linear layers that read the same input, computed as one, with a hand-written backward pass."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch.nn.functional import silu
 
 from training.train.fast.products import add_product, product
 from training.train.fast.weights import joined_bias, joined_weight
+from training.train.fast.workers import worker_index
 
 
 def base_of(layer: Any) -> Any:
@@ -38,7 +40,8 @@ class Projection:
         rank = sum(len(first) for first in self.parameters[::2])
         widths = bases[0].in_features, sum(base.out_features for base in bases)
         self.a, self.b = (torch.zeros(rank, width, dtype=dtype, device=bases[0].weight.device) for width in widths)
-        self.a_gradient, self.b_gradient = (torch.zeros_like(part, dtype=torch.float32) for part in (self.a, self.b))
+        # The gradients of A and B, for each worker.
+        self.totals: dict[int, list[Tensor]] = defaultdict(self._zeros)
         # Autograd visits a function only if an input wants a gradient, and the first layer's input wants none.
         self.anchor = torch.empty(0, requires_grad=bool(rank))
         self.copies: list[Tensor] = []
@@ -49,7 +52,7 @@ class Projection:
             if factors := factors_of(layer):
                 rows, columns = slice(row, row + len(factors[0])), slice(column, column + base.out_features)
                 self.copies += [self.a[rows], self.b[rows, columns].t()]
-                self.gradients += [self.a_gradient[rows], self.b_gradient[rows, columns].t()]
+                self.gradients += [self.totals[0][0][rows], self.totals[0][1][rows, columns].t()]
                 self.scales += [1.0, float(layer.scaling[layer.active_adapters[0]])]
                 row = rows.stop
             column += base.out_features
@@ -73,9 +76,18 @@ class Projection:
         if low is None:
             return dx
         d_low = product(dy, self.b.t())
-        add_product(self.b_gradient, low.t(), dy)
-        add_product(self.a_gradient, d_low.t(), x)
+        a_total, b_total = self.totals[worker_index()]
+        add_product(a_total, d_low.t(), x)
+        add_product(b_total, low.t(), dy)
         return None if dx is None else add_product(dx, d_low, self.a)
+
+    def gather(self) -> None:
+        """Bring the other workers' totals into `gradients`."""
+        for index in sorted(self.totals)[1:]:
+            torch._foreach_add_(self.totals[0], self.totals[index])
+
+    def _zeros(self) -> list[Tensor]:
+        return [torch.zeros_like(factor, dtype=torch.float32) for factor in (self.a, self.b)]
 
 
 class _Project(torch.autograd.Function):
