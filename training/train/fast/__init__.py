@@ -1,6 +1,5 @@
 """One training step that computes only what the loss needs, with the gradients of plain training."""
 
-from training.train.fast.products import compute_type
 from training.train.fast.stepper import Stepper
 
-__all__ = ["Stepper", "compute_type"]
+__all__ = ["Stepper"]

@@ -1,4 +1,4 @@
-"""Matrix products by the fastest library at hand, and the number type that the hardware multiplies fastest."""
+"""Matrix products by the fastest library at hand."""
 
 from functools import cache
 
@@ -6,14 +6,9 @@ import torch
 from torch import Tensor
 
 
-def compute_type(device: torch.device) -> torch.dtype:
-    """The type to load a base model in. Adapters and their gradients stay float32."""
-    if device.type == "cuda":
-        return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
-    # Without instructions of its own, bfloat16 is several times slower than float32.
-    if device.type == "cpu" and onednn_is_faster() and torch.cpu._is_avx512_bf16_supported():
-        return torch.bfloat16
-    return torch.float32
+def cpu_has_bfloat16() -> bool:
+    """With instructions of its own, bfloat16 is twice as fast as float32. Without, it is several times slower."""
+    return onednn_is_faster() and torch.cpu._is_avx512_bf16_supported()
 
 
 @cache
