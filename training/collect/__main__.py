@@ -52,7 +52,7 @@ def _list(paths: list[Path], filters: Filters, as_json: bool) -> None:
             "log": str(path),
         }
         for path in find_logs(paths, tally)
-        for trace in read_log(path, filters, tally)
+        for trace, _ in read_log(path, filters, tally)
     ]
     if not sessions:
         raise UserError(why_nothing(paths, tally))

@@ -1,10 +1,12 @@
 """From a log to the traces in it, before redaction."""
 
+import re
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from python_vibe.formats.trace import Trace
 from training.collect.filters import Filters
@@ -13,6 +15,13 @@ from training.collect.sources import recognise
 
 UNRECOGNISED = "file that is no session log"
 FILTERED = "session left out by a filter"
+_HOME = re.compile(rb"[/\\](?:home|Users)[/\\]{1,2}[\w.-]{1,64}(?=[/\\\"])")
+
+
+class Found(NamedTuple):
+    trace: Trace
+    # Home folders from parts of the log that are not kept. They tell the redactor which names to remove.
+    homes: list[str]
 
 
 @dataclass
@@ -33,23 +42,28 @@ class Tally:
         self.unreadable.append(f"{path}: {getattr(error, 'strerror', None) or error}")
 
 
-def read_log(path: Path, filters: Filters, tally: Tally) -> Iterator[Trace]:
+def read_log(path: Path, filters: Filters, tally: Tally) -> Iterator[Found]:
     log = Log(path, tally.skipped)
     try:
         format = recognise(log)
         if format is None:
             log.skip(UNRECOGNISED)
             return
+        homes = [] if format.many_sessions or path.is_dir() else _homes(log)
         for session in format.read(log):
             trace = session if isinstance(session, Trace) else session.trace()
             if not any(message.role == "assistant" for message in trace.messages):
                 log.skip("session with no reply")
             elif filters.accepts(trace):
-                yield trace
+                yield Found(trace, [home for home in homes if home not in trace.project])
             else:
                 log.skip(FILTERED)
     except (OSError, sqlite3.Error) as error:
         tally.fail(path, error)
+
+
+def _homes(log: Log) -> list[str]:
+    return sorted({re.sub(r"\\+", "/", home.decode()) for home in _HOME.findall(log.head)})
 
 
 def count_calls(trace: Trace) -> int:

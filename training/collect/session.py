@@ -136,9 +136,9 @@ class Session:
         self._reply = step
 
     def observation(self, text: str) -> None:
-        """Output that answers a reply with no calls, from an agent whose commands are part of its text."""
-        if text and self._reply:
-            self._reply.results.append(Message("tool", text))
+        """Output that answers no call, from an agent whose commands are part of its text."""
+        if text.strip():
+            self._add("system", text)
 
     def openai_calls(self, calls: list[dict[str, Any]]) -> None:
         for call in calls:

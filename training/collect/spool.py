@@ -3,6 +3,7 @@
 import os
 import re
 from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from python_vibe.formats.trace import Trace, encode_trace
+from python_vibe.formats.trace import Message, Trace, encode_trace
 from training.collect.reading import count_calls
 from training.collect.session import digest
 from training.redact import Redactor
@@ -43,9 +44,11 @@ def open_spool(folder: Path) -> BinaryIO:
     return (folder / str(os.getpid())).open("ab")
 
 
-def redacted(trace: Trace, redactor: Redactor) -> Trace:
+def redacted(trace: Trace, redactor: Redactor, homes: Sequence[str] = ()) -> Trace:
     """A redacted copy whose ids still tell it, and its messages, from all others."""
-    clean = redactor.trace(trace)
+    clues = Message("system", "\n".join(homes))
+    clean = redactor.trace(msgspec.structs.replace(trace, messages=[*trace.messages, clues]))
+    clean.messages.pop()
     clean.id = clean.id if clean.id == trace.id else digest(trace.id)
     clean.session = clean.session if clean.session == trace.session else digest(trace.session)
     for message, original in zip(clean.messages, trace.messages, strict=True):

@@ -1,10 +1,33 @@
 """Logs whose records name their parents. A rewind leaves the abandoned branch in the file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from training.collect.log import Log
 from training.collect.session import REWOUND
 from training.collect.values import Record, string
+
+T = TypeVar("T")
+
+
+def parents_first(records: list[T], link: Callable[[T], tuple[str, str]]) -> list[T]:
+    """Move each record that was written before its parent, as a quick result can be, to just after it."""
+    links = list(map(link, records))
+    unplaced = {id for id, _ in links} - {""}
+    waiting: dict[str, list[int]] = {}
+    order = []
+    for position, (_, parent) in enumerate(links):
+        if parent in unplaced:
+            waiting.setdefault(parent, []).append(position)
+            continue
+        ready = [position]
+        while ready:
+            order.append(ready.pop())
+            id = links[order[-1]][0]
+            unplaced.discard(id)
+            ready += reversed(waiting.pop(id, []))
+    is_circular = bool(waiting)
+    return records if is_circular else [records[position] for position in order]
 
 
 def live_branch(links: Sequence[tuple[str, str | None]], tip: int) -> list[int]:

@@ -96,7 +96,7 @@ def _run(job: Job, filters: Filters, rules: Rules, folder: Path) -> Result:
     redactor.counts.clear()
     with open_spool(folder) as file:
         traces = islice(read_log(job.path, filters, tally), job.part, None, job.parts)
-        entries = [spool(redacted(trace, redactor), file) for trace in traces]
+        entries = [spool(redacted(trace, redactor, homes), file) for trace, homes in traces]
     # Every part meets the same skips.
     tally = Tally() if job.part else tally
     tally.redacted.update(redactor.counts)

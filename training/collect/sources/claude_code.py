@@ -7,7 +7,7 @@ import msgspec
 
 from training.collect.log import Log
 from training.collect.session import INJECTED, REWOUND, UNKNOWN, Session
-from training.collect.tree import live_branch
+from training.collect.tree import live_branch, parents_first
 from training.collect.values import Record, between, blocks, dig, output_of, string, text_of, texts, without
 
 NAME = "claude-code"
@@ -73,7 +73,7 @@ def _threads(log: Log) -> dict[str, list[_Line]]:
     threads: dict[str, list[_Line]] = {}
     thread_of: dict[str, str] = {}
     subagent = ""
-    for line in log.records(_LINE):
+    for line in parents_first(list(log.records(_LINE)), lambda line: (string(line.uuid), string(line.parent_uuid))):
         uuid = line.uuid = string(line.uuid)
         is_message = line.type in ("user", "assistant")
         if not is_message and line.type not in _BOOKKEEPING:

@@ -28,7 +28,7 @@ def recognises(record: Record) -> bool:
 
 def read(log: Log) -> Iterator[Session]:
     records = log.records()
-    first = next(records, {})
+    first: Record = next(records, {})
     if "history" not in first:
         yield _session(log, chain([first], records))
         return

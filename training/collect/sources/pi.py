@@ -25,7 +25,7 @@ def read(log: Log) -> Iterator[Session]:
     session = Session(log, NAME)
     records = list(log.records())
     log.skip(UNKNOWN, sum(record.get("type") not in _KNOWN for record in records))
-    header = next((record for record in records if record.get("type") == "session"), {})
+    header: Record = next((record for record in records if record.get("type") == "session"), {})
     session.key = string(header, "id")
     session.parent = PureWindowsPath(string(header, "parentSession")).stem.rpartition("_")[2]
     session.note(time=header.get("timestamp"), project=header.get("cwd"))
