@@ -2,22 +2,27 @@
 
 from functools import cache
 
+from python_vibe.secrets.assignments import assignment_rules
+from python_vibe.secrets.disguises import Detector
 from python_vibe.secrets.paths import is_secret_file
-from python_vibe.secrets.scanner import Finding, Rule, Scanner, merge, narrow
+from python_vibe.secrets.places import place_rules
+from python_vibe.secrets.private_keys import private_key_rules
+from python_vibe.secrets.scanner import Finding, Rule
 from python_vibe.secrets.vendors import vendor_rules
 
 __all__ = ["Finding", "credential_rules", "find_secrets", "is_secret_file"]
 
 
 def credential_rules() -> list[Rule]:
-    return vendor_rules()
+    """The most specific first."""
+    return [*private_key_rules(), *vendor_rules(), *place_rules(), *assignment_rules()]
 
 
 def find_secrets(text: str) -> list[Finding]:
     """The credentials in `text`, in order and without overlap."""
-    return merge(_scanner().scan(text, narrow(text)))
+    return _detector().find(text)
 
 
 @cache
-def _scanner() -> Scanner:
-    return Scanner(credential_rules())
+def _detector() -> Detector:
+    return Detector(credential_rules())

@@ -3,7 +3,9 @@
 import re
 from pathlib import PurePath
 
-_TEMPLATE = re.compile(r"[._-](?:example|sample|template|tmpl|dist|defaults?)(?:\.\w+)?$|^(?:example|sample)[._-]|\.pub$")
+_TEMPLATE = re.compile(
+    r"[._-](?:example|sample|template|tmpl|dist|defaults?)(?:\.\w+)?$|^(?:example|sample)[._-]|\.pub$"
+)
 _SOURCE = re.compile(r"\.(?:pyi?|md|rst)$")
 _SECRET = re.compile(
     r"""(?x)

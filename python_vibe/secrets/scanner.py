@@ -12,14 +12,19 @@ import re2
 
 # No cue may match more than this, or text made of near misses would take quadratic time.
 CUE_LIMIT = 256
+# Likewise, how far a rule reads before it knows that it has a secret.
+_READ_LIMIT = 1024
 # Stands around each string when many are scanned as one text. Rules take it for a quote and never read past it.
 EDGE = "\0"
 
 Span = tuple[int, int]
 Reader = Callable[[str, int], Iterable[Span]]
 
-# Compiled on first use: the guard checks one small text, which needs few of the patterns or none.
-compiled = cache(re.compile)
+
+@cache
+def compiled(pattern: str) -> re.Pattern[str]:
+    """Compiled on first use: the guard checks one small text, which needs few of the patterns or none."""
+    return re.compile(pattern, re.ASCII)
 
 
 class Finding(NamedTuple):
@@ -39,26 +44,29 @@ class Rule(NamedTuple):
     read: Reader
 
 
+def match_at(pattern: str, text: str, at: int, accept: Callable[[re.Match[str]], object]) -> re.Match[str] | None:
+    """A match of any length, judged by its start."""
+    match = compiled(pattern).match(text, at, at + _READ_LIMIT)
+    if not match or not accept(match):
+        return None
+    if match.end() > at + _READ_LIMIT // 2:
+        return compiled(pattern).match(text, at)
+    return match
+
+
 def pattern_rule(name: str, cue: str, pattern: str, accept: Callable[[str], object] = bool) -> Rule:
     """A rule whose values are the groups of `pattern`, matched where the cue starts."""
 
     def read(text: str, at: int) -> list[Span]:
-        match = compiled(pattern).match(text, at)
-        if not match:
-            return []
-        return [match.span(group) for group, value in enumerate(match.groups(), 1) if value and accept(value)]
+        match = match_at(pattern, text, at, lambda match: all(map(accept, filter(None, match.groups()))))
+        return [match.span(group) for group, value in enumerate(match.groups(), 1) if value] if match else []
 
     return Rule(name, cue, read)
 
 
-def narrow(text: str) -> bytes:
+def _narrow(text: str) -> bytes:
     """One byte for each character, so that offsets carry over."""
     return text.encode("latin-1", "replace")
-
-
-def byte_pattern(pattern: str) -> Any:
-    """An RE2 pattern for `narrow` text."""
-    return re2.compile(narrow(pattern), _options())
 
 
 def _options() -> Any:
@@ -78,18 +86,19 @@ class Scanner:
         # Testing for a word's start once, rather than in each cue, keeps the automaton's states small.
         words = sorted(rule.cue[2:] for rule in rules if rule.cue.startswith(r"\b"))
         others = [rule.cue for rule in rules if not rule.cue.startswith(r"\b")]
-        self._any_cue = byte_pattern("|".join([rf"\b(?:{'|'.join(words)})", *others]))
+        self._any_cue = re2.compile(_narrow("|".join([rf"\b(?:{'|'.join(words)})", *others])), _options())
 
     @cached_property
     def _each_cue(self) -> Any:
         cues = re2.Set.MatchSet(_options())
         for rule in self._rules:
-            cues.Add(narrow(rule.cue.removeprefix(r"\b")))
+            cues.Add(_narrow(rule.cue.removeprefix(r"\b")))
         cues.Compile()
         return cues
 
-    def scan(self, text: str, data: bytes) -> list[Finding]:
-        """The findings in `text`, whose `narrow` form is `data`. They may overlap."""
+    def scan(self, text: str) -> list[Finding]:
+        """The findings in `text`, which may overlap."""
+        data = _narrow(text)
         found: dict[Span, int] = {}
         ahead: list[Span] = []
         position = 0

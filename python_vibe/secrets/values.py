@@ -1,7 +1,106 @@
 """Telling a secret from an example, a word or a piece of code."""
 
-import re
+from itertools import pairwise
+
+from python_vibe.secrets.scanner import compiled
+
+# The letters that often follow each letter in English words and identifiers: under half of all pairs.
+_FOLLOWERS = (
+    "a:bcdfgiklmnprstuvwxy b:aeijlorsuy c:acehiklorstuy d:abdeilorsuy e:abcdefglmnpqrstvwxy f:aefilortuy g:aeghilnorsu "
+    "h:aeiortu i:abcdefglmnoprstvxz j:aeosu k:aeisu l:adefilopstuvy m:abeilmopsuy n:acdefgiklnopstuvy "
+    "o:abcdfgiklmnoprstuvwx p:aehiloprstuy q:lu r:acdegiklmnorstuvy s:acehiklopqstuwy t:acehilmoprstuy "
+    "u:abcdefgilmnprst v:aeio w:aehinors x:aceipt y:elmnopst z:aeio"
+)
+_COMMON_PAIRS = frozenset(
+    (pair[0], pair[1])
+    for group in _FOLLOWERS.split()
+    for second in group[2:]
+    for pair in (group[0] + second, group[0].upper() + second, (group[0] + second).upper())
+)
+# Judging only the start of a value keeps the time for each cue bounded.
+_JUDGED = 120
+
+_MARKED = (
+    r"(?i)example|redacted|placeholder|dummy|sample|change.?(?:me|this|it\b)|replace.?(?:me|with|this)|xxxxx|\*\*\*|"
+    r"(?<![a-z0-9])(?:your|fake|mock|todo|xxx|insert|not.?(?:a.)?real)(?![a-z0-9])|^your|[_ -]here$|0{12}"
+)
+_REFERENCE = (
+    r"\$\{[\w{ ]|\$\([a-z]+\b[ )]|\{\{[ .a-zA-Z]|^(?:\w+[ :_-])?[#$]?\{(?:[a-z_][a-z_0-9.]*|[A-Z_]+|\d?)(?:[}(\[]|![rs]|:.*\})|"
+    r"%\(\w+\)s|^%[srd](?:\W|$)|^%\w+%$|^\$(?:env:)?(?:[A-Z_][A-Z_0-9]*|[a-z_]+|[a-z]+(?:[A-Z][a-z]+)+|\d)$|^\$\([A-Z_]+\)|"
+    r"^<[\w |/.:-]+>|^<[a-z_-]+$|^<[%?|]|^\[[A-Za-z_ -]+\]$|^\+.*\+$|^__\w+__$|^@\w+@$|^![A-Za-z]+$|"
+    r"\.\.\.$|^\.\.\.|…|•••|^(?:op|vault|arn|env|file|secrets?|ref|keyring|sm):|^ENC[\[(]|^[a-z][a-z0-9+]*://"
+)
+_PATH = (
+    r"(?:~|\.{1,2}|[A-Za-z]:|\$\w+)?(?:[/\\]+[\w.@ -]+)+[/\\]?|"
+    r"[\w./\\-]+\.(?:py|json|ya?ml|toml|txt|pem|key|crt|pub|p12|env|cfg|ini|conf|html|md|js|ts|sh|log|db|csv|bin|png)"
+)
+# What people write where a credential would go. A value made only of these stands for one.
+_STAND_INS = frozenset(
+    """a abc abcd abcdef access admin an and another anonymous any api app auth bad bar baz bearer blank bool boolean
+    bytes change client correct credentials db debug def default demo dev development disabled do empty enabled env
+    expired false foo foobar for guest hidden id in incorrect insecure invalid is jwt key local long masked me minio
+    minioadmin missing my mysql needed new nil no none not null number of ollama old only optional or other pass
+    passphrase passwd password postgres private prod production pw pwd qux random redis refresh required root secret
+    secure session set sk some str string strong super test testing the this to token true undefined unknown unset use
+    user username valid value very wrong x xx xyz yes""".split()
+)
 
 
-def is_generated(value: str) -> bool:
-    return not re.search(r"(?i)example|redacted|your|(.)\1{7}", value) and bool(re.search(r"\d|[a-z][A-Z]", value))
+def words(name: str) -> list[str]:
+    """`dbPassword2` and `DB_PASSWORD_2` both give db, password, 2."""
+    return [word.lower() for word in compiled(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+").findall(name)]
+
+
+def wordiness(value: str) -> float:
+    """The share of neighbouring characters that words have too: over 0.7 in names, about 0.25 in random text."""
+    pairs = [
+        pair
+        for run in compiled("[A-Za-z0-9]{2,}").findall(value, 0, _JUDGED)
+        for pair in pairwise(run)
+        if not (pair[0] <= "9" and pair[1] <= "9")
+    ]
+    return sum(map(_COMMON_PAIRS.__contains__, pairs)) / len(pairs) if pairs else 0
+
+
+def is_random(value: str) -> bool:
+    """Too irregular for a name, and not a number."""
+    if compiled(r"[\d\W_]*|[a-z]{1,12}\d{0,3}(?:[_./:-]+(?:[a-z]{1,12}\d{0,3}|\d+))*").fullmatch(value[:_JUDGED]):
+        return False
+    return wordiness(value) < (0.6 if len(value) < 24 else 0.66)
+
+
+def is_generated(token: str) -> bool:
+    """Whether text in a vendor's shape is a real token rather than an example or a name."""
+    token = token[:_JUDGED]
+    return not compiled(_MARKED + "|[^a]A{14}").search(token) and wordiness(token[-32:]) < 0.78
+
+
+def is_example(value: str) -> bool:
+    """A placeholder, a reference to a value kept elsewhere, or a stand-in such as `my-secret-key`."""
+    value = value[:_JUDGED]
+    if compiled(_MARKED).search(value) or compiled(_REFERENCE).search(value) or len(set(value.lower())) < 3:
+        return True
+    if compiled(_PATH).fullmatch(value) and not is_random(value):
+        return True
+    parts = words(value)
+    if parts[:1] == ["test"] or parts[:1] == ["sk"] or value.lower() in ("abc123", "123456", "12345", "1234"):
+        parts = [part for part in parts if not part.isdigit()]
+    return value.isascii() and all(map(_is_stand_in, parts))
+
+
+def _is_stand_in(word: str) -> bool:
+    return word in _STAND_INS or any(
+        word[:cut] in _STAND_INS and word[cut:] in _STAND_INS for cut in range(2, len(word) - 2)
+    )
+
+
+def is_code(value: str) -> bool:
+    """Whether unquoted text starts a call, a subscript, an attribute or a bracketed expression."""
+    value = value[:_JUDGED]
+    if compiled(r"[!#^$@?~]").search(value, 1) and not compiled(r"\w(?:\?\.|[!?]$|!\()").search(value):
+        return False
+    head = compiled(r"[*&$@!(\[{-]*([A-Za-z_]\w*)(?:[(\[<]|(?:\??\.|::|->|!\()[A-Za-z_])").match(value)
+    if head:
+        names = compiled(r"\w{12,}").findall(value)
+        return not any(map(is_random, [head[1], *names]))
+    return value[0] in "([{*&" and not is_random(value.strip("([{*&}])"))

@@ -2,7 +2,7 @@
 
 import re
 
-from python_vibe.secrets.scanner import Rule, pattern_rule
+from python_vibe.secrets.scanner import Rule, Span, compiled, pattern_rule
 from python_vibe.secrets.values import is_generated
 
 _CLASSES = {"<a>": "[A-Za-z0-9]", "<u>": "[A-Za-z0-9_-]", "<b>": "[A-Za-z0-9+/]", "<h>": "[0-9a-fA-F]"}
@@ -104,7 +104,7 @@ SHAPES = {
     "doppler": [r"dp\.(?:pt|st|sa|ct|said|scim|audit)\.(?:[\w-]{1,35}\.)?<a>{36,}"],
     "1password": [r"ops_eyJ[\w+/-]{40,}=*", r"A3-[A-Z0-9]{6}-[A-Z0-9-]{27,}"],
     "age": [r"AGE-SECRET-KEY-(?:PQ-)?1[A-Z0-9]{50,}"],
-    "jwt": [r"eyJ<u>{8,2000}+={0,2}\.<u>{3,}={0,2}(?:\.<u>*={0,2}){0,3}(?<!\.)", r"eyJ<u>{8,2000}+\.\.[\w.-]{20,}\b"],
+    "jwt": [r"eyJ<u>{8,}+={0,2}\.<u>{3,}={0,2}(?:\.<u>*={0,2}){0,3}(?<!\.)", r"eyJ<u>{8,}+\.\.[\w.-]{20,}\b"],
     "paseto": [r"v[1-4]\.(?:local|public)\.<u>{40,}"],
     "django": [r"django-insecure-[a-z0-9!@#$%^&*()_=+-]{40,}"],
     "password-hash": [
@@ -160,7 +160,7 @@ SHAPES = {
     "hubspot": [rf"pat-(?:na|eu|ap)\d-{_UUID}"],
     "salesforce": [r"00D<a>{12,15}![\w.]{60,}", r"5Aep861[\w.=]{60,}"],
     "dropbox": [r"sl\.(?:u\.)?<u>{100,}"],
-    "mapbox": [r"[spt]k\.eyJ<u>{20,2000}+\.<u>{16,}"],
+    "mapbox": [r"[spt]k\.eyJ<u>{20,}+\.<u>{16,}"],
     "contentful": [r"CFPAT-<u>{40,}"],
     "typeform": [r"tfp_\w{40,}"],
     "frame-io": [r"fio-u-[\w=-]{60,}"],
@@ -168,16 +168,44 @@ SHAPES = {
     "wakatime": [rf"waka_{_UUID}"],
     "trigger-dev": [r"tr_(?:dev|prod|stg|pat)_<a>{20,}"],
 }
+# These count even when joined to a word before them.
+_UNMISTAKABLE = {"anthropic", "github", "gitlab", "slack", "stripe", "password-hash"}
+# These have their mark in the middle: the mark, the shape before it, and the shape from it on.
+_MARKED_INSIDE = {
+    "azure": (r"[78]Q~", r"[\w~.-]{3}", r"[\w~.-]{34,37}"),
+    "azure-key": ("JQQJ99", "<b>{32,52}", "<b>{30,40}=*"),
+    "azure-storage": (r"\+ASt|\+ACR|ACDb|AzFu|AzCa|\+ASb|\+AEh", "<b>{33,76}", "<b>{10,12}={0,2}(?!<b>)"),
+    "terraform": (r"\.atlasv1\.", "<a>{14}", r"[\w.=-]{50,120}"),
+    "mailchimp": (r"-us\d", "<h>{32}", r"-us\d\d?\b"),
+    "ngrok": (r"_\d[A-Za-z0-9]{8}", "[23]<a>{26}", r"_<a>{20,22}\b"),
+}
 
 
 def vendor_rules() -> list[Rule]:
-    return [_rule(name, shape) for name, shapes in SHAPES.items() for shape in shapes]
+    return [
+        *(_rule(name, _spelt(shape)) for name, shapes in SHAPES.items() for shape in shapes),
+        *(_inside_rule(name, *map(_spelt, shape)) for name, shape in _MARKED_INSIDE.items()),
+    ]
+
+
+def _spelt(shape: str) -> str:
+    for short, spelt in _CLASSES.items():
+        shape = shape.replace(short, spelt)
+    return shape
+
+
+def _inside_rule(name: str, mark: str, before: str, after: str) -> Rule:
+    def read(text: str, at: int) -> list[Span]:
+        end = compiled(after).match(text, at)
+        start = end and compiled(rf"(?<![A-Za-z0-9+/]){before}\Z").search(text, max(at - 80, 0), at)
+        return [(start.start(), end.end())] if start and end and is_generated(start[0] + end[0]) else []
+
+    return Rule(name, mark, read)
 
 
 def _rule(name: str, shape: str) -> Rule:
-    for short, spelt in _CLASSES.items():
-        shape = shape.replace(short, spelt)
     kept, _, secret = shape.rpartition("<secret>")
     head = re.sub(r"\{(?:[89]|\d\d+)\b.*", "{8}", kept + secret)
-    cue = head if shape.startswith(r"\$") else rf"\b{head}"
-    return pattern_rule(name, cue, rf"(?<![A-Za-z0-9]){kept}({secret})", is_generated)
+    if name in _UNMISTAKABLE:
+        return pattern_rule(name, head, f"{kept}({secret})", is_generated)
+    return pattern_rule(name, rf"\b{head}", rf"(?<![A-Za-z0-9+])(?<![a-z]{{3}}-){kept}({secret})", is_generated)

@@ -1,34 +1,53 @@
 """Replacing what is private in a trace or a text."""
 
+from bisect import bisect_right
 from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import accumulate
 
 from python_vibe.formats.trace import Function, Message, ToolCall, Trace
-from python_vibe.secrets import find_secrets
+from python_vibe.secrets import credential_rules
+from python_vibe.secrets.disguises import Detector, from_base64, unescaped
+from python_vibe.secrets.scanner import Finding, Span, compiled
+from training.redact.accounts import home_owners, is_ordinary
 from training.redact.document import Document, Edit, apply
-from training.redact.rules import Rules
+from training.redact.personal import personal_rules
+from training.redact.placeholders import PLACEHOLDER, Placeholders
+from training.redact.recurrence import Known, Reach, encoded_spellings, occurrences
+from training.redact.rules import Rules, compile_patterns, pattern_findings
 
+# The project comes first, so that its owner has the same placeholder in every trace.
 _METADATA = ("project", "id", "source", "session", "model", "started", "outcome", "kind", "licence")
+_Hit = tuple[int, int, Known]
 
 
 class Redactor:
+    """Each trace or text is redacted by itself: the result never depends on earlier ones."""
+
     def __init__(self, rules: Rules | None = None) -> None:
         self.counts: Counter[str] = Counter()
+        rules = rules or Rules()
+        self._patterns = compile_patterns(rules)
+        self._allowed = {value: Known("", "", Reach.ANYWHERE, any_case=True) for value in rules.allow if value}
+        self._terms = {term: Known("term", term.lower(), _reach(term, 5), any_case=True) for term in rules.terms}
 
     def text(self, text: str) -> str:
         return apply(text, self.edits(text))
 
     def trace(self, trace: Trace) -> Trace:
         document = Document()
+        add = document.add
         for name in _METADATA:
-            document.add(getattr(trace, name))
+            add(getattr(trace, name))
         for message in trace.messages:
-            document.add(message.content)
-            document.add(message.tool_call_id)
+            add(message.content)
+            add(message.tool_call_id)
             for call in message.tool_calls:
-                document.add(call.id)
-                document.add(call.name)
-                document.add(call.function.arguments, is_json=True)
-                document.add(call.type)
+                add(call.type)
+                add(call.id)
+                add(call.function.name)
+                document.add_json(call.function.arguments)
         take = iter(document.edited(self.edits(document.text()))).__next__
         metadata = {name: take() for name in _METADATA}
         messages = [
@@ -36,7 +55,9 @@ class Redactor:
                 message.role,
                 content=take(),
                 tool_call_id=take(),
-                tool_calls=[ToolCall(take(), Function(take(), take()), take()) for _ in message.tool_calls],
+                tool_calls=[
+                    ToolCall(type=take(), id=take(), function=Function(take(), take())) for _ in message.tool_calls
+                ],
                 failed=message.failed,
             )
             for message in trace.messages
@@ -44,10 +65,96 @@ class Redactor:
         return Trace(version=trace.version, messages=messages, **metadata)
 
     def edits(self, text: str) -> list[Edit]:
-        numbers: dict[str, int] = {}
-        edits = []
-        for rule, start, end in find_secrets(text):
-            number = numbers.setdefault(text[start:end], len(numbers) + 1)
-            edits.append(Edit(start, end, f"REDACTED_SECRET_{number}", rule))
+        """What to replace in `text`, in order and without overlap."""
+        is_kept = self._keeper(text)
+        known = dict(self._terms)
+        owners = [name for name in home_owners(text) if name not in self._allowed]
+        for name in owners:
+            _learn(known, "user-name", name)
+        hits: list[_Hit] = [
+            (start, end, _learn(known, rule, text[start:end]))
+            for rule, start, end in self._findings(text)
+            if not is_kept(start, end)
+        ]
+        hits += (hit for hit in occurrences(text, known) if not is_kept(hit[0], hit[1]))
+        placeholders = Placeholders(text)
+        edits = [Edit(start, end, placeholders[value], value.rule) for start, end, value in _merged(hits)]
         self.counts.update(edit.rule for edit in edits)
         return edits
+
+    def _findings(self, text: str) -> Iterator[Finding]:
+        yield from _detector().find(text)
+        for pattern in self._patterns:
+            yield from pattern_findings(pattern, text)
+
+    def _keeper(self, text: str) -> Callable[[int, int], bool]:
+        """Tells whether a span lies within an allowed value or a placeholder."""
+        spans: list[Span] = [(start, end) for start, end, _ in occurrences(text, self._allowed)]
+        if "REDACTED_" in text:
+            spans += (match.span() for match in compiled(PLACEHOLDER).finditer(text))
+        if self._terms or self._patterns:
+            spans += (match.span() for match in compiled(r"user(?<![A-Za-z]user)\d*(?![a-z])").finditer(text))
+        if not spans:
+            return lambda start, end: False
+        spans.sort()
+        starts = [start for start, _ in spans]
+        reaches = [0, *accumulate((end for _, end in spans), max)]
+        return lambda start, end: reaches[bisect_right(starts, start)] >= end
+
+
+@cache
+def _detector() -> Detector:
+    return Detector([*credential_rules(), *personal_rules()])
+
+
+def _learn(known: dict[str, Known], rule: str, found: str) -> Known:
+    """Note a value, and the other spellings under which it may recur."""
+    if found in known and known[found].identity in (found, found.lower()) and known[found].rule != "author":
+        return known[found]
+    if rule == "user-name":
+        value = Known(rule, found.lower(), Reach.HOME_FOLDER if is_ordinary(found) else _reach(found, 8), True)
+        spellings = {found, compiled("[._ ]").sub("-", found), found.replace(" ", "%20")}
+    elif rule == "author":
+        value = Known(rule, found.lower(), Reach.WHOLE_WORD, any_case=True)
+        parts = found.split()
+        spellings = set() if is_ordinary(found) else {joint.join(parts) for joint in (" ", ".", "_", "-", "")}
+        for part in parts:
+            if len(part) > 3 and not is_ordinary(part):
+                known.setdefault(part, Known(rule, part.lower(), Reach.WHOLE_WORD))
+    elif rule in ("email", "ip-address", "phone", "card-number", "pattern"):
+        value = Known(rule, unescaped(found).lower(), Reach.WHOLE_WORD, any_case=rule == "email")
+        spellings = {found, unescaped(found)} if len(found) > 3 else set()
+    else:
+        value = Known(rule, unescaped(found), _reach(found, 12 if found.isalpha() or found.isdigit() else 8))
+        spellings = _secret_spellings(known, rule, found)
+    for spelling in spellings - {""}:
+        known.setdefault(spelling, value)
+    if found in spellings:
+        known[found] = value
+    return value
+
+
+def _secret_spellings(known: dict[str, Known], rule: str, found: str) -> set[str]:
+    if rule == "base64":
+        inner = from_base64(found)
+        for inner_rule, start, end in _detector().find(inner):
+            _learn(known, inner_rule, inner[start:end])
+    if len(found) < 5 or is_ordinary(found):
+        return set()
+    return {found} if rule in ("base64", "private-key") or len(found) < 8 else {found, *encoded_spellings(found)}
+
+
+def _reach(value: str, distinctive_length: int) -> Reach:
+    return Reach.ANYWHERE if len(value) >= distinctive_length else Reach.WHOLE_WORD
+
+
+def _merged(hits: Iterable[_Hit]) -> list[_Hit]:
+    merged: list[_Hit] = []
+    reached = 0
+    for hit in sorted(hits, key=lambda hit: (hit[0], -hit[1])):
+        if hit[0] >= reached:
+            merged.append(hit)
+        elif hit[1] > reached:
+            merged[-1] = (merged[-1][0], hit[1], merged[-1][2])
+        reached = merged[-1][1]
+    return merged

@@ -2,6 +2,7 @@
 
 import argparse
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,10 @@ import re2
 
 from python_vibe.errors import UsageError, UserError
 from python_vibe.files import read_text
+from python_vibe.secrets.scanner import EDGE, Finding
+
+# One RE2 search is linear, but many in a row need not be. Searching in windows bounds each.
+_WINDOW, _LONGEST_MATCH = 6000, 2000
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,20 @@ def compile_patterns(rules: Rules) -> list[Any]:
             raise UsageError(f"pattern {number} matches empty text. Make it match at least one character.")
         patterns.append(pattern)
     return patterns
+
+
+def pattern_findings(pattern: Any, text: str) -> Iterator[Finding]:
+    reached = 0
+    for start in range(0, len(text), _WINDOW):
+        origin = max(start - 1, 0)
+        window = text[origin : start + _WINDOW + _LONGEST_MATCH].replace(EDGE, "\n").encode(errors="replace").decode()
+        for match in pattern.finditer(window, max(start, reached) - origin):
+            if origin + match.start() >= start + _WINDOW:
+                break
+            reached = origin + match.end()
+            first, last = match.span(1 if pattern.groups and match[1] else 0)
+            if last > first:
+                yield Finding("pattern", origin + first, origin + last)
 
 
 def _read_rules(path: Path) -> Rules:

@@ -1,0 +1,150 @@
+"""Secrets that a name announces: in env files, YAML, JSON, TOML, INI, XML, code, headers, flags and query strings."""
+
+from re import Match
+
+from python_vibe.secrets.names import Hint, hint_of, holds_secret
+from python_vibe.secrets.scanner import Rule, Span, compiled, match_at
+from python_vibe.secrets.values import is_code, is_example, is_random
+
+_QUOTE = "[\"'`\0]"
+_NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+_NAME_LIMIT = 48
+
+# Cues. Names that are common in ordinary code must be followed by a longer value to be worth a look.
+_STRONG = r"(?i:pass(?:word|wd|wort|phrase|code)?|pwd?|psk|secret|api[_ -]?key)"
+_WEAK = r"(?i:tokens?|keys?|secrets|passwords|auth(?:orization)?|cred(?:s|entials?)|cookie|salt|sess(?:ion)?(?:id)?)"
+_RARE = r"(?:_PAT|_pat|JWT|jwt|[?&]sig|-Signature|\.sid|hmac|HMAC|[Bb]earer|BEARER)"
+_ENDING = r"(?:[_A-Z0-9-][\w-]{0,16})?"
+_SIGN = rf"(?:{_QUOTE}\]?|\*\*)?[ \t]{{0,32}}(?:[:=]|[:?=]=|===|=>|:-|:\*\*)[ \t]{{0,8}}"
+_ANYTHING = rf"(?:[bru]?{_QUOTE}{{1,3}}[^\n\0]{{4}}|[^\s\0]{{4}})"
+_OPAQUE = rf"(?:[bru\[]?{_QUOTE}{{1,3}}(?:\w\w\w\w\w?\w? )?[^\s\0]{{8}}|(?:\w\w\w\w\w?\w? )?[^\s\0(,]{{8}})"
+_TYPED = (
+    r"(?::? (?:str|string|String|&str|bytes|SecretStr|Optional\[str\]|Final|Final\[str\]|str \| None) ?= ?|\[\] = )"
+)
+_SCHEME = r"(?:(?i:bearer|basic|token|apikey|key|bot|ssws|oauth|ntlm|splunk) +)?"
+
+# From a keyword to where its value starts. Only `sign` is sure to be an assignment.
+_LINK = rf"""(?x)[\w-]{{1,40}}(?:(?<=[Aa][Pp][Ii])\ [Kk][Ee][Yy])?(?P<name>)(?:
+    {_TYPED.replace(" ", "[ ]")}(?P<typed>)
+  | {_QUOTE}?:[ ]?(?:[|>][+-]?)?\r?\n[ \t]{{1,40}}(?=[^\s:]+\r?\n|{_QUOTE})
+  | (?P<sign>{_SIGN})
+  | {_QUOTE}?,?\s{{1,40}}(?:\d+[\t→][ ]*)?{_QUOTE}?(?i:value|default){_QUOTE}?[ ]?[:=][ ]?(?P<paired>)
+  | {_QUOTE}\]?\)?(?:,[ ]?|[ ](?:or|\|\||\?\?)[ ])(?:default=)?(?={_QUOTE})
+  | \((?={_QUOTE}) | (?P<tag>>) | :?[ ](?:is|was|to|\|\|?|\?\?):?[ ]+ | [ \t]{{1,32}}
+)(?:(?:SecretStr|Secret|Field|String::from|Some|Fernet)?[(\[]\s{{0,40}}(?:default=)?(?=[bru]?{_QUOTE}))?"""
+_QUOTED = rf"""(?x)[bru]?(?:
+    ("{{3}}|'{{3}}|["'`]){_SCHEME.replace(" ", "[ ]")}(?P<value>(?:\\.|(?!\1)[^\n\0\\])*+)(?P<closed>\1)?
+  | \0{_SCHEME.replace(" ", "[ ]")}(?P<field>[^\n\0]*+)\n?\0
+)"""
+# An unquoted value ends at white space, an escape, a closing quote or tag, or the next pair.
+_BARE = rf"{_SCHEME}((?:(?!\\+[nrt\"]|\\u001b|\\033|[\"'`](?![\w!@#$^&*])|</|[&;,][A-Za-z_]{{2,30}}=|&&)[^\s\0\x1b])++)"
+_LINE_START = r"(?:^|[\n\0])(?:[ \d]*[\t→]|[\w./-]+:(?:\d+:)?|[+-])?([ \t-]*)$"
+_COOKIE_ATTRIBUTES = {"path", "domain", "expires", "max-age", "samesite"}
+
+
+def assignment_rules() -> list[Rule]:
+    any_name = f"(?:{_STRONG}|{_WEAK})"
+    loose = (
+        rf"{_TYPED}[\w(=]{{0,16}}{_QUOTE}",
+        rf" ?= ?\(\n {{1,24}}{_QUOTE}",
+        rf"{_QUOTE}?: ?(?:[|>][+-]?)?\r?\n {{1,24}}[^\s:]{{8}}",
+        rf"{_QUOTE}?,?\s{{1,24}}(?:\d{{1,5}}[\t?] {{0,24}})?{_QUOTE}?(?i:value|default){_QUOTE}? ?[:=]",
+        rf"{_QUOTE}\]?\)?(?:, ?| (?:or|\|\||\?\?) )(?:default=)?{_QUOTE}[^\s\0]{{6}}",
+        rf"(?:\(| (?:is|was|to|\|\|?|\?\?):? |[ \t]{{1,24}}){_QUOTE}[^\s\0]{{6}}",
+        # After a mere space, a value needs a digit, a symbol or odd capitals early on, or this would match most prose.
+        r"(?:>| (?:is|was|to|\|):? |[ \t]{1,24})(?:[^\s\0]{0,10}(?:[\d!@$%^&]|[a-z][A-Z])[^\s\0]{2}|[^\s\0]{5,10}[\d!])",
+        r">[^\s\0<]{4}",
+    )
+    cue = (
+        f"{_STRONG}{_ENDING}{_SIGN}{_ANYTHING}|(?:{_WEAK}|{_RARE}){_ENDING}{_SIGN}{_OPAQUE}"
+        f"|{any_name}(?:{'|'.join(loose)})"
+    )
+    return [
+        Rule("assignment", cue, _read_assignment),
+        Rule("cookie", rf"(?:(?i:cookie){_QUOTE}?\]?(?: ?[:=,] ?| )| -b ){_QUOTE}?[\w.-]{{1,40}}=", _read_cookies),
+    ]
+
+
+def _read_assignment(text: str, at: int) -> list[Span]:
+    at += text[at] in "?&."
+    link = compiled(_LINK).match(text, at)
+    if not link:
+        return []
+    before = text[max(at - _NAME_LIMIT, 0) : at]
+    start = at - len(before) + len(before.rstrip(_NAME_CHARACTERS))
+    name = text[start : link.end("name")]
+    hint = hint_of(name)
+    if not hint or (link["tag"] and text[start - 1 : start] not in "<:"):
+        return []
+    if name.lower() == "pass" and not link["sign"]:
+        return []
+    assigned = link["sign"] is not None or link["typed"] is not None or link["paired"] is not None
+    if quoted := match_at(_QUOTED, text, link.end(), lambda match: _is_quoted_secret(match, hint, assigned, name)):
+        return [quoted.span("value" if quoted["field"] is None else "field")]
+    if compiled(rf"[bfru]?{_QUOTE}|\w+:`").match(text, link.end()):
+        return []
+    lead = text[max(start - 60, 0) : start]
+
+    def is_secret(match: Match[str]) -> bool:
+        value = _trimmed(match[1], lead)
+        if len(value) < 4 or is_code(value):
+            return False
+        return holds_secret(hint, value, literal=_is_setting(link, name, lead, match))
+
+    bare = match_at(_BARE, text, link.end(), is_secret)
+    return [(bare.start(1), bare.start(1) + len(_trimmed(bare[1], lead)))] if bare else []
+
+
+def _is_quoted_secret(match: Match[str], hint: Hint, assigned: bool, name: str) -> bool:
+    value = match["field"] or match["value"]
+    if not value:
+        return False
+    if match["field"] is None:
+        # In `input("Password: ").strip()` the quote closes a string. A value that a log cut short has no closing one.
+        if compiled(r"\)(?:$|[\s.,:;)])|[,;] |\.[a-z]+\(|\s").match(value):
+            return False
+        if not match["closed"] and not compiled(r"[\w+/=-]{12,}").fullmatch(value):
+            return False
+    return holds_secret(hint, value, literal=assigned or name.startswith("--"))
+
+
+def _trimmed(value: str, lead: str) -> str:
+    """Without what follows it in a query, a connection string, a call or a sentence."""
+    if lead.endswith(("?", "&")):
+        value = compiled("[&#<>]").split(value, 1)[0]
+    elif lead.endswith(";"):
+        value = value.partition(";")[0]
+    return value.rstrip(",;.:)]}>\\|")
+
+
+def _is_setting(link: Match[str], name: str, lead: str, value: Match[str]) -> bool:
+    """Whether an unquoted word is data, as in a configuration file, rather than a variable or prose."""
+    text, sign = link.string, link["sign"]
+    if link["tag"]:
+        return text.startswith("</", value.end())
+    if value[1].endswith((",", ")", ";", ":")) and not lead.endswith(";"):
+        return False
+    if sign in ("=", ":-") and (name.isupper() or name.startswith("-") or lead.endswith(("?", "&", ";", "{"))):
+        return True
+    line = compiled(_LINE_START).search(lead)
+    alone = compiled(r"[ \t]*(?:[\r\n\0]|$)").match(text, value.end())
+    if not alone or not compiled(r"[a-z0-9-]+|.*\d.*").fullmatch(value[1]):
+        return False
+    if link["paired"] is not None or (line and sign == ": "):
+        return True
+    if not (line and sign) or line[1]:
+        return False
+    return sign == "=" or bool(compiled(r"\[[\w .:-]+\]\r?\n").search(text, max(link.start() - 300, 0), link.start()))
+
+
+def _read_cookies(text: str, at: int) -> list[Span]:
+    spans = []
+    pair = compiled(r"[^=]{1,16}?(?<![\w.-])([\w.-]+)=([^\s\0;\"'\\]*)").match(text, at, at + 4200)
+    while pair and len(spans) < 50 and pair.start() < at + 8000:
+        name, value = pair.groups()
+        named = hint_of(name) or compiled("(?i)sess|sid|auth|srf").search(name)
+        opaque = len(value) >= (8 if named else 16) and (is_random(value) or bool(named and value.isalnum()))
+        if opaque and name.lower() not in _COOKIE_ATTRIBUTES and not is_example(value):
+            spans.append(pair.span(2))
+        pair = compiled(r"; ?([\w.-]+)=([^\s\0;\"'\\]*)").match(text, pair.end(), pair.end() + 4200)
+    return spans

@@ -1,0 +1,105 @@
+"""Seeing through escapes, colour codes, percent-encoding and base64, by scanning a decoded copy too."""
+
+import binascii
+import html
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import accumulate
+
+from python_vibe.secrets.scanner import EDGE, Finding, Rule, Scanner, Span, compiled, merge
+
+# JSON in a string in JSON, percent-encoded, is three layers.
+_LAYERS = 4
+_ESCAPE = (
+    r"(\x1b(?:\[[\d;?]{0,40}[A-Za-z]|\(B)|\\(?:(?:e|033|x1[bB]|u001[bB])\[[\d;]{0,40}[mK]|[nrt\"'/\\]|u[0-9a-fA-F]{4}"
+    r"|x[2-7][0-9a-fA-F])|%(?:[2-7][0-9a-fA-F]|0[9ADad])|&(?:quot|amp|apos|lt|gt|#\d\d|#x[2-7]\w);)"
+)
+_ESCAPE_MARKS = "\\\x1b%&"
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
+# Three ASCII characters in base64. Random text passes one time in ten.
+_ASCII_QUAD = "[CDI-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589][A-Za-z0-9+/_-]"
+# Only from its first line, so that no part is decoded many times.
+_BLOB = r"(?<![\w+/-]{24})(?<![\w+/]{60}\n)(?<![\w+/]{60}\r\n)(?:[\w+/]{60,76}\r?\n(?=[\w+/]{60}|[\w+/]+=*(?:[\r\n\0]|$)))*[\w+/-]+={0,2}"
+
+
+class Detector:
+    """Applies rules to a text as it stands and as it reads once decoded."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._scanner = Scanner([*rules, Rule("base64", rf"\b{_ASCII_QUAD * 4}", self._read_base64)])
+
+    def find(self, text: str) -> list[Finding]:
+        """In order and without overlap."""
+        return merge(self._find(text, _LAYERS))
+
+    def _find(self, text: str, layers: int) -> list[Finding]:
+        findings = self._scanner.scan(text)
+        lines = _escaped_lines(text) if layers else []
+        if not lines:
+            return findings
+        # Each part of the copy comes from a part of the text: even ones unchanged, odd ones from an escape or a gap.
+        parts: list[str] = []
+        sizes: list[int] = []
+        for (start, end), (following, _) in zip(lines, [*lines[1:], (len(text), 0)], strict=True):
+            split = compiled(_ESCAPE).split(text[start:end])
+            sizes += (*map(len, split), following - end)
+            split[1::2] = map(_decoded, split[1::2])
+            parts += (*split, f"{EDGE}\n{EDGE}" if following > end else "")
+        hidden = self._find("".join(parts), layers - 1)
+        return [*findings, *_mapped_back(hidden, parts, sizes, lines[0][0])] if hidden else findings
+
+    def _read_base64(self, text: str, at: int) -> list[Span]:
+        blob = compiled(_BLOB).match(text, at)
+        return [blob.span()] if blob and self.find(from_base64(blob[0])) else []
+
+
+def unescaped(text: str) -> str:
+    """With one layer of escapes undone."""
+    return compiled(_ESCAPE).sub(lambda escape: _decoded(escape[0]), text)
+
+
+def from_base64(blob: str) -> str:
+    """The text in either base64 alphabet, whole or cut short. Empty if it holds none."""
+    digits = compiled(r"\s+|=+$").sub("", blob).replace("-", "+").replace("_", "/")
+    try:
+        return binascii.a2b_base64(digits[: len(digits) - (len(digits) % 4 == 1)] + "==").decode(errors="replace")
+    except ValueError:
+        return ""
+
+
+@lru_cache(maxsize=1024)
+def _decoded(escape: str) -> str:
+    if escape[0] == "\x1b" or "[" in escape:
+        return ""
+    if escape[0] == "&":
+        return html.unescape(escape)
+    if len(escape) == 2:
+        return _CONTROLS.get(escape[1], escape[1])
+    return chr(int(escape.lstrip("%\\ux"), 16))
+
+
+def _escaped_lines(text: str) -> list[Span]:
+    escape_at = compiled(_ESCAPE).match
+    lines = set()
+    for mark in _ESCAPE_MARKS:
+        at = text.find(mark)
+        while at >= 0:
+            end = at + 1
+            if escape_at(text, at):
+                end = text.find("\n", at) + 1 or len(text)
+                lines.add((text.rfind("\n", 0, at) + 1, end))
+            at = text.find(mark, end)
+    return sorted(lines)
+
+
+def _mapped_back(findings: list[Finding], parts: list[str], sizes: list[int], origin: int) -> Iterator[Finding]:
+    in_copy = [0, *accumulate(map(len, parts))]
+    in_text = list(accumulate(sizes, initial=origin))
+    for rule, start, end in findings:
+        first, last = bisect_right(in_copy, start) - 1, bisect_right(in_copy, end - 1) - 1
+        yield Finding(
+            rule,
+            in_text[first] + (0 if first % 2 else start - in_copy[first]),
+            in_text[last + 1] if last % 2 else in_text[last] + end - in_copy[last],
+        )

@@ -1,0 +1,97 @@
+"""Secrets known by their position: in URLs, commands, calls and the credential files of common tools."""
+
+from python_vibe.secrets.names import Hint, holds_secret
+from python_vibe.secrets.scanner import Rule, pattern_rule
+from python_vibe.secrets.values import is_code, is_example
+
+# One word of a command, quoted or not, and what parts two words in a shell or in a list of arguments.
+_WORD = r"""(?:"([^"\n\0]+)"|'([^'\n\0]+)'|((?:(?!\\[nr"])[^\s\0"'`;])+))"""
+_GAP = r"""(?:[ =]|["'\0], ?["'\0])"""
+_FURTHER = r"(?:[^\n|;]|(?<=\\)\n){0,300}?[ \"'\0]"
+_STRING = r"""(?:"([^"\n\0]+)"|'([^'\n\0]+)')"""
+_ACCOUNT = r"""(?:"[^"\n]{0,80}"|'[^'\n]{0,80}'|[\w.]{1,40}), ?"""
+
+
+def place_rules() -> list[Rule]:
+    return [*_url_rules(), *_command_rules(), *_code_rules(), *_file_rules()]
+
+
+def _is_password(value: str) -> bool:
+    return len(value) >= 3 and not is_example(value) and not value.startswith("--")
+
+
+def _is_token(value: str) -> bool:
+    return not is_code(value) and holds_secret(Hint.TOKEN, value, literal=False)
+
+
+def _url_rules() -> list[Rule]:
+    # People leave @, / and # unescaped in passwords, so the last @ before a host ends one, unless a port came first.
+    password = (
+        r"(?!\d{1,5}[/?,])([^\s\0\"'`]{1,200}?)@(?=[\w.${}\[\]:,%-]*(?:[/?\s\0\"'`)>;\\]|$))(?![^\s\0/\"']{0,60}@)"
+    )
+    return [
+        pattern_rule("url-password", r"://[\w.%+@-]{0,40}:[^\s\0]", rf"://[\w.%+@-]*:{password}", _is_password),
+        pattern_rule("url-password", r"://[\w-]{16}", r"://([\w-]{16,})(?::(?:x-oauth-basic)?)?@", _is_token),
+        pattern_rule(
+            "auth-header", r"\b(?:[Bb]earer|BEARER|Basic) [\w.~+/-]{10}", r"\w+ ([\w.~+/|:-]*[\w+/-]=*)", _is_token
+        ),
+    ]
+
+
+def _command_rules() -> list[Rule]:
+    def flag(commands: str, rest: str) -> Rule:
+        return pattern_rule("command-flag", rf"\b(?:{commands})[ \"'\0]", rf"[\w-]+{rest}", _is_password)
+
+    account = r"""(?:"[^\s:"]*:([^"\n\0]+)"|'[^\s:']*:([^'\n\0]+)'|[\w.@+-]*:((?:(?!\\[nr"])[^\s\0"'`])+))"""
+    return [
+        flag("mysql|mysqldump|mysqladmin|mariadb|7z|unrar", rf"{_FURTHER}-p{_WORD}"),
+        flag("sshpass", rf"{_FURTHER}(?<![a-z]{{3}} )-p{_GAP}?{_WORD}|sshpass -p ?{_WORD}"),
+        flag("mongo|mongosh|mongodump|mongorestore|cqlsh|cypher-shell", rf"{_FURTHER}-p{_GAP}{_WORD}"),
+        flag("docker|podman|helm|az|oc|cf|oras", rf"(?: registry)?{_GAP}login{_FURTHER}-p{_GAP}{_WORD}"),
+        flag("twine", rf"{_FURTHER}-p{_GAP}{_WORD}"),
+        flag("redis-cli|valkey-cli", rf"{_FURTHER}-a{_GAP}{_WORD}"),
+        flag("sqlcmd|bcp|zip|unzip|mosquitto_pub|mosquitto_sub|ipmitool", rf"{_FURTHER}-P{_GAP}{_WORD}"),
+        flag("ldapsearch|ldapadd|ldapmodify", rf"{_FURTHER}-w{_GAP}{_WORD}"),
+        flag("htpasswd", rf" -\w*b\w* \S+ \S+ {_WORD}"),
+        flag("ssh-keygen", rf"{_FURTHER}-[NP]{_GAP}{_WORD}"),
+        flag("openssl", rf"{_FURTHER}(?:-pass(?:in|out|word)? pass:|-k ){_WORD}"),
+        flag(
+            "curl|http|https|xh", rf"{_FURTHER}(?:-[a-zA-Z]{{0,3}}[uU]|--user|--proxy-user|--auth|-a){_GAP}?{account}"
+        ),
+        flag("wandb|vault", rf" login {_WORD}")._replace(cue=r"\b(?:wandb|vault) login [\w.]{20}"),
+        flag("gh", rf" secret set{_FURTHER}(?:-b|--body){_GAP}{_WORD}")._replace(cue=r"\bgh secret set"),
+        flag(
+            "echo|printf",
+            rf"(?: -n)? {_WORD} ?\|[^\n|]{{0,200}}(?:--password-stdin|--with-token|sudo -S|chpasswd|secret put)",
+        ),
+        pattern_rule("command-flag", r"--password [a-z]{6}", r"--password ([a-z-]+)(?= -| ?[\n\0]|$)", _is_password),
+    ]
+
+
+def _code_rules() -> list[Rule]:
+    logins = r"(?:auth ?= ?\(|Auth\(|\.login\(|basic_auth\(|PlainCredentials\()"
+    sql = "IDENTIFIED (?:BY|WITH) |' identified by |(?:PASSWORD|with password) ['\"]"
+    return [
+        pattern_rule("login-call", logins, rf"{logins}{_ACCOUNT}{_STRING}", _is_password),
+        pattern_rule("sql-password", sql, rf".[\w ]{{1,70}}?{_STRING}", _is_password),
+    ]
+
+
+def _file_rules() -> list[Rule]:
+    line_end = r"(?=[\s\0]|$)"
+    return [
+        pattern_rule(
+            "netrc",
+            r"\blogin [^\s\0]",
+            rf"login \S+\s+(?:\d+[\t→]\s*)?password ([^\s\0]+)(?= ?[\r\n\0]|$)",
+            _is_password,
+        ),
+        pattern_rule(
+            "pgpass",
+            r":(?:[56]\d\d\d|\*):[\w*-]",
+            rf":[\d*]+:[\w*-]+:[A-Za-z_*][\w.*-]*:([^\s\0]+){line_end}",
+            _is_password,
+        ),
+        pattern_rule("htpasswd", r":\{S?SHA\}", r":\{S?SHA\}([\w+/]{20,}=*)"),
+        pattern_rule("aws", r"\bA[KS]IA[A-Z0-9]{8}", r"\w{20}[^\w/+]{1,8}([A-Za-z0-9/+]{40})(?![\w/+])", _is_token),
+    ]

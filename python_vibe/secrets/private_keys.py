@@ -1,0 +1,88 @@
+"""Private keys, found line by line, so that line numbers, quotes and comment marks around the lines stay."""
+
+from collections.abc import Iterable, Iterator
+
+from python_vibe.secrets.scanner import Rule, Span, compiled, pattern_rule
+from python_vibe.secrets.values import is_random, wordiness
+
+_LABEL = r"[A-Z0-9 -]{0,30}(?:PRIVATE KEY|SECRET KEY|OpenVPN Static key|OpenVPN tls-crypt-v2 client key)"
+# How the base64 of a key starts when its armour is missing: OpenSSH, PKCS#1, PKCS#8, EC and Ed25519.
+_OPENING = r"\b(?:b3BlbnNzaC1rZXktdjE|MII[\w+/]{3}IBA(?:AK|AJB|DANBg)|M(?:Hc|HQ)CAQEE|MIG[HE]AgEAMB|MIGkAgEBBD|MC4CAQAwBQYDK2V)"
+_ESCAPE = r"\\+[nrt]|\x1b\[[\d;]*[mK]|%[0-9A-F]{2}"
+_RUN = rf"{_ESCAPE}|DEK-Info: \S+?(?=\s|\\)|([A-Za-z0-9+/]{{20,}}={{0,2}})"
+# A last line that is short or cut off: the final word of its line, or what touches the armour or an ellipsis.
+_TAIL = rf"{_ESCAPE}|(?<![._-])([A-Za-z0-9+/=]++)(?=[ \"',+;`]*(?:[\r\n\0\x1b…]|\\+[nr]|%0A|\.\.\.|$))|[\w+/=]+"
+_LONGEST_KEY = 16_000
+# Room between two lines for a line number, a file name or a time stamp, and before the first for headers.
+_LINE_GAP, _HEADER_GAP = 160, 400
+
+
+def private_key_rules() -> list[Rule]:
+    field = r"[\"'\0](?:d|p|q|dp|dq|qi|k)[\"'\0]: ?[\"'\0]|<(?:D|P|Q|DP|DQ|InverseQ)>"
+    return [
+        Rule("private-key", rf"BEGIN {_LABEL}|Private-Lines: \d", _read_after_armour),
+        Rule("private-key", rf"END {_LABEL}", _read_before_armour),
+        Rule("private-key", _OPENING, lambda text, at: _read_body(text, at, 0)),
+        pattern_rule("private-key", rf"(?:{field})[\w+/-]{{8}}", rf"(?:{field})([\w+/-]{{42,}}=*)", _is_key_line),
+    ]
+
+
+def _read_after_armour(text: str, at: int) -> list[Span]:
+    armour = compiled(r"Private-Lines: \d+|[A-Z][\w -]{10,70}?(?i:key)(?: BLOCK| V1)? ?-*").match(text, at)
+    if not armour:
+        return []
+    return _read_body(text, armour.end(), _HEADER_GAP)
+
+
+def _read_body(text: str, start: int, first_gap: int) -> list[Span]:
+    closing = compiled("---- ?(?:END|BEGIN)|Private-Lines").search(text, start, start + _LONGEST_KEY)
+    stop = closing.start() if closing else start + _LONGEST_KEY
+    lines = _chain(_runs(text, start, stop), start, first_gap)
+    last = lines[-1][1] if lines else start
+    closed = closing is not None and stop - last < _LINE_GAP
+    lines += _tail(text, last, min(stop, last + _LINE_GAP), sure=closed and bool(lines))
+    in_diff = len(lines) > 1 and all(text[begin] == "+" for begin, _ in lines[1:])
+    return [(begin + (in_diff and text[begin] == "+"), end) for begin, end in lines]
+
+
+def _read_before_armour(text: str, at: int) -> list[Span]:
+    """The end of a key whose start is cut off."""
+    stop = at - len(compiled("-* ?$").findall(text[max(at - 6, 0) : at])[0])
+    earliest = max(stop - _LONGEST_KEY, 0)
+    start = max(text.rfind(" KEY", earliest, stop), text.rfind("END ", earliest, stop), earliest)
+    backwards = [(-end, -begin) for begin, end in reversed(list(_runs(text, start, stop)))]
+    lines = _chain(backwards, -stop, _LINE_GAP)
+    return _read_body(text, -lines[-1][1], 0) if lines else []
+
+
+def _runs(text: str, start: int, stop: int) -> Iterator[Span]:
+    return (run.span(1) for run in compiled(_RUN).finditer(text, start, stop) if run[1] and _is_key_line(run[1]))
+
+
+def _is_key_line(run: str) -> bool:
+    if compiled("[0-9a-f]+").fullmatch(run):
+        return len(run) == 32  # a line of an OpenVPN key; other lengths are hashes
+    return "REDACTED" not in run and len(set(run)) > 2 and (wordiness(run) < 0.7 or "AAAA" in run)
+
+
+def _chain(runs: Iterable[Span], position: int, gap: int) -> list[Span]:
+    """The first runs that follow each other closely."""
+    lines = []
+    for start, end in runs:
+        if start - position > gap:
+            break
+        lines.append((start, end))
+        position, gap = end, _LINE_GAP
+    return lines
+
+
+def _tail(text: str, start: int, stop: int, *, sure: bool) -> list[Span]:
+    """What is left of a key after its long lines. Unless `sure`, it must be the next line and look random."""
+    spans = []
+    for word in compiled(_TAIL).finditer(text, start, stop):
+        value = word[1]
+        if not value or value.isdigit() or value in ("+", "//"):
+            continue
+        if sure or (len(value) >= 6 and is_random(value) and text.count("\n", start, word.start()) <= 1):
+            spans.append(word.span(1))
+    return spans
