@@ -13,24 +13,27 @@ _PATH = re.compile(r"(?<![\w./\\-])((?:[A-Z]:)?[\w./\\-]{1,300})(?:(?::|,? (?:at
 _TOKEN = re.compile(r"(?<![\w/\\-])(?<!\w[.'])[^\W\d]\w{0,200}(?:\.[^\W\d]\w{0,200}){0,20}(?![\w/\\])")
 _NOT_A_NAME = re.compile(r"\.(?:pyi?|md|txt|toml|json|ya?ml|cfg|rst)$|^[ei]\.[ge]$")
 _KINDS = "function|func|method|class|constant|variable|def|helper|symbol|name|identifier|attribute|parameter|argument"
-_DETERMINERS = "the|a|an|this|that|these|those|my|our|your|its|it|them|me|all|each|every|any|some|no|up|out"
+_DETERMINERS = "the|a|an|this|these|those|my|our|your|its|their|all|each|every|any|some|no|which|what|another"
+_LINKS = "about|after|and|as|at|before|but|by|for|from|in|into|is|of|on|or|so|than|that|to|when|where|with"
 _GRAMMAR = re.compile(
-    rf"{_KINDS}|{_DETERMINERS}|(?:defin|declar|implement|call|nam)ed|about|also|are|at|be|been|but|by|can|could|did|do"
-    r"|does|has|have|here|how|i|into|must|now|of|on|please|should|so|than|then|there|to|was|we|what|when|where|which"
-    r"|who|why|will|would|you|new|old|wrong|missing|broken|correct|right|misspelt|misspelled|undefined"
+    rf"{_KINDS}|{_DETERMINERS}|{_LINKS}|(?:defin|declar|implement|call|nam|misspell)ed|misspelt|undefined"
+    r"|also|are|be|been|can|could|did|do|does|has|have|here|how|i|it|me|must|now|out|please|should|them|then|there|up"
+    r"|was|we|who|why|will|would|you|new|old|wrong|missing|broken|correct|right"
 )
+# The words in which requests speak of code.
+_JARGON = re.compile(r"file|line|path|number|value|code|module|definition|location|source|typo|bug|error|tests?")
 # "the function add", "the add method", "where is add defined".
 _CUE_BEFORE = re.compile(rf"\b(?:{_KINDS}|called|named|(?:definition|declaration|implementation|value) of) $")
-_CUE_AFTER = re.compile(rf"(?:'s)? (?:{_KINDS}|(?:is |gets? )?(?:defined|declared|implemented))\b| = ")
-# English would want an article before an ordinary noun here: "a bug in add", "what does add do", "add is slow".
-_BARE_BEFORE = re.compile(
-    r"\b(?:in|inside|of|to|for|from|about|does|(?:wh\w+|how|file|module|line)(?: is|'s)|where|how|why"
-    r"|defines?|declares?|holds?|has|contains?"
-    r"|fix|find|locate|make|rename|explain|describe|show|me|change|set|update|test|document|remove) $"
+_CUE_AFTER = re.compile(rf"(?:'s)? (?:{_KINDS}|(?:is |gets? )?(?:defined|declared|implemented))\b| = | -> ")
+# Where a word is plain English: "the slow loop", "the list is empty", "we parse", "to wrap the call".
+_NOUN_BEFORE = re.compile(rf"\b(?:{_DETERMINERS})(?: (?!(?:{_LINKS}|\w+s)\b)\w+)? $")
+_VERB_BEFORE = re.compile(
+    r"(?:(?<!where)(?<!what)(?<!how)(?<!why) (?:is|are|be)|\b(?:i|we|you|it|please)| (?:can|not|should)) $"
 )
-_BARE_START = re.compile(r"(?:^|[.?!:,;] |\n)$")
-_VERB_AFTER = re.compile(r" (?:should|must|\w+s)\b|[?:]|$")
-_OBJECT_AFTER = re.compile(rf" (?:{_DETERMINERS})\b")
+_OBJECT = re.compile(rf" (?:{_DETERMINERS}|it|them|me|up|out)\b")
+_INFINITIVE = re.compile(r"\b(?:to|and|or|then) $")
+_CLAUSE_START = re.compile(r"(?:^|[.?!:,;] |\n)$")
+_PREDICATE = re.compile(r" (?:should|must|in|\w+s|\w+n't)\b|[?:.]|$")
 
 # Written as code; or a plain word that has a cue beside it, that stands where a name would, or neither.
 Evidence = Literal["code", "cue", "bare", "word"]
@@ -101,11 +104,14 @@ def _evidence(text: str, before: str, after: str) -> Evidence | None:
     quoted = before[-1:] in ("`", "'", '"') and after[:1] == before[-1:]
     if quoted or after.startswith("(") or re.search(r"[_.\d]", text) or text[1:] != text[1:].lower():
         return "code"
-    opens = _BARE_START.search(before)
     if _GRAMMAR.fullmatch(text.lower()):
         return None
-    if _CUE_BEFORE.search(before) or (_CUE_AFTER.match(after) and not opens):
-        return "bare" if _OBJECT_AFTER.match(after) else "cue"
+    opens = _CLAUSE_START.search(before)
+    if _CUE_BEFORE.search(before) or (_CUE_AFTER.match(after) and not (opens and re.match(rf" (?:{_KINDS})", after))):
+        return "bare" if _OBJECT.match(after) else "cue"
     if opens:
-        return "bare" if _VERB_AFTER.match(after) else "word"
-    return "bare" if text[0].isupper() or (_BARE_BEFORE.search(before) and not _OBJECT_AFTER.match(after)) else "word"
+        english = not _PREDICATE.match(after)
+    else:
+        verb = _VERB_BEFORE.search(before) or (_INFINITIVE.search(before) and _OBJECT.match(after))
+        english = text.islower() and bool(verb or _NOUN_BEFORE.search(before))
+    return "word" if english or _JARGON.fullmatch(text) else "bare"

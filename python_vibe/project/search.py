@@ -5,7 +5,7 @@ There is no stored index to go stale: a scan of the bytes picks out a few files,
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 
 import re2
@@ -101,37 +101,60 @@ class Index:
 
     def mentioning(self, name: str) -> Iterator[tuple[str, str]]:
         """The path and text of each file that has the word `name`."""
-        return self._matching(name, word(name))
+        return ((path, self._text(path)) for path in self._matching(self._likely(name), word(name)))
 
     def definitions(self, dotted: str) -> list[Definition]:
         """Where a name, perhaps with its class or module in front, is defined: the likeliest first."""
         *outer, name = dotted.split(".")
         qualifier = outer[-1] if outer else ""
-        header = rf"^\x{{FEFF}}?[ \t]*(?:async +)?(?:def|class) +{name}[ (:\[]"
-        value = rf"^\x{{FEFF}}?[ \t]*(?:\w+ *[,=] *)*{name}(?: *, *\w+)* *(?::|=[^=])"
-        found: list[Definition] = []
-        for expression in (header, value):
-            for _, (path, text) in zip(range(_MAX_PARSED), self._matching(name, expression, qualifier), strict=False):
-                found += [Definition(path, symbol) for symbol in symbols(text) if symbol.name == name]
-        found = list(dict.fromkeys(found))
-        named = [item for item in found if qualifier and qualifier in (item.symbol.owner, *_module(item.path))]
-        return sorted(named or found, key=self.rank)
+        header = rf"(?:async +)?(?:def|class) +{name}[ (:\[]"
+        value = rf"(?:\w+ *[,=] *)*{name}(?: *, *\w+)* *(?::|=[^=])"
+        paths = self._likely(name, qualifier)
+        found = [item for path in paths if path in self._first for item in self._defined(path, name)]
+        # Most of what looks like an indented value is a local one, so that comes last.
+        for expression in (rf"^\x{{FEFF}}?(?:{header}|{value})", rf"^[ \t]+{header}", rf"^[ \t]+{value}"):
+            if any(
+                _belongs(item, qualifier) and (item.path in self._first or not is_test(item.path)) for item in found
+            ):
+                break
+            fresh: list[Definition] = []
+            for path in islice(self._matching(paths, expression), _MAX_PARSED):
+                fresh += self._defined(path, name)
+                if len(fresh) > 1:
+                    break
+            found = list(dict.fromkeys(found + fresh))
+        return sorted([item for item in found if _belongs(item, qualifier)] or found, key=self.rank)
 
     def rank(self, definition: Definition) -> tuple[bool, ...]:
         return *self._rank(definition.path), bool(definition.symbol.owner)
 
-    def _matching(self, name: str, expression: str, qualifier: str = "") -> Iterator[tuple[str, str]]:
-        compiled, needle, owner = pattern(expression), name.encode(), f"class {qualifier}".encode()
-        paths = list(self._sources)
+    def _likely(self, name: str, qualifier: str = "") -> list[str]:
+        needle, owner = name.encode(), f"class {qualifier}".encode()
+        paths = [path for path, data in self._sources.items() if needle in data]
         if qualifier:
             paths.sort(key=lambda path: qualifier not in _module(path) and owner not in self._sources[path])
-        for path in paths:
-            if needle in (data := self._sources[path]) and compiled.search(data):
-                with suppress(Refused):
-                    yield path, decode(path, data)
+        return paths
+
+    def _matching(self, paths: list[str], expression: str) -> Iterator[str]:
+        if paths:
+            compiled = pattern(expression)
+            yield from (path for path in paths if compiled.search(self._sources[path]))
+
+    def _defined(self, path: str, name: str) -> list[Definition]:
+        return [Definition(path, symbol) for symbol in symbols(self._text(path)) if symbol.name == name]
+
+    def _text(self, path: str) -> str:
+        try:
+            return decode(path, self._sources[path])
+        except Refused:
+            return ""
 
     def _rank(self, path: str) -> tuple[bool, bool]:
         return path not in self._first, is_test(path)
+
+
+def _belongs(item: Definition, qualifier: str) -> bool:
+    return not qualifier or qualifier in (item.symbol.owner, *_module(item.path))
 
 
 def _module(path: str) -> list[str]:
