@@ -5,8 +5,8 @@ from pathlib import Path
 import msgspec
 
 from python_vibe.errors import UserError
-from python_vibe.files import read_text, write_atomic
 from training.recipe import Recipe
+from training.records import read_record, write_record
 
 VERSION = 1
 MANIFEST = "manifest.json"
@@ -43,22 +43,12 @@ class Manifest(msgspec.Struct, kw_only=True):
     finished: str = ""  # ISO 8601, UTC
 
 
-class _Versioned(msgspec.Struct):
-    version: int
-
-
 def read_manifest(adapter_dir: Path) -> Manifest:
-    path = adapter_dir / MANIFEST
-    if not path.is_file():
+    manifest = read_record(adapter_dir / MANIFEST, Manifest, VERSION)
+    if manifest is None:
         raise UserError(f"{adapter_dir} holds no finished run. Train one: python -m training.train RECIPE")
-    text = read_text(path)
-    try:
-        if (version := msgspec.json.decode(text, type=_Versioned).version) > VERSION:
-            raise UserError(f"{path} has manifest version {version}. Upgrade python-vibe to read it.")
-        return msgspec.json.decode(text, type=Manifest)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise UserError(f"{path} is not the manifest of a run ({error}). Restore it, or use another folder.") from None
+    return manifest
 
 
 def write_manifest(adapter_dir: Path, manifest: Manifest) -> None:
-    write_atomic(adapter_dir / MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+    write_record(adapter_dir / MANIFEST, manifest)

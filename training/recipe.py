@@ -72,7 +72,7 @@ class Train(Section):
 
 
 class Recipe(Section, kw_only=True):
-    version: int = VERSION
+    version: Annotated[int, Meta(ge=1, le=VERSION)] = VERSION
     name: str
     base_model: Annotated[str, Meta(min_length=1)]
     # A branch, tag or commit of a base on the Hub.

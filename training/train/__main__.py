@@ -10,9 +10,11 @@ from python_vibe.errors import require
 from training.manifest import Manifest
 from training.train.data import add_recipe_options, recipe_for_this_machine
 from training.train.group import joined
+from training.train.process import tune_process
 
 
 def main(argv: list[str] | None = None) -> int:
+    tune_process()
     parser = Parser(
         prog="python -m training.train",
         description="Train a LoRA adapter. Run the same command again to resume after an interruption.",

@@ -29,6 +29,11 @@ class Adapter:
     revision: str | None = None
 
 
+def is_plain(name: str) -> bool:
+    """Whether a peft tensor is a LoRA factor of a module inside a layer."""
+    return name.endswith(tuple(FACTORS)) and _layer(name) is not None
+
+
 def to_mlx(weights: Tensors) -> Tensors:
     """mlx-lm names the factors differently and keeps both transposed."""
     return {

@@ -66,7 +66,7 @@ def count_supervised(examples: Sequence[Example]) -> int:
 
 
 def learning_rate(settings: Train, step: int, total: int) -> float:
-    """The rate of a step, counted from 0. None has a rate of zero unless `final_rate` is zero."""
+    """The rate of a step, counted from 0."""
     climb = math.ceil(round(settings.warmup * total, 6))
     if step < climb:
         return settings.learning_rate * (step + 1) / (climb + 1)

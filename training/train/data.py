@@ -4,12 +4,10 @@ import hashlib
 import sys
 from pathlib import Path
 
-import msgspec
-
 import python_vibe
 from python_vibe.console import Parser, exit_status, print_json, say
 from python_vibe.errors import UserError, require
-from python_vibe.files import write_atomic
+from python_vibe.files import sha256_of
 from python_vibe.formats import protocol
 from python_vibe.formats.trace import write_traces
 from training.recipe import Recipe, load_recipe
@@ -18,8 +16,6 @@ from training.train.preflight import Workload
 
 DATA = Path("data")
 COLLECTED = DATA / "traces.jsonl"
-# Holds the hash of what the folder was built from.
-STAMP = "inputs.sha256"
 # For an estimate before the data exists. Most of a collected file is tool output that the dataset shortens.
 SYNTHETIC_TOKENS = 500
 COLLECTED_BYTES_PER_TOKEN = 20
@@ -48,12 +44,10 @@ def data_folder(recipe: Recipe) -> Path:
 
 
 def is_fresh(recipe: Recipe) -> bool:
-    folder = data_folder(recipe)
-    if not (folder / "train.jsonl").is_file():
-        return False
-    if not (folder / STAMP).is_file():
-        raise UserError(f"{folder} was built some other way. Train on it with --data {folder}, or move it away.")
-    return (folder / STAMP).read_text().strip() == _inputs(recipe)
+    from training.dataset.build import is_current
+
+    sources = _sources(recipe)
+    return all(path.is_file() for path in sources) and is_current(sources, recipe, data_folder(recipe))
 
 
 def expected_workload(recipe: Recipe) -> Workload:
@@ -68,48 +62,41 @@ def ensure_data(recipe: Recipe) -> bool:
 
     from training.dataset.build import build
 
-    folder = data_folder(recipe)
-    if not (COLLECTED.is_file() or recipe.data.synthetic):
-        raise UserError(f"there is no {COLLECTED} and data.synthetic is 0. Run `make data`, or pass --data DIR.")
+    sources, folder = _sources(recipe), data_folder(recipe)
     DATA.mkdir(exist_ok=True)
     # The processes of one run all arrive here. The first builds; the others then find the data fresh.
     with FileLock(DATA / ".lock"):
         if is_fresh(recipe):
             return False
-        inputs = _inputs(recipe)
-        sources = [COLLECTED] if COLLECTED.is_file() else []
-        if not sources:
+        if COLLECTED not in sources:
             say(f"No {COLLECTED}: using synthetic traces only. `make data` collects your own sessions.")
-        if recipe.data.synthetic:
-            sources.append(_synthetic(recipe))
+        if not sources[-1].is_file():
+            _synthesise(recipe, sources[-1])
         say(f"Building {folder} from {' and '.join(map(str, sources))}")
-        if (folder / STAMP).is_file():
-            write_atomic(folder / STAMP, "")
         build(sources, recipe, folder)
-        write_atomic(folder / STAMP, inputs + "\n")
     return True
 
 
-def _synthetic(recipe: Recipe) -> Path:
-    """Kept between builds, since new sessions do not change them."""
-    count, seed = recipe.data.synthetic, recipe.train.seed
-    path = DATA / f"synthetic-{count}-seed{seed}-v{python_vibe.__version__}-p{protocol.VERSION}.jsonl"
-    if not path.is_file():
-        from training.synth.make import make_traces
-        from training.synth.sources import default_sources
+def _sources(recipe: Recipe) -> list[Path]:
+    """The synthetic file is named after all that decides its content, so new sessions do not make it again."""
+    sources = [COLLECTED] if COLLECTED.is_file() else []
+    if recipe.data.synthetic:
+        code = sorted((Path(__file__).parents[1] / "synth").rglob("*.py"))
+        maker = hashlib.sha256(f"{python_vibe.__version__} {protocol.VERSION} {[*map(sha256_of, code)]}".encode())
+        sources.append(DATA / f"synthetic-{recipe.data.synthetic}-{recipe.train.seed}-{maker.hexdigest()[:8]}.jsonl")
+    if not sources:
+        raise UserError(f"there is no {COLLECTED} and data.synthetic is 0. Run `make data`, or pass --data DIR.")
+    return sources
 
-        say(f"Making {count} synthetic traces")
-        write_traces(path, make_traces(default_sources(), count, seed))
-    return path
 
+def _synthesise(recipe: Recipe, path: Path) -> None:
+    from training.dataset.build import tokenizer_of
+    from training.synth.make import make_traces
+    from training.synth.sources import default_sources
 
-def _inputs(recipe: Recipe) -> str:
-    settings = (recipe.data, recipe.base_model, recipe.revision, recipe.max_length, recipe.train.seed)
-    digest = hashlib.sha256(msgspec.json.encode([settings, python_vibe.__version__, protocol.VERSION], order="sorted"))
-    if COLLECTED.is_file():
-        with COLLECTED.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+    tokenizer_of(recipe)  # an unreachable model should stop the build before the minutes that follow
+    say(f"Making {recipe.data.synthetic} synthetic traces")
+    write_traces(path, make_traces(default_sources(), recipe.data.synthetic, recipe.train.seed))
 
 
 def main(argv: list[str] | None = None) -> int:

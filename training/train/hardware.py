@@ -10,7 +10,7 @@ from python_vibe.errors import UserError, require
 from training.recipe import Recipe
 
 # Sustained operations a second while training. The CPU figures are measured; the others are guesses from data sheets.
-TORCH_CORE_SPEED = 60e9
+TORCH_CORE_SPEED = {"bfloat16": 130e9, "float32": 70e9}
 MLX_CPU_SPEED = 2e9
 CUDA_UNIT_SPEED = {"bfloat16": 300e9, "float16": 200e9, "float32": 80e9}
 APPLE_SPEED = {"Ultra": 14e12, "Max": 8e12, "Pro": 4e12, "": 2e12}
@@ -36,8 +36,9 @@ def has_cuda() -> bool:
     return torch.cuda.is_available()
 
 
-def detect(recipe: Recipe) -> Hardware:
-    hardware = _for_mlx() if recipe.backend == "mlx" else _for_torch(recipe.train.precision)
+def detect(recipe: Recipe, stored: str = "float32") -> Hardware:
+    """`stored` is the type of the base model's files."""
+    hardware = _for_mlx() if recipe.backend == "mlx" else _for_torch(recipe.train.precision, stored)
     return hardware if recipe.train.precision == "auto" else replace(hardware, precision=recipe.train.precision)
 
 
@@ -46,14 +47,17 @@ def cuda_precision(capability: tuple[int, int]) -> str:
     return "bfloat16" if capability >= (8, 0) else "float16" if capability >= (7, 0) else "float32"
 
 
-def _for_torch(wanted: str) -> Hardware:
+def _for_torch(wanted: str, stored: str) -> Hardware:
     require("train", "torch", "trl", "peft", "psutil")
     import torch
 
     if not has_cuda():
         threads = torch.get_num_threads()
         name = f"CPU, {threads} thread{'s' * (threads > 1)}"
-        return Hardware("cpu", name, _host_memory(), threads * TORCH_CORE_SPEED, "float32")
+        # Only with instructions of its own is bfloat16 faster. A float32 base is not rounded to it unasked.
+        fast = stored == "bfloat16" and torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+        best = "bfloat16" if fast else "float32"
+        return Hardware("cpu", name, _host_memory(), threads * TORCH_CORE_SPEED[best], best)
     card = torch.cuda.get_device_properties(torch.cuda.current_device())
     best = cuda_precision((card.major, card.minor))
     if wanted == "bfloat16" != best:

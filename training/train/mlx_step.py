@@ -45,9 +45,11 @@ class MlxStepper:
     def gradients(self, examples: Sequence[Example], normaliser: float) -> tuple[float, dict[str, Any]]:
         """The summed loss over `normaliser`, and its gradients by parameter name."""
         loss, total = 0.0, dict[str, Any]()
+        parameters = self._model.trainable_parameters()
         for part in self._passes(examples):
             # Dividing afterwards keeps small gradients within the range of float16.
             value, gradients = nn.value_and_grad(self._model, self._loss)(part)
+            self._model.update(parameters)  # tracing left its own arrays there, and they hold on to the graph
             total = {name: total.get(name, 0) + gradient / normaliser for name, gradient in tree_flatten(gradients)}
             mx.eval(value, total)
             loss += value.item() / normaliser

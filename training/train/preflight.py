@@ -48,7 +48,7 @@ def check(recipe: Recipe, workload: Workload, out: Path, processes: int = 1) -> 
         raise UserError(f"{recipe.base_model} is quantised for MLX. Use --set backend=mlx, or a 16-bit base_model.")
     if recipe.backend == "mlx" and processes > 1:
         raise UserError("MLX trains in one process. Run the command without torchrun or accelerate launch.")
-    found = estimate(recipe, shape, detect(recipe), workload, processes)
+    found = estimate(recipe, shape, detect(recipe, shape.stored), workload, processes)
     if problem := _hopeless(recipe, found):
         raise UserError(f"{problem}{_alternative(recipe, workload, processes)}")
     if recipe.quantisation == "nf4":
@@ -122,8 +122,9 @@ def _alternative(refused: Recipe, workload: Workload, processes: int) -> str:
     recipes = {name: load_recipe(name) for name in bundled_recipes()}
     known = [(name, recipe) for name, recipe in recipes.items() if recipe.base_model in KNOWN and recipe != refused]
     for name, recipe in sorted(known, key=lambda pair: -KNOWN[pair[1].base_model].body):
+        shape = KNOWN[recipe.base_model]
         try:
-            found = estimate(recipe, KNOWN[recipe.base_model], detect(recipe), workload, processes)
+            found = estimate(recipe, shape, detect(recipe, shape.stored), workload, processes)
         except UserError:
             continue
         if not _hopeless(recipe, found):

@@ -16,6 +16,7 @@ class Shape:
     kv_heads: int
     vocabulary: int
     tied: bool
+    stored: str = "bfloat16"
     # Of a base stored in MLX's quantised form, which only MLX can load; and the model that it was made from.
     mlx_bits: int | None = None
     original: str | None = None
@@ -64,6 +65,7 @@ def shape_of(recipe: Recipe) -> Shape:
             getattr(config, "num_key_value_heads", None) or config.num_attention_heads,
             config.vocab_size,
             tied=getattr(config, "tie_word_embeddings", False),
+            stored=str(config.dtype).removeprefix("torch."),
             mlx_bits=getattr(config, "quantization", {}).get("bits"),
         )
     except (OSError, ValueError, AttributeError):

@@ -38,11 +38,24 @@ def load_model(recipe: Recipe, base: Path, hardware: Hardware) -> Any:
             load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_use_double_quant=True, bnb_4bit_compute_dtype=dtype
         )
     with loading(recipe, OSError, ValueError, RuntimeError, SafetensorError):
-        model = AutoModelForCausalLM.from_pretrained(base, **options)
+        model, report = AutoModelForCausalLM.from_pretrained(base, output_loading_info=True, **options)
+        if missing := report["missing_keys"]:
+            raise ValueError(f"its files lack {min(missing)}")  # transformers would go on with random values
+    _remove_dropout(model)
     lora = LoraConfig(
         task_type="CAUSAL_LM", r=recipe.lora.rank, lora_alpha=recipe.lora.alpha, target_modules="all-linear"
     )
     return get_peft_model(model, lora)
+
+
+def _remove_dropout(model: Any) -> None:
+    """With nothing random in a step, a resumed or distributed run ends where a plain one does."""
+    model.config.attention_dropout = 0.0
+    for module in model.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0.0
+        elif isinstance(getattr(module, "attention_dropout", None), float):
+            module.attention_dropout = 0.0
 
 
 class TorchBackend:
@@ -51,6 +64,8 @@ class TorchBackend:
         self.model = load_model(recipe, base, hardware)
         self._lora = {name.replace(".default.", "."): p for name, p in self.model.named_parameters() if p.requires_grad}
         self._stepper = Stepper(self.model, checkpointing=recipe.train.checkpointing)
+        if self._stepper.obstacle:
+            group.say(f"Prefixes cannot be shared with {self._stepper.obstacle}, so each row runs by itself")
         self.optimiser = torch.optim.AdamW(
             self._lora.values(), betas=ADAM_BETAS, eps=ADAM_EPSILON, weight_decay=recipe.train.weight_decay, fused=True
         )
