@@ -15,7 +15,7 @@ _STRONG = r"(?i:pass(?:word|wd|wort|phrase|code)?|pwd?|psk|secret|api[_ -]?key)"
 _WEAK = r"(?i:tokens?|keys?|secrets|passwords|auth(?:orization)?|cred(?:s|entials?)|cookie|salt|sess(?:ion)?(?:id)?)"
 _RARE = r"(?:_PAT|_pat|JWT|jwt|[?&]sig|-Signature|\.sid|hmac|HMAC|[Bb]earer|BEARER)"
 _ENDING = r"(?:[_A-Z0-9-][\w-]{0,16})?"
-_SIGN = rf"(?:{_QUOTE}\]?|\*\*)?[ \t]{{0,32}}(?:[:=]|[:?=]=|===|=>|:-|:\*\*)[ \t]{{0,8}}"
+_SIGN = rf"(?:{_QUOTE}\]?|\*\*)?[ \t]{{0,32}}(?:===|[:?=]=|=>|:-|:\*\*|[:=])[ \t]{{0,8}}"
 _ANYTHING = rf"(?:[bru]?{_QUOTE}{{1,3}}[^\n\0]{{4}}|[^\s\0]{{4}})"
 _OPAQUE = rf"(?:[bru\[]?{_QUOTE}{{1,3}}(?:\w\w\w\w\w?\w? )?[^\s\0]{{8}}|(?:\w\w\w\w\w?\w? )?[^\s\0(,]{{8}})"
 _TYPED = (

@@ -8,10 +8,10 @@ from python_vibe.secrets.values import is_random, wordiness
 _LABEL = r"[A-Z0-9 -]{0,30}(?:PRIVATE KEY|SECRET KEY|OpenVPN Static key|OpenVPN tls-crypt-v2 client key)"
 # How the base64 of a key starts when its armour is missing: OpenSSH, PKCS#1, PKCS#8, EC and Ed25519.
 _OPENING = r"\b(?:b3BlbnNzaC1rZXktdjE|MII[\w+/]{3}IBA(?:AK|AJB|DANBg)|M(?:Hc|HQ)CAQEE|MIG[HE]AgEAMB|MIGkAgEBBD|MC4CAQAwBQYDK2V)"
-_ESCAPE = r"\\+[nrt]|\x1b\[[\d;]*[mK]|%[0-9A-F]{2}"
-_RUN = rf"{_ESCAPE}|DEK-Info: \S+?(?=\s|\\)|([A-Za-z0-9+/]{{20,}}={{0,2}})"
+_SKIPPED = r"\\{1,8}[nrt]|\x1b\[[\d;]*[mK]|%[0-9A-F]{2}|Proc-Type: 4,ENCRYPTED|DEK-Info: [\w,-]+"
+_RUN = rf"{_SKIPPED}|([A-Za-z0-9+/]{{20,}}={{0,2}})"
 # A last line that is short or cut off: the final word of its line, or what touches the armour or an ellipsis.
-_TAIL = rf"{_ESCAPE}|(?<![._-])([A-Za-z0-9+/=]++)(?=[ \"',+;`]*(?:[\r\n\0\x1b…]|\\+[nr]|%0A|\.\.\.|$))|[\w+/=]+"
+_TAIL = rf"{_SKIPPED}|(?<![._])(?<!\w-)([A-Za-z0-9+/=]++)(?=[ \"',+;`]*(?:[\r\n\0\x1b…]|\\+[nr]|%0A|\.\.\.|$))|[\w+/=]+"
 _LONGEST_KEY = 16_000
 # Room between two lines for a line number, a file name or a time stamp, and before the first for headers.
 _LINE_GAP, _HEADER_GAP = 160, 400
@@ -35,7 +35,7 @@ def _read_after_armour(text: str, at: int) -> list[Span]:
 
 
 def _read_body(text: str, start: int, first_gap: int) -> list[Span]:
-    closing = compiled("---- ?(?:END|BEGIN)|Private-Lines").search(text, start, start + _LONGEST_KEY)
+    closing = compiled("-?---- ?(?:END|BEGIN)|Private-(?:MAC|Lines)").search(text, start, start + _LONGEST_KEY)
     stop = closing.start() if closing else start + _LONGEST_KEY
     lines = _chain(_runs(text, start, stop), start, first_gap)
     last = lines[-1][1] if lines else start

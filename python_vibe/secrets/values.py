@@ -72,7 +72,9 @@ def is_random(value: str) -> bool:
 def is_generated(token: str) -> bool:
     """Whether text in a vendor's shape is a real token rather than an example or a name."""
     token = token[:_JUDGED]
-    return not compiled(_MARKED + "|[^a]A{14}").search(token) and wordiness(token[-32:]) < 0.78
+    if compiled(_MARKED + "|[^a]A{14}").search(token):
+        return False
+    return (token.isupper() and token.isalnum()) or wordiness(token[-32:]) < 0.78
 
 
 def is_example(value: str) -> bool:

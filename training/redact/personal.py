@@ -77,7 +77,8 @@ def _read_ipv4(text: str, at: int) -> list[Span]:
         return []
     # Four-part versions, as of CUDA libraries and browsers, start with small numbers.
     could_be_version = (int(match[1]) < 32 and int(match[2]) < 20) or match[2] == "0"
-    return [] if could_be_version and not compiled(_NETWORK_BEFORE).search(lead) else [match.span()]
+    networked = compiled(_NETWORK_BEFORE).search(lead) or compiled(r":\d\d|/\d\d\b| - | port").match(text, match.end())
+    return [match.span()] if networked or not could_be_version else []
 
 
 def _is_public_address(spelt: str) -> bool:

@@ -43,6 +43,7 @@ class Redactor:
         for message in trace.messages:
             add(message.content)
             add(message.tool_call_id)
+            add(message.id)
             for call in message.tool_calls:
                 add(call.type)
                 add(call.id)
@@ -55,6 +56,7 @@ class Redactor:
                 message.role,
                 content=take(),
                 tool_call_id=take(),
+                id=take(),
                 tool_calls=[
                     ToolCall(type=take(), id=take(), function=Function(take(), take())) for _ in message.tool_calls
                 ],
