@@ -104,7 +104,9 @@ def build_parser() -> Parser:
         )
         shown = command.options.split()
         for option in dict.fromkeys([*shown, *_HARMLESS.split(), *command.moot.split()]):
-            sub.add_argument(option, **OPTIONS[option] | ({} if option in shown else {"help": argparse.SUPPRESS}))
+            added = sub.add_argument(option, **OPTIONS[option])
+            if option not in shown:
+                added.help = argparse.SUPPRESS
     return parser
 
 

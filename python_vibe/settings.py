@@ -32,7 +32,7 @@ def config_path() -> Path:
 def load_settings(**flags: object) -> Settings:
     """Each setting's variable is its name in capitals after PYTHON_VIBE_."""
     variables = {name: os.environ.get(f"PYTHON_VIBE_{name.upper()}", "").strip() for name in Settings.__struct_fields__}
-    given = {name: value for name, value in variables.items() if value}
+    given: dict[str, object] = {name: value for name, value in variables.items() if value}
     given |= {name: value for name, value in flags.items() if value is not None}
     return _checked(msgspec.structs.asdict(_from_file(config_path())) | given, "a PYTHON_VIBE_ variable")
 

@@ -15,7 +15,7 @@ from python_vibe.commands.screen import Screen
 from python_vibe.commands.supervisor import TerminalSupervisor
 from python_vibe.engines import open_engine
 from python_vibe.engines.base import Engine, Reply
-from python_vibe.errors import UsageError
+from python_vibe.errors import UsageError, UserError
 from python_vibe.formats.prompt import Turn
 from python_vibe.formats.trace import Message, Trace
 from python_vibe.project.attach import attachments
@@ -53,6 +53,10 @@ class Session:
 
     def supervisor(self) -> TerminalSupervisor:
         return TerminalSupervisor(self.screen, yes=self.args.yes)
+
+    def refuse_in_dry_run(self) -> None:
+        if self.args.dry_run:
+            raise UserError("a dry run writes and runs nothing. Start again without --dry-run.")
 
     def with_attachments(self, text: str) -> str:
         return "\n\n".join([text, *attachments(self.workspace(), text)])

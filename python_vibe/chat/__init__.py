@@ -1,0 +1,1 @@
+"""The REPL: plain text talks, and a prefix acts."""
