@@ -29,13 +29,14 @@ def run_task(task: Task, engine: Engine, supervisor: Supervisor) -> Outcome:
     """A single attempt's changes stay, good or not. Of several, only one that passes is kept."""
     if not task.request.strip():
         raise UsageError("The request is empty. Say what you want done.")
-    run = _Run(task, engine, supervisor)
+    # A command line may carry bytes that are not UTF-8, which no engine or log would take.
+    run = _Run(replace(task, request=task.request.encode(errors="replace").decode()), engine, supervisor)
     workspace = run.tools.workspace
     fallback = None
     for attempt in range(task.attempts):
         outcome, verdict = run.attempt(attempt)
-        declined = run.tools.declined and not outcome.changed
-        if task.attempts == 1 or (outcome.success and not verdict.doubtful) or outcome.stop == "asked" or declined:
+        users_turn = outcome.stop == "asked" or run.tools.declined
+        if task.attempts == 1 or (outcome.success and not verdict.doubtful) or users_turn:
             return outcome
         if outcome.success and fallback is None:
             fallback = outcome
@@ -82,8 +83,10 @@ class _Run:
     def _verdict(self, answer: str) -> Verdict:
         if self._task.question:
             return Verdict(objection="" if answer.strip() else "The model gave no answer")
+        if self.tools.declined:
+            return Verdict(objection="The change was not approved")
         if not self.tools.workspace.changed:
-            return Verdict(objection="The change was not approved" if self.tools.declined else "Nothing was changed")
+            return Verdict(objection="Nothing was changed")
         return self.tools.verifier.verdict()
 
     def _outcome(self, stop: Stop, text: str, verdict: Verdict) -> Outcome:

@@ -31,7 +31,12 @@ class Report(NamedTuple):
         """Failures here that `before` did not have, by name or as part of a file that did not load."""
         if EVERYTHING in before.failing:
             return []
-        return sorted(test for test in self.failing if not before.failing & {test, test.partition("::")[0]})
+        return sorted(test for test in self.failing if not before.failing & _with_file(test))
+
+    @property
+    def ran(self) -> bool:
+        """Whether any test got as far as running."""
+        return bool(self.passed) or any("::" in test for test in self.failing)
 
 
 @dataclass
@@ -58,6 +63,12 @@ class Suite:
         if completed.timed_out or (completed.status not in (0, _NO_TESTS) and not report.failing):
             return Report(frozenset({EVERYTHING}), 0, completed.output)
         return report
+
+
+def _with_file(test: str) -> set[str]:
+    """pytest names a file that does not load by its path, and unittest by the last part of its module's name."""
+    file = test.partition("::")[0]
+    return {test, file, *file.split(".")}
 
 
 def _from_pytest(output: str) -> Report:

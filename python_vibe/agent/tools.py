@@ -40,6 +40,8 @@ class SupervisedTools:
             raise Refused(refusal)
         if not self._approved(argv):
             raise Refused("Not approved")
+        if {"format", "--fix"} & set(argv):
+            self.verifier.before_change()
         if {"pytest", "unittest"} & set(argv[:4]):
             completed = self._execute(argv)
         else:
@@ -52,7 +54,7 @@ class SupervisedTools:
 
     def verify(self) -> None:
         """A model whose write was declined may stop: sending it back would only ask the user again."""
-        if self._task.question or (self.declined and not self.workspace.changed):
+        if self._task.question or self.declined:
             return
         if objection := self.verifier.verdict().objection:
             raise Refused(objection)

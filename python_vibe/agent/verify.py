@@ -39,8 +39,11 @@ class Verifier:
         self._verdicts: dict[object, Verdict] = {}
 
     def before_change(self) -> None:
-        """Learn which tests fail already, the first time that a change is about to be made."""
-        if not self._started:
+        """Learn which tests fail already, the first time that a change is about to be made.
+
+        Once a command has changed the code it is too late, and every failure will count against the run.
+        """
+        if not self._started and not any(map(is_python, self._workspace.changed)):
             self._started = True
             self._baseline = self._run_tests()
 
@@ -80,14 +83,14 @@ class Verifier:
         unimproved = now.passed <= before.passed
         if unfixed := self._asked_for(now.failing, unimproved=unimproved):
             return Verdict("failed", f"Tests still fail: {_list(unfixed)}\n{output}")
-        return Verdict("not run") if EVERYTHING in now.failing else Verdict("no worse", doubtful=unimproved)
+        return Verdict("no worse", doubtful=unimproved) if now.ran else Verdict("not run")
 
     def _asked_for(self, failing: frozenset[str], *, unimproved: bool) -> list[str]:
         """The failing tests that the request was to repair: by their names or subjects, or as "the tests"."""
-        words = set(re.findall(r"\w+", self._request.lower()))
-        names = {test: re.split(r"::|/", test.partition("[")[0])[-1].lower().removesuffix(".py") for test in failing}
         if not _REPAIR.search(self._request):
             return []
+        words = set(re.findall(r"\w+", self._request.lower()))
+        names = {test: re.split(r"::|/", test.partition("[")[0])[-1].lower().removesuffix(".py") for test in failing}
         if named := sorted(test for test, name in names.items() if name in words):
             return named
         if not unimproved:

@@ -17,7 +17,10 @@ _Ignores = Callable[[str], bool | None]
 
 
 def list_files(root: Path, under: str = "", *, ignored: bool = False) -> list[str]:
-    """Sorted paths from `root`. `under` is a folder within it, and is listed even if git ignores it."""
+    """Sorted paths from `root`. `under` is a folder within it, and is listed even if git ignores it.
+
+    With `ignored`, what git ignores and virtual environments under unusual names are listed too.
+    """
     prefix = f"{under}/" if under else ""
     inherited = [] if ignored else [rules for rules in _inherited(root, under) if not rules(prefix)]
     return sorted(_walk(str(root), prefix, inherited, ignored))
@@ -28,7 +31,7 @@ def _walk(root: str, prefix: str, ignores: list[_Ignores], ignored: bool) -> Ite
     while pending:
         folder, ignores = pending.pop()
         entries = _entries(os.path.join(root, folder))
-        if "pyvenv.cfg" in entries and folder != prefix:
+        if "pyvenv.cfg" in entries and folder != prefix and not ignored:
             continue
         if ".gitignore" in entries and not ignored:
             ignores = [*_load(Path(root, folder), strip=folder), *ignores]

@@ -142,7 +142,9 @@ class Workspace:
         try:
             yield
         finally:
-            for path in sorted({*held, *(set(self.files()) - existing)}):
+            # A new file may be one that was moved. Unless we hold a copy of that, undo must not remove it.
+            moved = any(not os.path.lexists(f"{self.root}/{path}") for path in existing.difference(held))
+            for path in sorted({*held, *(() if moved else set(self.files()) - existing)}):
                 self._adopt(path, *held.get(path, (None, None)))
 
     @property

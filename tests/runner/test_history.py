@@ -108,6 +108,15 @@ def test_what_a_command_does_is_undone_too(root):
     assert stat.S_IMODE((root / "b.txt").stat().st_mode) == 0o750
 
 
+def test_undo_never_removes_the_only_copy_of_a_moved_file(root):
+    write_files(root, {".gitignore": "*.db\n", "data.db": "precious"})
+    workspace = run(root, {"a.txt": "a1\n"})
+    with workspace.watching():
+        (root / "data.db").rename(root / "data.old")
+    undo(root)
+    assert (root / "data.old").read_text() == "precious"
+
+
 def test_projects_have_their_own_histories(root, tmp_path):
     run(root, {"a.txt": "a1\n"})
     with pytest.raises(UserError, match="Nothing to undo"):

@@ -3,18 +3,23 @@ import subprocess
 from itertools import pairwise
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from python_vibe.agent import log
 from python_vibe.agent.loop import run_task
 from python_vibe.agent.task import Supervisor, Task
 from python_vibe.errors import UserError
 from python_vibe.formats.context import size
+from python_vibe.formats.protocol import ACTIONS
 from python_vibe.formats.trace import read_traces
 from python_vibe.project.history import undo
 from tests.support.projects import Approving, contents, run_script, write_files
 from tests.support.scripted import ScriptedEngine, act
 
 DONE = act("done", Summary="Fixed.")
+PIECES = [*"x.*(){}/\\\n\0 -1:\u00b2\u00e9`", "a.py", "x = 1", "..", "9" * 30, "a" * 300]
+TEXTS = st.just("a.py") | st.lists(st.sampled_from(PIECES), max_size=5).map("".join)
 READ = act("read", Path="a.py")
 
 
@@ -52,6 +57,23 @@ def test_without_approval_nothing_is_written_or_run(root):
     outcome = run_task(Task("Do it", root, attempts=3), engine, Supervisor())
     assert (outcome.success, outcome.reason) == (False, "The change was not approved")
     assert contents(root) == {"a.py": b"x = 1\n"}
+
+
+def test_a_run_whose_last_write_was_declined_is_no_success(root):
+    supervisor = Approving()
+    supervisor.approve_write = lambda path, diff, shrinks: not shrinks
+    write_files(root, {"long.py": "y = 1\n" * 9})
+    outcome, told = run_script(root, FIX, act("edit", Path="long.py", Content="y = 2"), DONE, supervisor=supervisor)
+    assert "removes much of the file" in told[1]
+    assert (outcome.success, outcome.changed) == (False, ["a.py"])
+
+
+@settings(max_examples=150, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@given(st.sampled_from(list(ACTIONS)), st.lists(TEXTS, min_size=5, max_size=5))
+def test_no_action_or_request_however_odd_breaks_the_loop(root, name, texts):
+    reply = act(name, **dict(zip(ACTIONS[name].fields, texts, strict=False)))
+    outcome, told = run_script(root, reply, request=f"Do {texts[4]}", dry_run=True, max_steps=1)
+    assert told or outcome.stop == "asked"
 
 
 @pytest.mark.parametrize("mode", ["question", "dry_run"])

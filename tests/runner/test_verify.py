@@ -70,6 +70,23 @@ def test_ending_the_test_run_early_is_not_a_pass(root):
     assert (outcome.success, outcome.tests) == (False, "failed")
 
 
+def test_mending_an_import_is_not_blamed_for_the_failures_that_it_uncovers(root):
+    write_files(root, {"calc.py": "import absent\n" + (root / "calc.py").read_text()})
+    outcome, _ = run_script(root, change("import absent", ""), DONE)
+    assert (outcome.success, outcome.tests) == (True, "no worse")
+
+
+def test_tests_that_never_load_verify_nothing(root):
+    write_files(root, {"tests/test_calc.py": "import absent\n"})
+    assert run_script(root, BREAK, DONE)[0].tests == "not run"
+
+
+def test_a_command_s_damage_is_not_taken_for_the_baseline(root):
+    damage = act("run", Argv="""python -c "open('calc.py', 'a').write('double = abs')" """)
+    outcome, _ = run_script(root, damage, FIX, DONE, max_steps=3)
+    assert "test_double" in outcome.reason
+
+
 def test_attempts_go_on_while_the_same_tests_fail(root):
     outcome, _ = run_script(root, MISS, DONE, FIX, DONE, attempts=3)
     assert (outcome.success, outcome.tests, outcome.attempts) == (True, "passed", 2)
