@@ -1,6 +1,6 @@
 """An example is a row's tokens plus a mask. Both back ends train on exactly these."""
 
-import os
+import re
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +8,8 @@ from typing import Any, NotRequired, TypedDict
 
 from python_vibe.errors import UserError
 from python_vibe.formats.trace import read_jsonl
+
+Span = tuple[int, int]
 
 
 class Row(TypedDict):
@@ -39,36 +41,58 @@ def render(row: Row, tokenizer: Any, upto: int | None = None, *, prompt: bool = 
         raise RowError(f"the model's chat template rejects it: {error}") from None
 
 
+def tokenize(text: str, tokenizer: Any) -> Any:
+    """All of `text` and nothing else, though a tokenizer.json may ask for truncation or padding."""
+    backend = tokenizer.backend_tokenizer
+    backend.no_truncation()
+    backend.no_padding()
+    return backend.encode(text, add_special_tokens=False)
+
+
 def encode(row: Row, tokenizer: Any) -> Example:
     """Supervise each assistant turn from its first token through its end-of-turn token."""
     messages = row["messages"]
     targets = [i for i, m in enumerate(messages) if i and m.get("role") == "assistant" and m.get("weight") != 0]
     if not targets:
         raise RowError("it has no assistant turn to learn from")
-    text = render(row, tokenizer, targets[-1] + 1).rstrip()
-    encoded = tokenizer.backend_tokenizer.encode(text, add_special_tokens=False)
+    row = {**row, "messages": messages[: targets[-1] + 1]}
+    text = render(row, tokenizer).rstrip()
+    encoded = tokenize(text, tokenizer)
     starts = [start for start, _ in encoded.offsets]
+    marked = _marked_turns(row, tokenizer, text, text[starts[-1] :]) if starts else {}
     mask = [False] * len(starts)
     for index in targets:
-        before, through = render(row, tokenizer, index, prompt=True), render(row, tokenizer, index + 1).rstrip()
-        if not (through.startswith(before) and text.startswith(through)):
-            # Templates such as Qwen3's render a turn differently once another follows it.
-            before, through = _within(text, before, through, tokenizer.eos_token)
-        first = bisect_left(starts, starts[bisect_right(starts, len(before)) - 1])
-        end = bisect_left(starts, len(through))
-        mask[first:end] = [True] * (end - first)
+        start, end = marked.get(index) or _rendered_turn(row, tokenizer, text, index)
+        first, last = bisect_left(starts, starts[bisect_right(starts, start) - 1]), bisect_left(starts, end)
+        mask[first:last] = [True] * (last - first)
     mask[0] = False
     return Example(encoded.ids, mask)
 
 
-def _within(text: str, before: str, through: str, end_of_turn: str) -> tuple[str, str]:
-    """Find a turn in the full text by counting the end-of-turn markers ahead of it."""
-    closed = before.count(end_of_turn)
-    parts = text.split(end_of_turn)
-    if through.count(end_of_turn) != closed + 1 or len(parts) < closed + 2:
-        raise RowError("the model's chat template does not mark where its assistant turns end")
-    header = os.path.commonprefix([before.rpartition(end_of_turn)[2], parts[closed]])  # noqa: RUF071
-    return end_of_turn.join([*parts[:closed], header]), end_of_turn.join([*parts[: closed + 1], ""])
+def _marked_turns(row: Row, tokenizer: Any, text: str, closing: str) -> dict[int, Span]:
+    """Each assistant turn's place, found in one pass from the template's own marks. Empty if they leave any doubt."""
+    turns = [index for index, message in enumerate(row["messages"]) if message.get("role") == "assistant"]
+    upto = turns[0] or turns[-1]
+    cue = render(row, tokenizer, upto, prompt=True).removeprefix(render(row, tokenizer, upto))
+    # A reasoning model's cue goes on to open a thought, which its earlier turns lack.
+    header = cue[: cue.find("\n") + 1] or cue
+    starts = [match.start() for match in re.finditer(re.escape(header), text)] if header.strip() else []
+    if len(starts) != len(turns) or closing not in tokenizer.added_tokens_encoder or closing in str(row["messages"]):
+        return {}
+    ends = [text.find(closing, start, limit) for start, limit in zip(starts, [*starts[1:], None], strict=True)]
+    return {
+        index: (start + len(cue if text.startswith(cue, start) else header), end + len(closing))
+        for index, start, end in zip(turns, starts, ends, strict=True)
+        if end >= 0
+    }
+
+
+def _rendered_turn(row: Row, tokenizer: Any, text: str, index: int) -> Span:
+    """One turn's place, found by rendering the conversation up to it."""
+    before, through = render(row, tokenizer, index, prompt=True), render(row, tokenizer, index + 1).rstrip()
+    if not (text.startswith(through) and through.startswith(before) and before != through):
+        raise RowError("the model's chat template does not show where its assistant turns lie")
+    return len(before), len(through)
 
 
 def read_examples(path: Path, tokenizer: Any) -> list[Example]:

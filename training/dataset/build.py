@@ -12,16 +12,17 @@ import msgspec
 from python_vibe import __version__
 from python_vibe.console import progress
 from python_vibe.errors import UserError
-from python_vibe.files import atomic_dir, atomic_file, write_atomic
+from python_vibe.files import atomic_dir, atomic_file, sha256_of
 from python_vibe.formats import prompt, protocol
 from python_vibe.formats.trace import Trace, encode_trace, read_traces
 from training.base_model import fetch, load_tokenizer
 from training.dataset import splits
 from training.dataset.overlap import Copies, HeldOut
-from training.dataset.rows import RowMaker
+from training.dataset.rows import TOO_LONG, RowMaker
 from training.dataset.stats import FILE, SPLITS, Size, Stats, Unusable, read_stats
 from training.evaluate.suites import held_out_texts
 from training.recipe import Recipe
+from training.records import write_record
 
 MAX_NESTING = 64
 _FILES = [f"{split}.jsonl" for split in SPLITS]
@@ -48,29 +49,27 @@ def build(trace_paths: Sequence[Path], recipe: Recipe, out: Path) -> Stats:
         entries = list(_spool(trace_paths, recipe, stats, spool))
         if not entries:
             reasons = ", ".join(f"{reason}: {count}" for reason, count in stats.dropped.items()) or "the input is empty"
-            raise UserError(f"no trace gave a row ({reasons}). Add traces with training.collect or training.synth.")
+            advice = "Raise max_length" if TOO_LONG in stats.dropped else "Add traces with training.collect or synth"
+            raise UserError(f"no trace gave a row ({reasons}). {advice}.")
         for split, chosen in _split(entries, recipe, stats).items():
             # Stock mlx-lm and `datasets` both fail on an empty file.
             if chosen:
                 _write(draft / f"{split}.jsonl", chosen, spool)
-        write_atomic(draft / FILE, msgspec.json.format(msgspec.json.encode(stats)) + b"\n")
+        write_record(draft / FILE, stats)
     return stats
 
 
 def inputs_hash(trace_paths: Sequence[Path], recipe: Recipe) -> str:
     settings = [__version__, protocol.VERSION, prompt.SYSTEM, recipe.max_length, recipe.data]
     settings += [recipe.base_model, recipe.revision]
-    digest = hashlib.sha256(msgspec.json.encode([settings, sorted(set(held_out_texts()))], order="sorted"))
-    for path in trace_paths:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+    inputs = [settings, sorted(held_out_texts()), [sha256_of(path) for path in trace_paths]]
+    return hashlib.sha256(msgspec.json.encode(inputs, order="sorted")).hexdigest()
 
 
 def is_current(trace_paths: Sequence[Path], recipe: Recipe, out: Path) -> bool:
     """Whether `out` was built from these traces with these settings."""
-    built = (out / FILE).is_file() and (out / "train.jsonl").is_file()
-    return built and read_stats(out).inputs == inputs_hash(trace_paths, recipe)
+    built = read_stats(out)
+    return built is not None and (out / "train.jsonl").is_file() and built.inputs == inputs_hash(trace_paths, recipe)
 
 
 def tokenizer_of(recipe: Recipe) -> Any:

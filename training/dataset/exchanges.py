@@ -1,10 +1,17 @@
 """A trace as a list of requests, each with its calls in order, their results, and the closing answer."""
 
+import re
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from typing import Any
 
 from python_vibe.formats.trace import Message, Trace
+
+# Chat formats have no flag for a failed call. These are how common tools open a complaint.
+_COMPLAINT = re.compile(
+    r"(?:Error|ERROR)(?::| executing )|<tool_use_error>|Invalid `\w+` parameter|Ran into \[Errno"
+    r"|No replacement was performed|Exit code [1-9]"
+)
 
 
 @dataclass
@@ -25,7 +32,7 @@ class Exchange:
 
 
 def exchanges(trace: Trace) -> list[Exchange]:
-    """Prompts with no reply between them count as one. What precedes the first prompt is left out."""
+    """Prompts with no reply between them count as one. Calls before the first prompt have an empty request."""
     found = [Exchange("")]
     waiting: defaultdict[str, deque[Call]] = defaultdict(deque)
     for message in trace.messages:
@@ -37,8 +44,9 @@ def exchanges(trace: Trace) -> list[Exchange]:
             _add_reply(found[-1], message, waiting)
         elif message.role == "tool" and waiting[message.tool_call_id]:
             call = waiting[message.tool_call_id].popleft()
-            call.result, call.failed = message.content, call.failed or message.failed
-    return [Exchange(each.request.lstrip(), each.calls, each.answer) for each in found if each.request]
+            call.result = message.content
+            call.failed |= message.failed or bool(_COMPLAINT.match(message.content))
+    return [Exchange(each.request.lstrip(), each.calls, each.answer) for each in found if each.request or each.calls]
 
 
 def _add_reply(exchange: Exchange, message: Message, waiting: defaultdict[str, deque[Call]]) -> None:

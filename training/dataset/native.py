@@ -47,6 +47,8 @@ def stand_ins(trace: Trace, max_length: int, count: CountTokens, no_loss: Counte
     turns = [prompt.turn("system", clip(system, max_length // 4, count))] if system else []
     number = 0
     for exchange in exchanges(trace):
+        if not exchange.request:
+            continue
         turns.append(prompt.turn("user", _REQUEST + exchange.request))
         answer = exchange.answer
         for call in exchange.calls:

@@ -13,8 +13,9 @@ from training.dataset import native, recorded
 from training.dataset.stats import Stats, Unusable
 from training.dataset.translate.conversation import translated_turns
 from training.dataset.windows import is_target, windows
-from training.examples import Example, Row, RowError, encode
+from training.examples import Example, Row, RowError, encode, tokenize
 
+TOO_LONG = "no turn fits max_length"
 MakeRow = Callable[[list[Turn]], Row]
 
 
@@ -46,7 +47,7 @@ class RowMaker:
         return rows
 
     def _count(self, text: str) -> int:
-        return len(self._tokenizer.backend_tokenizer.encode_batch_fast([text], add_special_tokens=False)[0])
+        return len(tokenize(text, self._tokenizer))
 
     def _skip_replayed(self, trace: Trace, turns: list[Turn], no_loss: Counter[str]) -> None:
         """A fork, or a session collected again after it grew, repeats turns that are already targets."""
@@ -71,15 +72,15 @@ class RowMaker:
             rows = []
             for row in map(make_row, windows(turns, limit, count, skipped)):
                 rows.append((row, self._encode(row)))
-                if (excess := len(rows[-1][1].ids) - most) > 0:
-                    limit -= max(excess, most // 16, (most - limit) // 4)
+                if (length := len(rows[-1][1].ids)) > most:
+                    limit = min(limit * most // length, limit - most // 16)
                     break
             else:
                 if not rows:
                     break
                 no_loss.update(skipped)
                 return rows
-        raise Unusable("no turn fits max_length")
+        raise Unusable(TOO_LONG)
 
     def _encode(self, row: Row) -> Example:
         try:

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from python_vibe.errors import UserError
-from python_vibe.files import read_text
+from training.records import read_record
 
 VERSION = 1
 FILE = "dataset.json"
@@ -52,8 +51,5 @@ class Unusable(Exception):
     """A trace gives no row. The message is the reason that it is counted under."""
 
 
-def read_stats(folder: Path) -> Stats:
-    try:
-        return msgspec.json.decode(read_text(folder / FILE), type=Stats)
-    except msgspec.DecodeError as error:
-        raise UserError(f"{folder / FILE} is damaged ({error}). Build the dataset again.") from None
+def read_stats(folder: Path) -> Stats | None:
+    return read_record(folder / FILE, Stats, VERSION)

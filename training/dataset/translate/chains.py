@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 
 from training.dataset.translate import idioms
-from training.dataset.translate.outputs import Output, of_command
+from training.dataset.translate.outputs import Output, of_command, until_cut
 from training.dataset.translate.scene import NoTranslation, Scene, Step
 from training.dataset.translate.shell import Pipeline, pipelines
 
@@ -15,7 +15,9 @@ _CORE = re.compile(
     r"(?:cat|nl|sed|head|tail|tee|[ef]?grep|rg|ag|find|fd|ls|tree|apply_patch|git (?:grep|ls-files)|(?:echo|printf) .*>"
     r"|(?:\S+ run |\S*python\S* -m |\S*/|npx )?(?:pytest|unittest|tox|nox|jest|vitest)|\w+ (?:run )?test)(?=\s|$)"
 )
-_SILENT = frozenset({"cd", "set", "export", "source", ".", "mkdir", "true", "sleep"})
+# These need no step, and these print nothing when they work.
+_SET_UP = frozenset({"cd", "set", "export", "source", ".", "mkdir", "true", "sleep"})
+_SILENT = _SET_UP | {"cp", "mv", "rm", "touch", "chmod"}
 _HIT_OR_CONTEXT = re.compile(r"(?:[^:\s]+[:-])?\d+[:-]|--$")
 _ASSIGNMENT = re.compile(r"\w+=")
 
@@ -29,7 +31,12 @@ def script_steps(scene: Scene, script: str, raw: Output) -> list[Step]:
     for pipeline in chain:
         while len(pipeline.commands[0]) > 1 and _ASSIGNMENT.match(pipeline.commands[0][0]):
             del pipeline.commands[0][0]
-    texts = _share_out(chain, output.text) if output.text is not None else [None] * len(chain)
+    if output.text is None or (output.failed and output.status is None):
+        # Nothing is known to have run. If the call was refused, its first command gets the refusal.
+        first = next((pipeline for pipeline in chain if not _is_filler(pipeline)), None)
+        texts: list[str | None] | None = [output.text if pipeline is first else None for pipeline in chain]
+    else:
+        texts = _share_out(chain, output.text)
     if texts is None or all(map(_is_filler, chain)):
         for pipeline in chain:
             _follow(scene, pipeline)
@@ -41,8 +48,8 @@ def script_steps(scene: Scene, script: str, raw: Output) -> list[Step]:
     for index, (pipeline, text) in enumerate(zip(chain, texts, strict=True)):
         _follow(scene, pipeline)
         if not _is_filler(pipeline):
-            # A status is that of the last command. Without one, the whole call was refused.
-            worked = index < last and output.status is not None and (text or _is_silent(pipeline))
+            # The status is that of the last command that ran.
+            worked = index < last and text is not None and (text or _is_silent(pipeline))
             steps += _steps(scene, pipeline, Output(text, status=0) if worked else replace(output, text=text))
     return steps
 
@@ -76,7 +83,7 @@ def _heading(pipeline: Pipeline) -> str:
 
 def _is_filler(pipeline: Pipeline) -> bool:
     program = pipeline.commands[0][0]
-    return program in _SILENT or program == "pwd" or (program == "echo" and not pipeline.redirect)
+    return program in _SET_UP or program == "pwd" or (program == "echo" and not pipeline.redirect)
 
 
 def _is_silent(pipeline: Pipeline) -> bool:
@@ -87,18 +94,20 @@ def _is_silent(pipeline: Pipeline) -> bool:
 
 def _share_out(chain: list[Pipeline], text: str) -> list[str | None] | None:
     """Each pipeline's part of the output, None for one that never ran, or None for all if the parts cannot be told."""
+    speakers = [index for index, pipeline in enumerate(chain) if not _is_silent(pipeline)]
+    # A heading may have been lost with the middle of a long output, so nothing after that can be placed.
+    whole, text = text, until_cut(text) if speakers[1:] else text
     lines = text.removesuffix("\n").split("\n") if text else []
     headings, printed = Counter(filter(None, map(_heading, chain))), Counter(lines)
     if any(printed[heading] > count for heading, count in headings.items()):
         return None
     if any(pipeline.after == "||" and pipeline.commands != [["true"]] for pipeline in chain):
         return None
-    speakers = [index for index, pipeline in enumerate(chain) if not _is_silent(pipeline)]
     texts: list[str | None] = [""] * len(chain)
     at = 0
     for index, following in zip(speakers, [*speakers[1:], None], strict=False):
         heading = _heading(chain[index])
-        if heading and lines[at : at + 1] != [heading]:
+        if (heading and lines[at : at + 1] != [heading]) or (text != whole and at >= len(lines) - 1):
             return [*texts[:index], *[None] * (len(chain) - index)]
         end = at + 1 if heading else _end(chain[index], None if following is None else chain[following], lines, at)
         if end is None:

@@ -126,7 +126,7 @@ def once_if_failed(steps: list[Step]) -> list[Step]:
 
 
 def _change(scene: Scene, name: str, path: str, output: Output, **code: str) -> Step:
-    path = scene.target(path)
+    path = scene.target(path, failed=output.failed)
     code = {label: text.replace("\r\n", "\n") for label, text in code.items()}
     *_, new = code.values()
     old = code.get("Find")

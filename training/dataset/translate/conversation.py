@@ -29,7 +29,8 @@ def translated_turns(trace: Trace, stats: Stats, no_loss: Counter[str]) -> list[
             made = call_steps(scene, call)
             _count(made, stats, trace.source)
             steps += made
-        turns += _turns(scene, exchange, steps, no_loss)
+        if exchange.request:
+            turns += _turns(scene, exchange, steps, no_loss)
     if len(calls) > 1 and all(call.result is None for call in calls):
         raise Unusable("the log holds no tool results")
     return turns

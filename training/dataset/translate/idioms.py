@@ -19,6 +19,7 @@ _GREP_OTHER = "-v -c -L -q -f -U --invert-match --count --files-without-match --
 _FIND_VALUED = ("-name", "-iname", "-type", "-maxdepth", "-mindepth")
 _RANGE = re.compile(r"(\d{1,9})(?:,(\d{1,9}|\$))?p")
 _LITERAL_SWAP = re.compile(r"s([/|#])((?:(?!\1)[^\\*[^$\n]|\\[./*[$])++)\1((?:(?!\1)[^\\&\n]|\\[./&])*+)\1g?")
+_WENT_WRONG = re.compile(r"^(?:Traceback \(most recent call last\):|FAILED |(?:=+ )?\d+ failed\b)", re.MULTILINE)
 _LAUNCHERS = (["uv", "run"], ["poetry", "run"], ["pipenv", "run"], ["pdm", "run"], ["hatch", "run"])
 
 
@@ -93,6 +94,8 @@ def _write(scene: Scene, pipeline: Pipeline, output: Output) -> Step:
         text = pipeline.stdin
     elif program == "echo" and words and not words[0].startswith("-") and "\\" not in "".join(words):
         text = " ".join(words)
+    elif program == "printf" and words[:1] in (["%s"], ["%s\\n"]):
+        text = ("" if words[0] == "%s" else "\n").join(words[1:])
     elif program == "printf" and len(words) == 1 and not re.search(r"%|\\[^nt]", words[0]):
         text = words[0].replace("\\n", "\n").replace("\\t", "\t")
     if text is None or redirect is None or pipeline.commands[1:]:
@@ -203,7 +206,9 @@ def ran(scene: Scene, command: str, output: Output) -> Step:
     action = Action("run", {"Argv": command})
     if output.text is None or (output.failed and output.status is None):
         return lookups.step(action, output, scene, "")
-    return Step(action, results.exited(output.status or 0, scene.shorten(output.text)), output.failed)
+    # Some logs hold no status, and a pipe into `tail` hides it.
+    status = output.status or int(bool(_WENT_WRONG.search(output.text)))
+    return Step(action, results.exited(status, scene.shorten(output.text)), output.failed or bool(status))
 
 
 _PROGRAMS: dict[str, Callable[[Scene, list[str], Output], list[Step]]] = {

@@ -9,6 +9,7 @@ from python_vibe.actions.grep import MAX_QUERY
 from python_vibe.formats import results
 from python_vibe.formats.protocol import Action
 from python_vibe.project.attach import fitting
+from python_vibe.project.rules import is_private
 from training.dataset.translate.outputs import Output, View, uncut
 from training.dataset.translate.scene import UNKNOWN_SHAPE, NoTranslation, Scene, Step, is_absolute
 
@@ -35,7 +36,7 @@ def step(action: Action, output: Output, scene: Scene, result: str) -> Step:
 
 def read(scene: Scene, path: str, output: Output, shown: View, *, whole: bool) -> list[Step]:
     """As many reads as the runner would need to show these lines. Only a read of the `whole` file names none."""
-    path = scene.target(path)
+    path = scene.target(path, failed=output.failed)
     if output.failed or not shown.lines:
         return [step(Action("read", {"Path": path}), output, scene, results.excerpt(path, 1, []))]
     scene.open_file = path
@@ -56,7 +57,7 @@ def grep(scene: Scene, query: str, paths: Sequence[str], output: Output) -> list
         raise NoTranslation(UNKNOWN_SHAPE)
     hits = list(_hits(scene, uncut(output.text or ""), targets))
     steps = []
-    for target in targets:
+    for target in _fruitful(targets, [path for path, _ in hits]):
         action = Action("grep", {"Query": query} | ({} if target == "." else {"Path": target}))
         found = results.listing([text for path, text in hits if _under(path, target)])
         no_match = output.status == 1 and not output.text
@@ -70,7 +71,7 @@ def globs(scene: Scene, folders: Sequence[str], patterns: Sequence[str], output:
     placed = (_place(scene, line, bases[0] if len(bases) == 1 else ".") for line in _entries(output.text or ""))
     paths = sorted(path for path in placed if path not in bases)
     steps = []
-    for base in bases:
+    for base in _fruitful(bases, paths):
         each = [_pattern(scene, base, pattern) for pattern in patterns]
         action = Action("glob", {"Pattern": each[0] if len(each) == 1 else "{" + ",".join(each) + "}"})
         steps.append(step(action, output, scene, results.listing([path for path in paths if _under(path, base)])))
@@ -87,12 +88,12 @@ def _pattern(scene: Scene, base: str, pattern: str) -> str:
 
 def list_folder(scene: Scene, folder: str, output: Output) -> Step:
     """For a tool that prints the names in one folder."""
-    base = scene.target(folder)
+    base = scene.target(folder, failed=output.failed)
     names = [name for line in _entries(output.text or "") for name in _names(line)]
     if names == [folder] or "*" in folder:
         return globs(scene, [scene.root], [base], replace(output, text=output.text and "\n".join(names)))[0]
     paths = (_place(scene, name, base) if is_absolute(name) else posixpath.join(base, name) for name in names)
-    found = results.listing(sorted(path.removeprefix("./") for path in paths if path))
+    found = results.listing(sorted(path.removeprefix("./") for path in paths if path and not is_private(path)))
     return step(Action("glob", {"Pattern": "*" if base == "." else f"{base}/*"}), output, scene, found)
 
 
@@ -111,10 +112,15 @@ def _names(line: str) -> list[str]:
 def _place(scene: Scene, path: str, base: str) -> str:
     """A path that a tool printed, from the root. Tools print from the current folder or from the one searched."""
     try:
-        relative = scene.relative(path)
+        relative = scene.target(path)
     except NoTranslation:
         return ""
     return relative if is_absolute(path) or _under(relative, base) else posixpath.normpath(f"{base}/{path}")
+
+
+def _fruitful(folders: list[str], found: list[str]) -> list[str]:
+    """Those with a match, else the first. Of the rest nothing is known, since the output may have been cut."""
+    return [folder for folder in folders if any(_under(path, folder) for path in found)] or folders[:1]
 
 
 def _under(path: str, folder: str) -> bool:

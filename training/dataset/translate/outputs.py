@@ -115,11 +115,11 @@ def of_command(output: Output) -> Output:
     return Output(text, output.failed or bool(status), status)
 
 
-def view(text: str, first: int = 1) -> View:
+def view(text: str, first: int = 1, *, whole: bool = False) -> View:
     """What a tool for reading showed. Numbers in the margin, if there are any, override `first`."""
     preamble, marker, rest = text.partition(_PREAMBLE)
     notes, text = (preamble, rest) if marker and preamble.lstrip().startswith("IMPORTANT:") else ("", text)
-    lines = uncut(text).removesuffix("\n").split("\n")[::-1]
+    lines = uncut(text).removesuffix("\n").split("\n")[::-1] if text else []
     notes += _take_last(lines, _VIEW_HEADER)
     lines.reverse()
     while footer := _take_last(lines, _VIEW_FOOTER):
@@ -128,7 +128,10 @@ def view(text: str, first: int = 1) -> View:
             lines.pop()
     total = _TOTAL.search(notes)
     margins = (":",) if "[File: " in notes else _MARGINS
-    first, lines = next(filter(None, (unnumbered(lines, margin) for margin in margins)), (first, lines))
+    if numbered := next(filter(None, (unnumbered(lines, margin) for margin in margins)), None):
+        first, lines = numbered
+        # Several agents number the nothing after a file's last line end.
+        lines = lines[:-1] if whole and not lines[-1] else lines
     return View(first, lines, int(total[total.lastindex or 1]) if total else None)
 
 
@@ -151,6 +154,12 @@ def uncut(text: str) -> str:
     """The whole lines before the place where an agent left out the middle of a long output."""
     cut = _CUT.search(text)
     return text[: text.rfind("\n", 0, cut.start()) + 1].rstrip("\n") if cut else text
+
+
+def until_cut(text: str) -> str:
+    """The same with the mark itself, which shows that the last part is not whole."""
+    cut = _CUT.search(text)
+    return f"{uncut(text)}\n{cut[0]}" if cut else text
 
 
 def _take_last(lines: list[str], pattern: re.Pattern[str]) -> str:

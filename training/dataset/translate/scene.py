@@ -53,11 +53,13 @@ class Scene:
             raise NoTranslation("outside the project")
         return whole[len(self.root) + 1 :] or "."
 
-    def target(self, path: str) -> str:
-        """The same, for a path that an action names."""
+    def target(self, path: str, *, failed: bool = False) -> str:
+        """The same, for a path that an action names. A call that failed may name any, as it would fail here too."""
         if not path or "\0" in path or "\n" in path:
             raise NoTranslation(UNKNOWN_SHAPE)
-        if is_private(relative := self.relative(path)):
+        if failed and not self.absolute(path).startswith(self.root):
+            return path
+        if is_private(relative := self.relative(path)) and not failed:
             raise NoTranslation("a file that the runner keeps closed")
         return relative
 

@@ -95,7 +95,8 @@ def _read(scene: Scene, arguments: Arguments, output: Output) -> list[Step]:
     path, first = arguments.text("path"), str(arguments.get("first"))
     if (output.text or "").startswith("Here's the files and directories"):
         return lookups.globs(scene, [path], ["*"], output)
-    shown = outputs.view(output.text or "", max(1, int(first)) if re.fullmatch(r"\d{1,9}", first) else 1)
+    start = max(1, int(first)) if re.fullmatch(r"\d{1,9}", first) else 1
+    shown = outputs.view(output.text or "", start, whole=not arguments.get("bounded"))
     whole = shown.first == 1 and not arguments.get("bounded") and (shown.total or 0) <= len(shown.lines)
     return lookups.read(scene, path, output, shown, whole=whole)
 
