@@ -48,9 +48,10 @@ class Log:
         """The objects in the log: its lines, the items of its array, or the one object that it is."""
         if self._document is not None:
             self.skip("cut end of a document", self._cut)
-            yield from (msgspec.convert(record, decoder.type) for record in self._document)
-            return
-        for line in self._lines():
+            if decoder is _RECORD:
+                yield from self._document
+                return
+        for line in self._lines() if self._document is None else map(msgspec.json.encode, self._document):
             if (record := parse(line, decoder)) is not None:
                 yield record
             else:

@@ -1,6 +1,5 @@
 """From a log to the traces in it, before redaction."""
 
-import re
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
@@ -12,10 +11,10 @@ from python_vibe.formats.trace import Trace
 from training.collect.filters import Filters
 from training.collect.log import Log
 from training.collect.sources import recognise
+from training.redact.accounts import home_owners
 
 UNRECOGNISED = "file that is no session log"
 FILTERED = "session left out by a filter"
-_HOME = re.compile(rb"[/\\](?:home|Users)[/\\]{1,2}[\w.-]{1,64}(?=[/\\\"])")
 
 
 class Found(NamedTuple):
@@ -49,21 +48,17 @@ def read_log(path: Path, filters: Filters, tally: Tally) -> Iterator[Found]:
         if format is None:
             log.skip(UNRECOGNISED)
             return
-        homes = [] if format.many_sessions or path.is_dir() else _homes(log)
+        names = [] if format.many_sessions or path.is_dir() else list(home_owners(log.head.decode(errors="replace")))
         for session in format.read(log):
             trace = session if isinstance(session, Trace) else session.trace()
             if not any(message.role == "assistant" for message in trace.messages):
                 log.skip("session with no reply")
             elif filters.accepts(trace):
-                yield Found(trace, [home for home in homes if home not in trace.project])
+                yield Found(trace, [f"/home/{name}/" for name in names if name not in trace.project])
             else:
                 log.skip(FILTERED)
     except (OSError, sqlite3.Error) as error:
         tally.fail(path, error)
-
-
-def _homes(log: Log) -> list[str]:
-    return sorted({re.sub(r"\\+", "/", home.decode()) for home in _HOME.findall(log.head)})
 
 
 def count_calls(trace: Trace) -> int:

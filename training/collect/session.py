@@ -114,12 +114,12 @@ class Session:
         `failed` is None where the format has no flag.
         """
         self._reply = None
-        waiting = self._open.get(_call_id(id)) or (None if _call_id(id) else self._first_open())
+        logged = _call_id(id)
+        waiting = self._open.get(logged) if logged else self._first_open() or self._open.get("")
         if not waiting:
             self.log.skip("result without a call")
             return None
-        nearest = waiting[-1][0]
-        step, unique = waiting.pop(_first_of_step(waiting, nearest))
+        step, unique = waiting.pop(_first_of_last_step(waiting))
         text = output_of(content)
         result = Message("tool", text, tool_call_id=unique, failed=looks_failed(text) if failed is None else failed)
         step.results.append(result)
@@ -185,12 +185,12 @@ class Session:
             return None
         step = self._steps[-1]
         call = step.message.tool_calls[len(step.results)]
-        return self._open.get(call.id) or self._open.get(call.id.rpartition("#")[0]) or self._open.get("")
+        return self._open.get(call.id) or self._open.get(call.id.rpartition("#")[0])
 
 
-def _first_of_step(waiting: list[tuple[_Step, str]], step: _Step) -> int:
+def _first_of_last_step(waiting: list[tuple[_Step, str]]) -> int:
     index = len(waiting) - 1
-    while index and waiting[index - 1][0] is step:
+    while index and waiting[index - 1][0] is waiting[-1][0]:
         index -= 1
     return index
 
@@ -208,7 +208,7 @@ def _messages(step: _Step) -> list[Message]:
 
 
 def _call_id(id: Any) -> str:
-    return str(id) if isinstance(id, str | int) else ""
+    return str(id) if isinstance(id, (str, int)) else ""
 
 
 def _as_object(arguments: Any) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Logs whose records name their parents. A rewind leaves the abandoned branch in the file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TypeVar
 
 from training.collect.log import Log
@@ -8,13 +8,13 @@ from training.collect.session import REWOUND
 from training.collect.values import Record, string
 
 T = TypeVar("T")
+Link = tuple[str, str | None]  # the id of a record, and that of its parent
 
 
-def parents_first(records: list[T], link: Callable[[T], tuple[str, str]]) -> list[T]:
+def parents_first(records: list[T], links: list[Link]) -> list[T]:
     """Move each record that was written before its parent, as a quick result can be, to just after it."""
-    links = list(map(link, records))
     unplaced = {id for id, _ in links} - {""}
-    waiting: dict[str, list[int]] = {}
+    waiting: dict[str | None, list[int]] = {}
     order = []
     for position, (_, parent) in enumerate(links):
         if parent in unplaced:
@@ -25,13 +25,14 @@ def parents_first(records: list[T], link: Callable[[T], tuple[str, str]]) -> lis
             order.append(ready.pop())
             id = links[order[-1]][0]
             unplaced.discard(id)
-            ready += reversed(waiting.pop(id, []))
+            if id in waiting:
+                ready += reversed(waiting.pop(id))
     is_circular = bool(waiting)
     return records if is_circular else [records[position] for position in order]
 
 
-def live_branch(links: Sequence[tuple[str, str | None]], tip: int) -> list[int]:
-    """The positions from a root to `tip`, given each record's (id, parent id). A parent of None marks a root.
+def live_branch(links: Sequence[Link], tip: int) -> list[int]:
+    """The positions from a root to `tip`. A parent of None marks a root.
 
     Where the parent is lost, as on a broken line, the branch goes on from the record before.
     """

@@ -16,7 +16,7 @@ _CLOSERS = {b"[": b"]", b"{": b"}"}
 
 def parse(data: Any, decoder: msgspec.json.Decoder = _ANY) -> Any:
     """Decode JSON, mending invalid UTF-8, lone surrogates, raw control characters and NaN. None if it is not JSON."""
-    if not isinstance(data, bytes | str):
+    if not isinstance(data, (bytes, str)):
         return data
     try:
         return decoder.decode(data)
@@ -68,7 +68,7 @@ def blocks(content: Any) -> list[Record]:
     return [
         {"type": "text", "text": item} if isinstance(item, str) else item
         for item in items
-        if isinstance(item, str | dict)
+        if isinstance(item, (str, dict))
     ]
 
 
