@@ -29,6 +29,10 @@ class Case:
     # For a change: the files that a reference solution writes, and a program that passes only on a right result.
     solution: dict[str, str] = field(default_factory=dict)
     check: str = ""
+    # A change that cannot be made as it stands: the right outcome is a question back, and no edit.
+    asks: bool = False
+    # The actions that make a right first step.
+    first: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,9 @@ def attempt(case: Case, engine: Engine, max_steps: int) -> Attempt:
         seconds = time.perf_counter() - started
         after = {path: _text(root / path) for path in {*case.files, *outcome.changed}}
         unwanted = has_unwanted_edit(case, after)
-        if case.answer:
+        if case.asks:
+            right = outcome.stop == "asked"
+        elif case.answer:
             right = outcome.stop == "done" and all(re.search(pattern, outcome.summary) for pattern in case.answer)
         else:
             right = is_changed_rightly(case, root, after)
