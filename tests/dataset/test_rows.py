@@ -12,6 +12,7 @@ from tests.support.tiny import tiny_tokenizer
 from tests.support.traces import call, read_rows, session, trl_template
 from training.base_model import load_tokenizer
 from training.examples import encode, render, tokenize
+from training.redact import Redactor
 
 STYLES = ["protocol", "native"]
 
@@ -136,3 +137,26 @@ def test_native_refuses_a_base_whose_template_drops_tool_calls(built, tmp_path):
     with pytest.raises(UserError, match="leaves out tool calls"):
         built([session()], base_model=tmp_path / "smol", style="native")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_a_plain_chat_is_kept_as_it_is_or_not_at_all(built, rows, style):
+    answer = "```python\ndef double(x):\n    return 2 * x\n```"
+    chats = [
+        session(request=request, answer=answer, id=request[:9], source="synthetic", kind="plain")
+        for request in ("Write double.", "Long. " * 9000)
+    ]
+    assert built(chats, style=style).dropped == {"no turn fits max_length": 1}
+    assert [row["messages"] for row in rows()] == [
+        [{"role": "user", "content": "Write double."}, {"role": "assistant", "content": answer, "weight": 1}]
+    ]
+
+
+def test_a_synthetic_step_marked_as_failed_is_context_without_loss(built, rows):
+    wrong = call("patch", "Wrote a.py", Path="a.py", Find="1", Replace="2")
+    wrong[0].failed = True
+    steps = [call("read", "Error: no b.py", failed=True, Path="b.py"), wrong, call("run", "Exit 1", Argv="pytest")]
+    trace = session(*steps, source="synthetic", request="Task: Fix it")
+    trace.messages[-1:] = call("done", None, Summary="Fixed.")
+    built([Redactor().trace(trace)])
+    assert [message["weight"] for message in rows()[0]["messages"][2::2]] == [0, 0, 1, 1]

@@ -121,3 +121,17 @@ def test_weights_leave_the_held_out_rows_alone(built):
     traces = [numbered_session(n) for n in range(20)]
     plain, doubled = built(traces, **SHARES).splits, built(traces, weights={"claude-code": 2}, **SHARES).splits
     assert (doubled["train"].rows, doubled["valid"]) == (2 * plain["train"].rows, plain["valid"])
+
+
+def test_short_synthetic_traces_that_share_a_skill_are_kept_and_only_a_reworded_copy_goes(built):
+    skill = "Skill unit-tests:\n" + " ".join(f"advice{n}" for n in range(200))
+
+    def trace(request, shown=""):
+        made = session(id=request + shown, source="synthetic", request=f"Task: {request}\n\n{skill}\n\n{shown}")
+        made.messages[-1:] = call("ask", None, Summary="Which function do you mean?")
+        return made
+
+    distinct = [trace("Add a test for it", f"def f{n}(): ...") for n in range(30)]
+    distinct += [trace(request) for request in ("Add a test for it", "Cover that", "Test the other one")]
+    stats = built([*distinct, trace("Please add a test for it")])
+    assert (stats.splits["train"].rows, stats.dropped) == (33, {"near-duplicate": 1})

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
+from hashlib import blake2b
 from itertools import islice
 from typing import Any
 from zlib import crc32
@@ -10,10 +11,12 @@ from zlib import crc32
 import numpy as np
 
 from python_vibe.formats.trace import Trace
+from training.dataset import recorded
 
 # A copy agrees with its original in all three: what was asked, what the model did, and what it saw.
-# Each role has the words in a shingle and the least Jaccard similarity.
-_ALIKE = {"assistant": (3, 0.85), "user": (1, 0.5), "tool": (3, 0.6)}
+# Each has the words in a shingle and the least Jaccard similarity.
+_ALIKE = {"did": (3, 0.85), "asked": (1, 0.5), "saw": (3, 0.6)}
+_SAME_REQUEST = 0.8
 _HASHES, _BAND = 128, 8
 _BUCKET = 64
 
@@ -28,9 +31,23 @@ class Copies:
     def __init__(self) -> None:
         self._factors = np.random.RandomState(0).randint(0, 2**64, (_HASHES, 1), dtype=np.uint64) | np.uint64(1)
         self._buckets: defaultdict[bytes, deque[np.ndarray]] = defaultdict(lambda: deque(maxlen=_BUCKET))
+        self._requests: defaultdict[bytes, deque[set[str]]] = defaultdict(lambda: deque(maxlen=_BUCKET))
 
     def seen_before(self, trace: Trace) -> bool:
-        sketch = np.stack([self._sketch(_text(trace, role), words) for role, (words, _) in _ALIKE.items()])
+        parts = _parts(trace)
+        return self._same_lesson(parts) if trace.source == "synthetic" else self._alike(parts)
+
+    def _same_lesson(self, parts: dict[str, str]) -> bool:
+        """Synthetic traces come from templates, so one word of an action or a file can be the whole lesson."""
+        asked = set(re.findall(r"\w+", parts["asked"].lower()))
+        earlier = self._requests[blake2b(" ".join(f"{parts['did']} {parts['saw']}".split()).encode()).digest()]
+        if any(len(asked & other) >= _SAME_REQUEST * len(asked | other) for other in earlier):
+            return True
+        earlier.append(asked)
+        return False
+
+    def _alike(self, parts: dict[str, str]) -> bool:
+        sketch = np.stack([self._sketch(parts[part], words) for part, (words, _) in _ALIKE.items()])
         buckets = [self._buckets[band.tobytes()] for band in sketch[0].reshape(-1, _BAND)]
         least = [similarity for _, similarity in _ALIKE.values()]
         earlier = [other for bucket in buckets for other in bucket]
@@ -70,7 +87,7 @@ class HeldOut:
         requests = (message.content for message in trace.messages if message.role == "user")
         if any(_words(re.match(r"(?:Task: |Question: |)(.*)", text)[1]) in self._short for text in requests):  # type: ignore[index]
             return True
-        found = _shingles(_words(_text(trace, *_ALIKE)), _QUOTE_WORDS) & self._owners.keys()
+        found = _shingles(_words("\n".join(_parts(trace).values())), _QUOTE_WORDS) & self._owners.keys()
         shared = Counter(owner for shingle in found for owner in self._owners[shingle])
         return any(count >= self._needed[owner] for owner, count in shared.items())
 
@@ -86,15 +103,22 @@ def _shingles(words: Iterable[str], length: int) -> set[int]:
     return set(map(hash, runs)) or {hash(tuple(codes))}
 
 
-def _text(trace: Trace, *roles: str) -> str:
-    parts = []
+def _parts(trace: Trace) -> dict[str, str]:
+    """What was asked, done and seen. The runner follows a request with skills and code, which count as seen."""
+    parts: dict[str, list[str]] = {"asked": [], "saw": [], "did": []}
     for message in trace.messages:
-        if message.role in roles:
-            parts.append(message.content)
+        if message.role == "assistant":
+            parts["did"].append(message.content)
             for call in message.tool_calls:
-                parts += [call.name, *_strings(call.arguments())]
-    text = "\n".join(parts)
-    return text.replace(trace.project, "") if "/" in trace.project[:3] or "\\" in trace.project else text
+                parts["did"] += [call.name, *_strings(call.arguments())]
+        elif message.role == "user" and trace.source in recorded.SOURCES:
+            request, _, shown = message.content.partition("\n\n")
+            parts["asked"].append(request)
+            parts["saw"].append(shown)
+        elif message.role != "system":
+            parts["asked" if message.role == "user" else "saw"].append(message.content)
+    folder = trace.project if "/" in trace.project[:3] or "\\" in trace.project else ""
+    return {part: "\n".join(texts).replace(folder, "") for part, texts in parts.items()}
 
 
 def _strings(value: Any) -> Iterator[str]:

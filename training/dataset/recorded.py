@@ -9,6 +9,17 @@ from python_vibe.formats.trace import Message, Trace
 from training.dataset.stats import Unusable
 
 SOURCES = frozenset({"python-vibe", "synthetic"})
+# The kind of a trace that is an ordinary chat, with no action.
+PLAIN = "plain"
+
+
+def plain_turns(trace: Trace, no_loss: Counter[str]) -> list[Turn]:
+    turns = [prompt.turn(message.role, message.content) for message in trace.messages]
+    for turn, message in zip(turns, trace.messages, strict=True):
+        if message.failed and message.role == "assistant":
+            turn["weight"] = 0
+            no_loss["failed or rejected"] += 1
+    return turns
 
 
 def recorded_turns(trace: Trace, no_loss: Counter[str]) -> list[Turn]:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
-from python_vibe.formats.context import CountTokens
+from python_vibe.formats.context import CountTokens, size
 from python_vibe.formats.prompt import Turn
 from python_vibe.formats.trace import Trace
 from training.dataset import native, recorded
@@ -31,7 +31,11 @@ class RowMaker:
         no_loss: Counter[str] = Counter()
         count = lru_cache(maxsize=None)(self._count)
         make_row: MakeRow = _plain_row
-        if self._stats.style == "native":
+        if trace.kind == recorded.PLAIN:
+            turns = recorded.plain_turns(trace, no_loss)
+            if size(turns, count) > self._stats.max_length:
+                raise Unusable(TOO_LONG)
+        elif self._stats.style == "native":
             turns = native.stand_ins(trace, self._stats.max_length, count, no_loss)
             make_row = native.row_maker(trace, count)
         elif trace.source in recorded.SOURCES:
