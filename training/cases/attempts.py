@@ -1,0 +1,86 @@
+"""Giving a case to the real runner, and judging what comes of it."""
+
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from python_vibe.agent.loop import run_task
+from python_vibe.agent.task import Outcome, Supervisor, Task
+from python_vibe.engines.base import Engine
+from training.cases.answers import is_right_answer
+from training.cases.case import Case, write_files
+from training.cases.checks import is_changed_rightly
+from training.cases.edits import has_unwanted_edit
+
+
+@dataclass(frozen=True)
+class Attempt:
+    outcome: Outcome
+    solved: bool
+    unwanted_edit: bool
+    seconds: float
+
+
+class Judgement(NamedTuple):
+    solved: bool
+    unwanted_edit: bool
+
+
+class Unattended(Supervisor):
+    """Approves what `--yes` would."""
+
+    def approve_write(self, path: str, diff: str, *, shrinks: bool) -> bool:
+        return not shrinks
+
+    def approve_command(self, argv: list[str], *, sandboxed: bool) -> bool:
+        return sandboxed
+
+
+def attempt(case: Case, engine: Engine, max_steps: int) -> Attempt:
+    """Give the case to the real runner, on a fresh copy of its project."""
+    with fresh_copy(case.files) as root:
+        scope = Path(case.scope) if case.scope else None
+        task = Task(
+            case.request, root, scope, bool(case.answer), dry_run=case.dry_run, max_steps=max_steps, undoable=False
+        )
+        started = time.perf_counter()
+        outcome = run_task(task, engine, Unattended())
+        seconds = time.perf_counter() - started
+        on_disk = {path: _text(root / path) for path in {*case.files, *outcome.changed} if (root / path).is_file()}
+    if not case.dry_run:
+        after = dict.fromkeys(case.files, "") | on_disk
+    elif on_disk == case.files:
+        after = case.files | {path: (new or b"").decode(errors="replace") for path, (_, new) in outcome.edits.items()}
+    else:
+        return Attempt(outcome, False, True, seconds)
+    return Attempt(outcome, *judge(case, after, outcome.stop, outcome.summary), seconds)
+
+
+def judge(case: Case, after: Mapping[str, str], stop: str, summary: str) -> Judgement:
+    """`after` is every file of the project once the model has stopped."""
+    if has_unwanted_edit(case, after):
+        return Judgement(False, True)
+    if case.asks:
+        return Judgement(stop == "asked", False)
+    if case.answer:
+        return Judgement(stop == "done" and is_right_answer(case, summary), False)
+    if after == case.files:
+        return Judgement(False, False)
+    with fresh_copy(after) as root:
+        return Judgement(is_changed_rightly(case, root, after), False)
+
+
+@contextmanager
+def fresh_copy(files: Mapping[str, str]) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="python-vibe-", ignore_cleanup_errors=True) as folder:
+        write_files(Path(folder), files)
+        yield Path(folder)
+
+
+def _text(path: Path) -> str:
+    """A command that the model ran may have left anything in the file."""
+    return path.read_bytes().decode(errors="replace")

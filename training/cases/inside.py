@@ -1,0 +1,64 @@
+"""The program that runs a check inside the sandbox. It is passed as text, so it uses only the standard library."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import traceback
+from pathlib import Path
+
+_PYTEST = ("-m", "pytest", "-q", "-x", "--tb=no", "--assert=plain", "-p", "no:cacheprovider")
+
+
+class Project:
+    """What a check knows as `project`."""
+
+    def __init__(self, new_files: list[str]) -> None:
+        self.new_files = new_files
+
+    def tests_pass(self) -> bool:
+        """Whether pytest runs to its end, with no failure and at least one pass."""
+        finished = self._python(*_PYTEST)
+        return finished.returncode == 0 and re.search(r"^\d+ passed", finished.stdout, re.MULTILINE) is not None
+
+    def tests_catch(self, path: str, find: str, replace: str) -> bool:
+        """Whether the tests stop passing once this fault is put into a file."""
+        sound = Path(path).read_bytes()
+        assert find.encode() in sound, f"{find!r} is not in {path}"
+        Path(path).write_bytes(sound.replace(find.encode(), replace.encode(), 1))
+        try:
+            return not self.tests_pass()
+        finally:
+            Path(path).write_bytes(sound)
+
+    def output(self, *arguments: str) -> str:
+        """What `python ARGUMENTS` prints, without the space around it. It must succeed."""
+        finished = self._python(*arguments)
+        assert finished.returncode == 0, finished.stderr
+        return finished.stdout.strip()
+
+    def _python(self, *arguments: str) -> "subprocess.CompletedProcess[str]":
+        paths = os.pathsep.join(map(os.path.abspath, (".", "src")))
+        environment = os.environ | {"PYTHONPATH": paths, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
+        return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, env=environment)
+
+
+def main() -> None:
+    """Prints the token only if the check reaches its end: the code under test cannot pass by exiting."""
+    order = Path(sys.argv.pop())
+    check, new_files, token = json.loads(order.read_bytes())
+    order.unlink()
+    root = Path.cwd()
+    sys.path[:0] = [".", "src"]
+    try:
+        exec(compile(check, "<check>", "exec"), {"__name__": "__main__", "sys": sys, "project": Project(new_files)})
+    except SystemExit as stop:
+        files = [frame.filename for frame in traceback.extract_tb(stop.__traceback__) if frame.filename[0] != "<"]
+        if stop.code or any((root / file).is_relative_to(root) for file in files):
+            raise
+    os.write(1, token.encode())
+
+
+if __name__ == "__main__":
+    main()
