@@ -1,5 +1,6 @@
 """Finding a base model's files and its tokenizer."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +15,35 @@ def fetch(name: str, revision: str | None = None, *, weights: bool = True) -> Pa
         return Path(name).expanduser()
     require("train", "huggingface_hub")
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import tqdm
+
+    class Hidden(tqdm):
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(*args, **options | {"disable": True})
 
     patterns = TEXT_FILES + (["*.safetensors"] if weights else [])
     try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]))
+        bar = tqdm if weights and not has_weights(name, revision) else Hidden
+        return Path(
+            snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"], tqdm_class=bar)
+        )
     except (OSError, ValueError) as error:
         raise UserError(
             f"cannot fetch the model {name} ({type(error).__name__}). "
             "Check its name, your network and `hf auth login`, or set base_model to a local folder."
         ) from None
+
+
+def has_weights(name: str, revision: str | None = None) -> bool:
+    """Whether the model's weights are on this machine, all of their shards."""
+    if Path(name).expanduser().is_dir():
+        return True
+    from huggingface_hub import try_to_load_from_cache
+
+    config = try_to_load_from_cache(name, "config.json", revision=revision)
+    files = sorted(Path(config).parent.glob("*.safetensors")) if isinstance(config, str) else []
+    shards = [int(found[1]) for file in files if (found := re.search(r"-of-(\d+)$", file.stem))]
+    return bool(files) and len(shards) >= max(shards, default=0)
 
 
 def load_tokenizer(folder: Path) -> Any:

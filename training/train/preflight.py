@@ -6,6 +6,7 @@ from pathlib import Path
 
 from python_vibe.console import duration
 from python_vibe.errors import UserError, require
+from training.base_model import has_weights
 from training.recipe import Recipe, bundled_recipes, load_recipe
 from training.train.hardware import Hardware, detect
 from training.train.shapes import KNOWN, Shape, shape_of
@@ -65,7 +66,8 @@ def estimate(recipe: Recipe, shape: Shape, hardware: Hardware, workload: Workloa
     stored = (shape.body + shape.embeddings) * _bytes_each(shape, 2)
     # Two checkpoints exist while one replaces the other. Each has the weights, the best weights and two moments.
     disk = 2 * 4 * 4 * shape.lora(recipe.lora.rank)
-    return Estimate(hardware, _memory(recipe, shape, hardware, row), 0 if _is_here(recipe) else stored, disk, seconds)
+    download = 0 if has_weights(recipe.base_model, recipe.revision) else stored
+    return Estimate(hardware, _memory(recipe, shape, hardware, row), download, disk, seconds)
 
 
 def _memory(recipe: Recipe, shape: Shape, hardware: Hardware, row: float) -> float:
@@ -86,15 +88,6 @@ def _memory(recipe: Recipe, shape: Shape, hardware: Hardware, row: float) -> flo
 def _bytes_each(shape: Shape, unquantised: int) -> float:
     # MLX keeps a 16-bit scale and offset for every 64 values.
     return (shape.mlx_bits + 0.5) / 8 if shape.mlx_bits else unquantised
-
-
-def _is_here(recipe: Recipe) -> bool:
-    if Path(recipe.base_model).is_dir():
-        return True
-    from huggingface_hub import try_to_load_from_cache
-
-    config = try_to_load_from_cache(recipe.base_model, "config.json", revision=recipe.revision)
-    return isinstance(config, str) and any(Path(config).parent.glob("*.safetensors"))
 
 
 def _hopeless(recipe: Recipe, found: Estimate) -> str | None:
