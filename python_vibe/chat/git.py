@@ -16,7 +16,15 @@ from python_vibe.errors import UserError
 # For each path, its contents before and after. None is no file.
 Edits = dict[str, tuple[bytes | None, bytes | None]]
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
-_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
+_HOOKS = (
+    "pre-commit",
+    "prepare-commit-msg",
+    "commit-msg",
+    "post-commit",
+    "post-index-change",
+    "reference-transaction",
+    "pre-auto-gc",
+)
 
 
 class Entry(NamedTuple):
@@ -138,10 +146,12 @@ class Repository:
         return self._git(*arguments, data=data, index=index, allow=allow).decode(errors="replace").rstrip("\n")
 
     def _git(self, *arguments: str, data: bytes = b"", index: str = "", allow: int = 0) -> bytes:
-        literal = ["--literal-pathspecs"] if arguments[0].startswith("ls-") else []
+        options = ["--literal-pathspecs"] if arguments[0].startswith("ls-") else []
+        # Hooks can live in the project, so none may run before the user has agreed.
+        options += [] if arguments[0] in ("commit", "rev-parse") else ["-c", f"core.hooksPath={os.devnull}"]
         environment = os.environ | ({"GIT_INDEX_FILE": index} if index else {})
         done = subprocess.run(
-            ["git", *literal, *arguments], input=data, capture_output=True, cwd=self._top, env=environment
+            ["git", *options, *arguments], input=data, capture_output=True, cwd=self._top, env=environment
         )
         if done.returncode not in (0, allow):
             said = " ".join((done.stderr + done.stdout).decode(errors="replace").split())

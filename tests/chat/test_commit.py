@@ -78,8 +78,9 @@ def test_a_first_commit_from_a_subfolder_keeps_gits_line_end_rules(empty):
     assert (git(empty, "show", "HEAD:mathy.py"), git(empty, "status", "--short")) == (FIXED, "")
 
 
-def test_hooks_need_a_person_since_they_run_outside_the_sandbox(root):
-    write_files(root, {".git/hooks/pre-commit": "#!/bin/sh\ntouch hooked\n"})
-    (root / ".git/hooks/pre-commit").chmod(0o755)
+@pytest.mark.parametrize("hook", [".git/hooks/pre-commit", ".git/hooks/post-index-change"])
+def test_hooks_need_a_person_since_they_run_outside_the_sandbox(root, hook):
+    write_files(root, {hook: "#!/bin/sh\ntouch hooked\n"})
+    (root / hook).chmod(0o755)
     assert chat(root, "edit: fix add", "commit: Fix", replies=[FIX, DONE]).status == 1
-    assert git(root, "status", "--short") == " M mathy.py\n"
+    assert not (root / "hooked").exists() and git(root, "log", "--format=%s") == "Start\n"
