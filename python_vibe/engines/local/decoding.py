@@ -5,12 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from python_vibe.engines.base import Request
-from python_vibe.engines.local.drafts import draft
-from python_vibe.engines.local.model import Constraint, Model, Sample
+from python_vibe.engines.local.drafts import Drafter
+from python_vibe.engines.local.model import Model, Sample
 
 
-def decode(model: Model, prompt: list[int], room: int, sample: Sample, constraint: Constraint | None) -> Iterator[int]:
+def decode(model: Model, request: Request, prompt: list[int], room: int) -> Iterator[int]:
     """At most `room` tokens, of which the last may be the one that ends the reply."""
+    sample, drafter = _sampler(request), Drafter(model.vocabulary, request)
+    constraint = model.action_constraint() if request.action else None
     tokens, limit = list(prompt), len(prompt) + room
     forced: list[int] = []
     guesses: list[int] = []
@@ -19,19 +21,20 @@ def decode(model: Model, prompt: list[int], room: int, sample: Sample, constrain
     while len(tokens) < limit:
         forced = forced or (constraint.forced(tokens[-1]) if constraint else [])
         if not forced and not rows:
-            guesses = draft(tokens)[: limit - len(tokens) - 1] if model.rewinds else []
+            guesses = drafter.draft(model.unread(tokens))[: limit - len(tokens) - 1] if model.rewinds else []
             rows = list(model.logits(tokens + guesses, len(guesses) + 1))
         token = forced.pop(0) if forced else constraint.choose(rows[0], sample) if constraint else sample(rows[0])
         yield token
         if model.vocabulary.ends_reply(token):
             return
         tokens.append(token)
+        drafter.accept(token)
         if constraint:
             constraint.accept(token)
         rows, guesses = (rows[1:], guesses[1:]) if guesses[:1] == [token] else ([], [])
 
 
-def sampler(request: Request) -> Sample:
+def _sampler(request: Request) -> Sample:
     if request.temperature == 0:
         return lambda logits: int(logits.argmax())
     random = np.random.default_rng(request.seed % 2**64)

@@ -2,7 +2,7 @@
 
 from python_vibe.engines.base import OnText, Reply, Request
 from python_vibe.engines.limits import reply_room
-from python_vibe.engines.local.decoding import decode, sampler
+from python_vibe.engines.local.decoding import decode
 from python_vibe.engines.local.model import Model
 from python_vibe.engines.messages import prompt_text
 from python_vibe.engines.stream import Stream
@@ -22,9 +22,8 @@ class LocalEngine:
         vocabulary = self.model.vocabulary
         prompt = vocabulary.encode(prompt_text(request, vocabulary.render).encode(errors="replace").decode())
         room = reply_room(request, len(prompt), self.context_size)
-        constraint = self.model.action_constraint() if request.action else None
         stream, text = Stream(request, on_text), vocabulary.decoder()
-        for count, token in enumerate(decode(self.model, prompt, room, sampler(request), constraint), 1):
+        for count, token in enumerate(decode(self.model, request, prompt, room), 1):
             if vocabulary.ends_reply(token) or stream.add(text(token)):
                 return Reply(stream.finish(), len(prompt), count)
         return Reply(stream.finish(), len(prompt), room, cut_off=True)

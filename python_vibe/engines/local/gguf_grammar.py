@@ -7,7 +7,7 @@ import llama_cpp as llama
 import numpy as np
 
 from python_vibe.engines.local.gguf_vocabulary import GgufVocabulary
-from python_vibe.engines.local.model import Sample
+from python_vibe.engines.local.model import Sample, continuation
 
 _CANDIDATE = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
 _CHARACTERS = {bytes([code]) for code in (10, *range(32, 127))}
@@ -61,11 +61,11 @@ class GrammarConstraint:
         """
         if not (text := self._forced_text()):
             return []
-        before = self._vocabulary.piece(last).decode(errors="ignore")
-        head, whole = self._vocabulary.encode(before), self._vocabulary.encode(before + text.decode())
-        tokens = whole[len(head) : -1]
-        natural = whole[: len(head)] == head and text.startswith(b"".join(map(self._vocabulary.piece, tokens)))
-        return tokens if natural else []
+        tokens = continuation(self._vocabulary, self._vocabulary.piece(last).decode(errors="ignore"), text.decode())[
+            :-1
+        ]
+        # Some tokenizers add a space of their own, which the grammar would not take.
+        return tokens if text.startswith(b"".join(map(self._vocabulary.piece, tokens))) else []
 
     def _forced_text(self) -> bytes:
         grammar, text = self._grammar, b""

@@ -32,6 +32,12 @@ class Vocabulary(Protocol):
     def ends_reply(self, token: int) -> bool: ...
 
 
+def continuation(vocabulary: Vocabulary, last: str, text: str) -> list[int]:
+    """The tokens of `text` after a token that reads `last`. None at all if the tokenizer would join the two."""
+    head, whole = vocabulary.encode(last), vocabulary.encode(last + text)
+    return whole[len(head) :] if whole[: len(head)] == head else []
+
+
 class Model(ABC):
     vocabulary: Vocabulary
     context_size: int
@@ -54,6 +60,9 @@ class Model(ABC):
         logits = self._read(tokens[done:], rows)
         self._cached = list(tokens)
         return logits
+
+    def unread(self, tokens: list[int]) -> int:
+        return len(tokens) - _shared(self._cached, tokens)
 
     def action_constraint(self) -> Constraint | None:
         return None
