@@ -1,6 +1,9 @@
 """The `python-vibe` command line. A command's module is imported only when it runs, so that help is instant."""
 
 import argparse
+import io
+import signal
+import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -111,7 +114,18 @@ def build_parser() -> Parser:
 
 
 def main(argv: list[str] | None = None) -> int:
+    if argv is None:
+        _prepare_process()
     return exit_status(lambda: _dispatch(argv))
+
+
+def _prepare_process() -> None:
+    # Leaving by an exception lets a run stop its command, record what that changed and write its log.
+    for stop in signal.Signals:
+        if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _dispatch(argv: list[str] | None) -> int:

@@ -38,6 +38,9 @@ class Supervisor:
     def on_note(self, note: str) -> None:
         """Something for the user that the model is not told, such as the start of another attempt."""
 
+    def on_diff(self, diff: str) -> None:
+        """What a command did to the project's files."""
+
     def on_abort(self, outcome: "Outcome") -> None:
         """How far the run had come when an error or Ctrl-C ended it. The exception is raised next."""
 

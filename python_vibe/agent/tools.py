@@ -42,11 +42,10 @@ class SupervisedTools:
             raise Refused("Not approved")
         if {"format", "--fix"} & set(argv):
             self.verifier.before_change()
-        if {"pytest", "unittest"} & set(argv[:4]):
+        workspace, supervisor = self.workspace, self._supervisor
+        testing = allowlist.runs_tests(argv)
+        with workspace.safeguarding(supervisor.on_note) if testing else workspace.watching(supervisor.on_diff):
             completed = self._execute(argv)
-        else:
-            with self.workspace.watching():
-                completed = self._execute(argv)
         return results.exited(completed.status, completed.output + ("\nTimed out" if completed.timed_out else ""))
 
     def answer(self, question: str) -> str | None:
@@ -62,7 +61,8 @@ class SupervisedTools:
     def _run_tests(self, argv: list[str]) -> sandbox.Completed | None:
         if self._task.dry_run or not self._approved(argv):
             return None
-        return self._execute(argv, timeout=TEST_SECONDS)
+        with self.workspace.safeguarding(self._supervisor.on_note):
+            return self._execute(argv, timeout=TEST_SECONDS)
 
     def _approved(self, argv: list[str]) -> bool:
         return self._supervisor.approve_command(argv, sandboxed=sandbox.available())

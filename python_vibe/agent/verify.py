@@ -8,8 +8,9 @@ from typing import NamedTuple
 from python_vibe.agent.suite import EVERYTHING, Report, Suite
 from python_vibe.agent.task import Tests
 from python_vibe.formats import results
+from python_vibe.project.imports import stranded
 from python_vibe.project.listing import list_files
-from python_vibe.project.rules import is_python
+from python_vibe.project.rules import is_python, syntax_error
 from python_vibe.project.symbols import newly_undefined
 from python_vibe.project.text import decode
 from python_vibe.project.workspace import Refused, Workspace
@@ -49,22 +50,37 @@ class Verifier:
 
     def undefined(self, path: str) -> list[str]:
         """Names that this run has left undefined in a file."""
-        before, after = self._workspace.edits.get(path, (None, None))
-        with suppress(Refused):
-            if after and is_python(path):
-                return list(newly_undefined(decode(path, before or b""), decode(path, after)))
-        return []
+        return list(newly_undefined(*self._sources(path)))
 
     def verdict(self) -> Verdict:
         edits = self._workspace.edits
         if not edits:
             return Verdict(objection=results.NOTHING_CHANGED)
-        if names := [f"{name} in {path}" for path in edits for name in self.undefined(path)]:
-            return Verdict(objection=results.undefined(names))
+        if fault := self._fault():
+            return Verdict(objection=fault)
         state = tuple(edits.items())
         if state not in self._verdicts:
             self._verdicts[state] = self._judge(self._run_tests())
         return self._verdicts[state]
+
+    def _sources(self, path: str) -> tuple[str, str]:
+        """A changed Python file's text before the run and now. Nothing for other files."""
+        before, after = self._workspace.edits.get(path, (None, None))
+        with suppress(Refused):
+            if is_python(path):
+                return decode(path, before or b""), decode(path, after or b"")
+        return "", ""
+
+    def _fault(self) -> str:
+        """What is wrong that needs no test to show. A command's writes have passed no check so far."""
+        names = []
+        for path in self._workspace.changed:
+            before, after = self._sources(path)
+            if (error := syntax_error(path, after)) and after and not syntax_error(path, before):
+                return f"{path} would not parse: {error}"
+            names += [f"{name} in {path}" for name in newly_undefined(before, after)]
+            names += [f"{name} in {user}" for name, user in stranded(self._workspace, path, before, after)]
+        return results.undefined(names) if names else ""
 
     def _run_tests(self) -> Report | None:
         return self._suite.run(list_files(self._workspace.root))

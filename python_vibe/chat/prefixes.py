@@ -70,14 +70,14 @@ def _run(chat: Chat, text: str) -> bool:
     argv = ["python", *argv] if argv[0].endswith(".py") else argv
     if refusal := allowlist.refusal(argv):
         raise UserError(f"{refusal}.")
+    if not _approved(chat, argv):
+        return False
     workspace = chat.session.workspace()
     try:
-        with workspace.watching():
-            completed = _execute(chat, argv, sandbox.TIMEOUT_SECONDS)
+        with workspace.watching(chat.screen.diff):
+            completed = sandbox.run(argv, workspace.root, writable=workspace.scope)
     finally:
         chat.record(f"Run {text}", workspace.edits)
-    if completed is None:
-        return False
     _show(chat, f"run: {text}", completed)
     if workspace.changed:
         chat.screen.say(f"It changed {', '.join(workspace.changed)}. /undo takes that back.", "bold")
@@ -86,11 +86,17 @@ def _run(chat: Chat, text: str) -> bool:
 
 def _test(chat: Chat, text: str) -> bool:
     arguments = _split(text)
-    files = list_files(chat.session.root)
+    workspace = chat.session.workspace()
+    files = list_files(workspace.root)
     runs: list[sandbox.Completed | None] = []
 
     def execute(argv: list[str]) -> sandbox.Completed | None:
-        runs.append(_execute(chat, [*argv, *(word for word in arguments if word not in argv)], TEST_SECONDS))
+        argv = [*argv, *(word for word in arguments if word not in argv)]
+        if _approved(chat, argv):
+            with workspace.safeguarding(chat.screen.say):
+                runs.append(sandbox.run(argv, workspace.root, timeout=TEST_SECONDS, writable=workspace.scope))
+        else:
+            runs.append(None)
         return runs[-1]
 
     Suite(execute).run([path for path in files if path in arguments] or files)
@@ -108,11 +114,9 @@ def _split(text: str) -> list[str]:
         raise UserError(f"the command cannot be split into words: {error}.") from None
 
 
-def _execute(chat: Chat, argv: list[str], timeout: float) -> sandbox.Completed | None:
+def _approved(chat: Chat, argv: list[str]) -> bool:
     chat.session.refuse_in_dry_run()
-    if not chat.session.supervisor().approve_command(argv, sandboxed=sandbox.available()):
-        return None
-    return sandbox.run(argv, chat.session.root, timeout=timeout, writable=chat.session.workspace().scope)
+    return chat.session.supervisor().approve_command(argv, sandboxed=sandbox.available())
 
 
 def _show(chat: Chat, request: str, completed: sandbox.Completed) -> None:

@@ -16,7 +16,7 @@ def converse(session: Session) -> int:
     chat = Chat(session)
     interactive = session.screen.interactive
     succeeded = True
-    for line in _typed(session) if interactive else sys.stdin:
+    for line in _typed(session) if interactive else _piped():
         line = line.lstrip("\ufeff").strip()
         if line.lower() in _EXITS:
             break
@@ -31,6 +31,15 @@ def _typed(session: Session) -> Iterable[str]:
     session.screen.say(f"{session.engine.name} in {session.root}", "bold")
     session.screen.say(f"Talk, or start with {' '.join(name for name in PREFIXES if ':' in name)} See /help.", "dim")
     return typed_lines([*PREFIXES, _EXITS[0]], lambda: session.workspace().files())
+
+
+def _piped() -> Iterable[str]:
+    try:
+        for line in sys.stdin:
+            # Undecodable bytes are an error in some locales, and become lone surrogates in others.
+            yield line.encode().decode()
+    except UnicodeError:
+        raise UserError("the input is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def _handle(chat: Chat, line: str) -> bool:

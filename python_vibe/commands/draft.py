@@ -101,7 +101,7 @@ class _Draft:
         workspace, result = self._workspace, self._result
         self._session.screen.code(result.code)
         if self._supervisor.approve_command(["python", "draft.py"], sandboxed=sandbox.available()):
-            with workspace.watching():
+            with workspace.watching(self._session.screen.diff):
                 completed = sandbox.run_script(result.code, workspace.root, writable=workspace.scope)
             result.status = completed.status
             result.output = completed.output + ("\nTimed out" if completed.timed_out else "")

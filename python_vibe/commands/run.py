@@ -1,15 +1,27 @@
 """run: carry out one task."""
 
+import re
 from argparse import Namespace
 
 from python_vibe.commands.session import open_session, request_from
-from python_vibe.console import print_json
+from python_vibe.console import print_json, say
 
 _REPORTED = ("success", "stop", "reason", "summary", "changed", "diff", "tests", "steps", "tokens", "attempts")
+_AUXILIARY = "(?:is|are|was|were|does|did)"
+# One sentence that asks. "Can you rename it?", "why not cache it?" and "when it is empty, return 0" ask for a change.
+_QUESTION = re.compile(
+    rf"(?:what|where|which|who|why|when|how|{_AUXILIARY})\b(?! (?:about|not|don't)\b)(?:[^?.;\n]|\.(?=\w))*+\?"
+    rf"|(?:(?:what|where|who|why|how)(?: {_AUXILIARY}|'s)|explain|describe) "
+    r"(?:(?! and | then )[^?.,;:\n]|[.:](?=\w))*+\.?",
+    re.IGNORECASE,
+)
 
 
 def main(args: Namespace) -> int:
-    return carry_out(args, request_from(args.task), question=False)
+    request = request_from(args.task)
+    if question := bool(_QUESTION.fullmatch(request)):
+        say("That is a question, so nothing will be changed or run.")
+    return carry_out(args, request, question=question)
 
 
 def carry_out(args: Namespace, request: str, *, question: bool) -> int:

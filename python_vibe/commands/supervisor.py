@@ -41,6 +41,9 @@ class TerminalSupervisor(Supervisor):
         self._screen.say(note, "yellow")
         self._screen.wait("thinking")
 
+    def on_diff(self, diff: str) -> None:
+        self._screen.diff(diff)
+
     def on_abort(self, outcome: Outcome) -> None:
         self.aborted = outcome
         log.save(outcome.trace)

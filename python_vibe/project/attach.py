@@ -38,7 +38,7 @@ def show(workspace: Workspace, path: str, first: int = 1, last: int | None = Non
 
 def show_span(workspace: Workspace, path: str, first: int, last: int, limit: int) -> str:
     """A definition from its own first line, saying where it ends if that is not shown."""
-    shown = fitting(lines_of(workspace.read(path))[first - 1 : last], limit)
+    shown = fitting(lines_of(workspace.read(path, glance=True))[first - 1 : last], limit)
     return results.excerpt(path, first, shown) + (f"\n{results.continues(last)}" if first + len(shown) <= last else "")
 
 

@@ -67,7 +67,7 @@ class History:
         if step.before and before is not None:
             self._contents[step.before] = before
         if self._durable:
-            self._folder = self._folder or _new_run(self._root)
+            self._folder = self._folder or _new_run(_shelf(self._root))
             if step.before:
                 write_atomic(self._folder / step.before, self._contents[step.before], mode=0o600)
             write_atomic(self._folder / _JOURNAL, msgspec.json.encode(self._journal), mode=0o600)
@@ -84,13 +84,21 @@ class History:
 def undo(root: Path) -> Undone:
     """Take back the latest run in `root` that is not yet undone."""
     root = root.resolve()
-    folder = next((run for run in reversed(_runs(root)) if (run / _JOURNAL).is_file()), None)
+    folder = next((run for run in reversed(_runs(_shelf(root))) if (run / _JOURNAL).is_file()), None)
     if folder is None:
         raise UserError(f"Nothing to undo in {root}. For a run in another project, name it with --root.")
     journal = _read_journal(folder)
     undone = _rewind(root, journal, lambda digest: _read_backup(folder, digest))
     _close(folder, journal, undone)
     return undone
+
+
+def set_aside(root: Path, contents: dict[str, bytes]) -> Path:
+    """A new folder with these files in it, which undo knows nothing of."""
+    folder = _new_run(_shelf(root, "rescued"))
+    for path, data in contents.items():
+        write_atomic(folder / path, data, mode=0o600)
+    return folder
 
 
 def put(file: Path, data: bytes | None, mode: int | None = None) -> None:
@@ -184,21 +192,21 @@ def _read_backup(folder: Path, digest: str) -> bytes:
     )
 
 
-def _shelf(root: Path) -> Path:
-    return state_dir() / "undo" / hashlib.sha256(os.fsencode(root)).hexdigest()[:32]
+def _shelf(root: Path, kind: str = "undo") -> Path:
+    return state_dir() / kind / hashlib.sha256(os.fsencode(root)).hexdigest()[:32]
 
 
-def _runs(root: Path) -> list[Path]:
-    return sorted(_shelf(root).glob("[0-9]" * 8))
+def _runs(shelf: Path) -> list[Path]:
+    return sorted(shelf.glob("[0-9]" * 8))
 
 
-def _new_run(root: Path) -> Path:
-    runs = _runs(root)
+def _new_run(shelf: Path) -> Path:
+    runs = _runs(shelf)
     for old in runs[: 1 - KEPT_RUNS]:
         shutil.rmtree(old, ignore_errors=True)
     numbers = count(int(runs[-1].name) + 1 if runs else 1)
     while True:
-        folder = _shelf(root) / f"{next(numbers):08}"
+        folder = shelf / f"{next(numbers):08}"
         with suppress(FileExistsError):
             folder.mkdir(mode=0o700, parents=True)
             return folder

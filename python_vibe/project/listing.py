@@ -34,7 +34,7 @@ def _walk(root: str, prefix: str, ignores: list[_Ignores], ignored: bool) -> Ite
         if "pyvenv.cfg" in entries and folder != prefix and not ignored:
             continue
         if ".gitignore" in entries and not ignored:
-            ignores = [*_load(Path(root, folder), strip=folder), *ignores]
+            ignores = [*_load(Path(root, folder, ".gitignore"), strip=folder), *ignores]
         for name, entry in entries.items():
             path = folder + name
             if entry.is_dir(follow_symlinks=False):
@@ -58,25 +58,25 @@ def _ignored(path: str, ignores: list[_Ignores]) -> bool:
 
 
 def _inherited(root: Path, under: str) -> Iterator[_Ignores]:
-    """The rules of the folders above `under`, nearest first, up to the top of the repository."""
+    """The rules of the folders above `under`, nearest first, up to the top of the repository, and then its own."""
     start = root / under
     top = next((folder for folder in (root, *root.parents) if os.path.lexists(folder / ".git")), root)
-    for folder in start.parents[: len(start.parts) - len(top.parts)]:
+    above = [(folder, ".gitignore") for folder in start.parents[: len(start.parts) - len(top.parts)]]
+    for folder, name in [*above, (top, ".git/info/exclude")]:
         if root.is_relative_to(folder):
-            yield from _load(folder, add="".join(f"{part}/" for part in root.relative_to(folder).parts))
+            yield from _load(folder / name, add="".join(f"{part}/" for part in root.relative_to(folder).parts))
         else:
-            yield from _load(folder, strip=f"{folder.relative_to(root).as_posix()}/")
+            yield from _load(folder / name, strip=f"{folder.relative_to(root).as_posix()}/")
 
 
-def _load(folder: Path, *, strip: str = "", add: str = "") -> list[_Ignores]:
-    file = folder / ".gitignore"
-    if file.is_symlink() or not file.is_file() or not os.access(file, os.R_OK):
+def _load(file: Path, *, strip: str = "", add: str = "") -> list[_Ignores]:
+    if not os.access(file, os.R_OK) or file.is_symlink() or not file.is_file():
         return []
     from pathspec import GitIgnoreSpec
 
     lines = file.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     spec = GitIgnoreSpec.from_lines(filter(_is_pattern, lines))
-    return [lambda path: spec.check_file(add + path[len(strip) :]).include]
+    return [lambda path: spec.check_file(add + path[len(strip) :]).include] if spec.patterns else []
 
 
 def _is_pattern(line: str) -> bool:

@@ -21,7 +21,7 @@ class Symbol(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def _tree(text: str) -> ast.Module | None:
+def parsed(text: str) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text)
@@ -31,7 +31,7 @@ def _tree(text: str) -> ast.Module | None:
 
 def symbols(text: str) -> list[Symbol]:
     """Functions, classes, methods and values at module or class level, in order."""
-    tree = _tree(text)
+    tree = parsed(text)
     return list(_defined(tree, "") if tree else _by_indentation(text))
 
 
@@ -42,7 +42,7 @@ def enclosing(text: str, line: int) -> Symbol | None:
 
 def first_use(text: str, name: str) -> int | None:
     """The first line whose code, not a comment or a string, has `name`."""
-    if (tree := _tree(text)) is None:
+    if (tree := parsed(text)) is None:
         return None
     lines = (
         getattr(node, "end_lineno" if isinstance(node, ast.Attribute) else "lineno", 0)
@@ -59,7 +59,7 @@ def undefined(text: str) -> dict[str, int]:
     from pyflakes.checker import Checker
     from pyflakes.messages import UndefinedExport, UndefinedName
 
-    if (tree := _tree(text)) is None:
+    if (tree := parsed(text)) is None:
         return {}
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -2,13 +2,13 @@
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from python_vibe.errors import UserError
-from python_vibe.project.history import History, put
+from python_vibe.project.history import History, put, set_aside
 from python_vibe.project.listing import list_files
 from python_vibe.project.rules import MAX_FILE_BYTES, Blocked, Refused, is_private, syntax_error
 from python_vibe.project.text import decode, encode, unified_diff
@@ -47,6 +47,7 @@ class Workspace:
         if not (self.scope.is_dir() and self.scope.is_relative_to(self.root)):
             raise UserError(f"{scope} is not a folder inside {self.root}. Name one with --scope.")
         self._dry_run = dry_run
+        self._undoable = undoable
         self._history = History(self.root, durable=undoable)
         self._seen: dict[str, bytes | None] = {}
         self._original: dict[str, bytes | None] = {}
@@ -87,15 +88,18 @@ class Workspace:
                 if (data := self._load(path)) is not None:
                     yield path, data
 
-    def read(self, path: str | Path) -> str:
-        """A file's text with LF line ends. A later write is refused if the file has changed since."""
+    def read(self, path: str | Path, *, glance: bool = False) -> str:
+        """A file's text with LF line ends. A later write is refused if the file has changed since.
+
+        A `glance` shows the model too little to count as having seen someone else's change.
+        """
         path = self.relative(path)
-        if (data := self._load(path)) is None:
-            self._seen.pop(path, None)
+        data = self._load(path)
+        if not (glance and path in self._seen):
+            self._seen[path] = data
+        if data is None:
             raise Refused(self._missing(path))
-        text = decode(path, data)
-        self._seen[path] = data
-        return text
+        return decode(path, data)
 
     def reread(self, path: str | Path) -> str:
         """Like `read`, but refuses a file that has changed since it was last read."""
@@ -128,15 +132,9 @@ class Workspace:
         self._write(change.path, change.before, change.after)
 
     @contextmanager
-    def watching(self) -> Iterator[None]:
+    def watching(self, show_diff: Callable[[str], None]) -> Iterator[None]:
         """Count what a command does to the listed files as part of this run, so that it is shown and can be undone."""
-        listed = {*self.files(), *self._written}
-        room = MAX_WATCHED_BYTES
-        held: dict[str, tuple[bytes, int]] = {}
-        for path, data in self.scan(sorted(listed)):
-            if (room := room - len(data)) < 0:
-                break
-            held[path] = data, stat.S_IMODE((self.root / path).stat().st_mode)
+        held = self._hold()
         start = self._name(self.scope)
         existing = set(list_files(self.root, start, ignored=True))
         try:
@@ -144,8 +142,24 @@ class Workspace:
         finally:
             # A new file may be one that was moved. Unless we hold a copy of that, undo must not remove it.
             moved = any(not os.path.lexists(f"{self.root}/{path}") for path in existing.difference(held))
-            for path in sorted({*held, *(() if moved else set(self.files()) - existing)}):
-                self._adopt(path, *held.get(path, (None, None)))
+            paths = sorted({*held, *(() if moved else set(self.files()) - existing)})
+            if diff := "".join(self._adopt(path, *held.get(path, (None, None))) for path in paths):
+                show_diff(diff)
+
+    @contextmanager
+    def safeguarding(self, tell: Callable[[str], None]) -> Iterator[None]:
+        """Keep a copy of each listed file that changes during a test run.
+
+        Such a change is no part of this run: tests can take minutes, so it may as well be the user's own.
+        """
+        held = self._hold() if self._undoable else {}
+        try:
+            yield
+        finally:
+            same = {path for path, data in self.scan(held) if data == held[path][0]}
+            if lost := {path: data for path, (data, _) in held.items() if path not in same}:
+                names = ", ".join(list(lost)[:5]) + (", ..." if len(lost) > 5 else "")
+                tell(f"Changed while the tests ran: {names}. The earlier contents are in {set_aside(self.root, lost)}")
 
     @property
     def edits(self) -> dict[str, tuple[bytes | None, bytes | None]]:
@@ -184,12 +198,26 @@ class Workspace:
         self._original.setdefault(path, before)
         self._seen[path] = self._written[path] = after
 
-    def _adopt(self, path: str, before: bytes | None, mode: int | None) -> None:
+    def _hold(self) -> dict[str, tuple[bytes, int]]:
+        """The contents and mode of the listed files."""
+        room = MAX_WATCHED_BYTES
+        held = {}
+        for path, data in self.scan(sorted({*self.files(), *self._written})):
+            if (room := room - len(data)) < 0:
+                break
+            with suppress(FileNotFoundError):
+                held[path] = data, stat.S_IMODE(os.stat(f"{self.root}/{path}").st_mode)
+        return held
+
+    def _adopt(self, path: str, before: bytes | None, mode: int | None) -> str:
+        """Record a command's change to a file, if it made one, and return its diff."""
         with suppress(Refused):
-            if self.relative(path) == path and (after := self._load(path)) != before:
+            if (after := self._load(path)) != before and self.relative(path) == path:
                 self._history.record(path, before, after, mode)
                 self._original.setdefault(path, before)
                 self._written[path] = after
+                return _diff(path, before, after)
+        return ""
 
     def _unchanged(self, path: str) -> bytes | None:
         data = self._load(path)

@@ -32,6 +32,10 @@ def refusal(argv: Sequence[str]) -> str | None:
     return "; ".join(map(str, check(" ".join(argv)))) or None
 
 
+def runs_tests(argv: Sequence[str]) -> bool:
+    return (_module(argv[1:]) if is_python(argv[0]) else argv[0]) in ("pytest", "unittest")
+
+
 def _module(arguments: Sequence[str]) -> str:
     """The top-level package that Python's -m option names, however the options are spelt."""
     found = re.match(r"(?:-[A-Za-z]*[WX] ?\S+ |-[^\Wcm]+ )*+-[^\Wcm]*m ?(\w+)", " ".join(arguments))

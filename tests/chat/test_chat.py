@@ -141,3 +141,8 @@ def test_in_a_terminal_it_completes_asks_survives_ctrl_c_and_remembers(root):
     with terminal(root, "chat") as child:
         enter("\x1b[A")
         child.expect_exact("plan: more")
+
+
+def test_piped_input_that_is_not_utf8_gets_one_line(root):
+    ran = chat(root, "edit: caf\udce9")
+    assert (ran.status, ran.prompts) == (1, []) and "not UTF-8" in ran.err

@@ -1,6 +1,10 @@
+import re
 import shlex
+import signal
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import pytest
 
@@ -157,3 +161,59 @@ def test_a_projects_modules_do_not_stand_in_for_our_libraries(root, monkeypatch)
     monkeypatch.setenv("PYTHONPATH", str(REPO))
     done = subprocess.run([sys.executable, "-m", "python_vibe", "map"], cwd=root, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("request_", "question"),
+    [
+        ("what does mathy.add return?", True),
+        ("Where is add defined", True),
+        ("explain [mathy.py:1-2]", True),
+        ("Is add right, or does it subtract?", True),
+        ("Why does add subtract? Fix it.", False),
+        ("Can you fix add?", False),
+        ("why not add them?", False),
+        ("when b is negative, return 0", False),
+        ("explain the bug and fix it", False),
+    ],
+)
+def test_a_question_given_to_run_never_writes(root, request_, question):
+    ran = vibe(root, "run", request_, "--yes", replies=[FIX, DONE])
+    assert (ran.status, (root / "mathy.py").read_text()) == (0, MATHY if question else FIXED)
+
+
+def test_what_a_command_does_to_a_file_is_shown_as_a_diff(root):
+    need_sandbox()
+    append = act("run", Argv="""python -c "print('x = 1', file=open('mathy.py', 'a'))" """.strip())
+    assert "\n+x = 1\n" in vibe(root, "run", "add x", "--yes", replies=[append, DONE]).err
+
+
+def test_a_file_that_the_models_test_destroys_can_be_had_back(root):
+    need_sandbox()
+    write_files(root, {"data/notes.txt": "mine"})
+    test = act("edit", Path="test_it.py", Content="import os\n\ndef test_it():\n    os.remove('data/notes.txt')")
+    ran = vibe(root, "run", "add a test", "--yes", replies=[test, DONE])
+    vibe(root, "undo")
+    folder = re.search("Changed while the tests ran: data/notes.txt. The earlier contents are in (.*)", ran.err)[1]
+    assert contents(Path(folder)) == {"data/notes.txt": b"mine"}
+
+
+def test_a_run_that_is_terminated_during_a_command_is_logged_and_can_be_undone(root):
+    need_sandbox()
+    slow = act("run", Argv="""python -c "import os, time; os.remove('mathy.py'); time.sleep(60)" """.strip())
+    with terminal(root, "run", "tidy", "--yes", replies=[slow]) as child:
+        while (root / "mathy.py").exists():
+            assert child.isalive()
+            time.sleep(0.02)
+        child.kill(signal.SIGTERM)
+        assert finish(child) == 128 + signal.SIGTERM
+    assert logged()[0].outcome == "interrupted"
+    assert (vibe(root, "undo").status, contents(root)) == (0, {"mathy.py": MATHY.encode()})
+
+
+def test_a_name_that_the_output_cannot_spell_is_escaped(root, monkeypatch):
+    write_files(root, {"caf\u00e9.py": ""})
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert b"caf\\xe9.py" in subprocess.check_output(
+        [sys.executable, "-m", "python_vibe", "map", "--root", root], cwd=REPO
+    )

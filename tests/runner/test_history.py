@@ -99,7 +99,7 @@ def test_what_a_command_does_is_undone_too(root):
     (root / "b.txt").chmod(0o750)
     before = contents(root)
     workspace = Workspace(root)
-    with workspace.watching():
+    with workspace.watching(print):
         write_files(root, {"a.txt": "a1\n", "out/c.txt": "c1\n", ".gitignore": ""})
         (root / "b.txt").unlink()
     assert workspace.changed == [".gitignore", "a.txt", "b.txt", "out/c.txt"]
@@ -111,7 +111,7 @@ def test_what_a_command_does_is_undone_too(root):
 def test_undo_never_removes_the_only_copy_of_a_moved_file(root):
     write_files(root, {".gitignore": "*.db\n", "data.db": "precious"})
     workspace = run(root, {"a.txt": "a1\n"})
-    with workspace.watching():
+    with workspace.watching(print):
         (root / "data.db").rename(root / "data.old")
     undo(root)
     assert (root / "data.old").read_text() == "precious"

@@ -231,3 +231,15 @@ def test_an_engine_failure_is_raised_with_the_run_so_far_reported(root):
         run_script(root, FIX, stopped, supervisor=supervisor)
     assert (aborted[0].trace.outcome, aborted[0].changed) == ("interrupted", ["a.py"])
     assert undo(root).restored == ["a.py"]
+
+
+@pytest.mark.parametrize(("first", "then"), [("a.py", act("locate", Name="f")), ("new.py", act("map"))])
+def test_a_file_saved_by_the_user_after_it_was_read_is_not_overwritten(tmp_path, first, then):
+    def meanwhile(_):
+        write_files(tmp_path, {first: "def f(): pass\nmine = 1\n"})
+        return then
+
+    write_files(tmp_path, {"a.py": "def f(): pass\n"})
+    rewrite = act("edit", Path=first, Content="def f():\n    return 'new'")
+    _, told = run_script(tmp_path, act("read", Path=first), meanwhile, rewrite, max_steps=3)
+    assert "changed by someone else" in told[2] and "mine" in (tmp_path / first).read_text()

@@ -108,3 +108,29 @@ def test_no_test_runs_until_a_change_is_approved(root):
     supervisor = Approving(writes=False)
     run_script(root, act("read", Path="calc.py"), FIX, DONE, supervisor=supervisor)
     assert supervisor.commands == []
+
+
+@pytest.mark.parametrize(
+    ("user", "line", "stranded"),
+    [
+        ("main.py", "from pkg.calc import (\n    half as h,\n)", True),
+        ("pkg/sub/use.py", "from ..calc import half", True),
+        ("pkg/script.py", "from calc import half", True),
+        ("main.py", "from other.calc import half", False),
+        ("main.py", "try:\n    from pkg.calc import half\nexcept ImportError:\n    half = None", False),
+    ],
+)
+def test_a_rename_is_not_done_while_another_file_imports_the_old_name(tmp_path, user, line, stranded):
+    write_files(tmp_path, {"pkg/calc.py": "def half(x):\n    return x / 2\n", user: line})
+    outcome, told = run_script(
+        tmp_path, act("patch", Path="pkg/calc.py", Find="half", Replace="halve"), DONE, max_steps=2
+    )
+    assert (outcome.success, told[1:]) == (not stranded, [f"Error: Undefined: half in {user}"] * stranded)
+
+
+def test_a_command_that_breaks_a_file_is_no_success(tmp_path):
+    write_files(tmp_path, {"calc.py": "x = 1\n"})
+    outcome, _ = run_script(
+        tmp_path, act("run", Argv="""python -c "open('calc.py', 'a').write('(')" pytest"""), DONE, max_steps=2
+    )
+    assert not outcome.success and "calc.py would not parse" in outcome.reason

@@ -174,3 +174,8 @@ def test_stale_bytecode_goes_with_the_old_source(root):
     write_files(root, {"__pycache__/a.cpython-311.pyc": "", "__pycache__/ab.cpython-311.pyc": ""})
     write(Workspace(root), "a.py", "x = 2\n")
     assert os.listdir(root / "__pycache__") == ["ab.cpython-311.pyc"]
+
+
+def test_what_the_repository_excludes_for_itself_is_not_listed(tmp_path):
+    write_files(tmp_path, {".git/info/exclude": "/app/mine.py\n", "app/mine.py": "", "app/main.py": ""})
+    assert (Workspace(tmp_path).files(), Workspace(tmp_path / "app").files()) == (["app/main.py"], ["main.py"])
