@@ -27,6 +27,7 @@ class Replay:
 
     name = "replay"
     context_size = 8192
+    tuned = False
 
     def __init__(self, actions: list[Action]) -> None:
         self.replies = [render(action) for action in [*actions, Action("ask", {"Summary": "Anything else?"})]]

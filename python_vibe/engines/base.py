@@ -38,6 +38,8 @@ class Reply:
 class Engine(Protocol):
     name: str
     context_size: int
+    # Whether the model records that it was trained on the action protocol.
+    tuned: bool
 
     def count_tokens(self, text: str) -> int:
         """Exact where the tokenizer is at hand, else an estimate on the high side."""

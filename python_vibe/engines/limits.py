@@ -37,10 +37,11 @@ def estimate_tokens(text: str) -> int:
     return len(_PIECE.findall(text.encode(errors="replace")))
 
 
-def check_protocol(name: str, version: object) -> None:
-    """A model that records no version is untuned, and is as good with one version as with another."""
+def check_protocol(name: str, version: object) -> bool:
+    """Whether a model is tuned. One that records no version is as good with one version as with another."""
     if version and str(version) != str(protocol.VERSION):
         raise UserError(
             f"{name} was tuned for action protocol {version}, and this python-vibe speaks {protocol.VERSION}. "
             "Train it again, or use the release that made it."
         )
+    return bool(version)

@@ -43,7 +43,7 @@ class OllamaEngine:
         )
         shown = self._show()
         info = shown.get("model_info") or {}
-        check_protocol(self.name, info.get(PROTOCOL_KEY))
+        self.tuned = check_protocol(self.name, info.get(PROTOCOL_KEY))
         most = info.get(f"{info.get('general.architecture')}.context_length")
         if not context_size and (own := re.search(r"^num_ctx\s+(\d+)$", shown.get("parameters", ""), re.MULTILINE)):
             context_size = min(int(own[1]), most or int(own[1]))

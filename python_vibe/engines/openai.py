@@ -8,7 +8,7 @@ from typing import Any
 from python_vibe.engines.base import Engine, OnText, Reply, Request
 from python_vibe.engines.endpoint import Endpoint, Rejected, ServerError
 from python_vibe.engines.grammar import action_grammar
-from python_vibe.engines.limits import context_for, estimate_tokens, too_long
+from python_vibe.engines.limits import PROTOCOL_KEY, check_protocol, context_for, estimate_tokens, too_long
 from python_vibe.engines.messages import call_id, plain_messages
 from python_vibe.engines.ollama import OllamaEngine
 from python_vibe.engines.stream import Stream
@@ -40,6 +40,7 @@ class OpenAIEngine:
         self._model = model
         self._server = Endpoint(url, hint="Start the server, or correct --base-url.", key=_key())
         card = self._card()
+        self.tuned = check_protocol(self.name, card.get(PROTOCOL_KEY))
         self.owner = card.get("owned_by")
         stated = card | (card.get("meta") or {})
         most = next((stated[key] for key in CONTEXT_KEYS if isinstance(stated.get(key), int)), None)

@@ -1,6 +1,7 @@
 """The one way to a project's files: confined reads, and checked writes with a backup."""
 
 import os
+import re
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +19,8 @@ __all__ = ["Blocked", "Change", "Refused", "Workspace"]
 
 # Contents held in memory while a command runs, so that what it changes can be undone.
 MAX_WATCHED_BYTES = 200_000_000
+# The home folder or another system's drive, which would pass for a folder of the project's.
+_ELSEWHERE = re.compile(r"~(?:[/\\]|$)" if os.name == "nt" else r"(?:~|[A-Za-z]:)(?:[/\\]|$)")
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Workspace:
             raise Refused(f"{str(path)[:80]!r} is not a path")
         named = self.root / str(path).replace("\\", "/")
         real = Path(os.path.realpath(named))
-        if not real.is_relative_to(self.scope):
+        if not real.is_relative_to(self.scope) or _ELSEWHERE.match(str(path)):
             where = f"the scope, {self._name(self.scope)}" if self.scope != self.root else "the project"
             raise Refused(f"{path} is outside {where}")
         for form in (real, Path(os.path.normpath(named))):
@@ -108,6 +111,8 @@ class Workspace:
 
     def prepare(self, path: str | Path, text: str) -> Change:
         """Check a write against every rule, changing nothing."""
+        if str(path).endswith(("/", "\\")):
+            raise Refused(f"{path} is not a file")
         path = self.relative(path)
         before = self._unchanged(path)
         old = None if before is None else decode(path, before)

@@ -1,6 +1,7 @@
 """A one-shot reply that has passed the guard: checked, retried once, then refused."""
 
 import re
+import textwrap
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -8,7 +9,7 @@ from dataclasses import replace
 from python_vibe.engines.base import Engine, Reply, Request
 from python_vibe.errors import UserError
 from python_vibe.formats.context import REPLY_TOKENS, prompt_budget, size
-from python_vibe.formats.prompt import Turn, restore, turn
+from python_vibe.formats.prompt import SYSTEM, Turn, restore, turn
 from python_vibe.formats.protocol import ProtocolError, parse
 from python_vibe.project.rules import syntax_error
 from python_vibe.safety.guard import FILE_RULES, Violation, check
@@ -18,7 +19,7 @@ SCRIPT_SYSTEM = (
     "Reply with the script in one ```python block."
 )
 # An open block runs to the end of the text.
-CODE_BLOCK = re.compile(r"^(`{3,20})([\w+-]*)[ \t]*\n(.*?)(?:^\1[ \t]*$|\Z)", re.MULTILINE | re.DOTALL)
+CODE_BLOCK = re.compile(r"^( {0,8}`{3,20})([\w+-]*)[ \t]*\n(.*?)(?:^\1[ \t]*$|\Z)", re.MULTILINE | re.DOTALL)
 
 
 class Blocked(UserError):
@@ -69,7 +70,8 @@ def generate(
     """An unchecked reply that fits beside its prompt. A tuned model's closing action is unwrapped to its text."""
     least = engine.context_size - prompt_budget(engine.context_size)
     room = max(engine.context_size * 7 // 8 - size(turns, engine.count_tokens), least)
-    reply = engine.generate(Request(turns, min(max_tokens, room), temperature), on_text)
+    request = Request(turns, min(max_tokens, room), temperature, action=turns[0]["content"] == SYSTEM)
+    reply = engine.generate(request, on_text)
     text = restore(reply.text)
     if text.startswith("Action:"):
         with suppress(ProtocolError):
@@ -82,7 +84,8 @@ def code_of(reply: str) -> str:
     blocks = CODE_BLOCK.findall(reply.replace("\r\n", "\n"))
     python = [code for _, language, code in blocks if language.lower().startswith("py")]
     code = max(python or [code for _, language, code in blocks if not language], key=len, default=reply)
-    return code.strip("\n").rstrip() + "\n"
+    # A block inside a list item is indented as a whole.
+    return (textwrap.dedent(code) if code.startswith(" ") else code).strip("\n").rstrip() + "\n"
 
 
 def _prose_violations(reply: Reply) -> list[Violation]:

@@ -54,7 +54,7 @@ class _Watched:
     """An engine that gives up a reply as soon as `check` raises."""
 
     def __init__(self, engine: Engine, check: Callable[[], None]) -> None:
-        self.name, self.context_size = engine.name, engine.context_size
+        self.name, self.context_size, self.tuned = engine.name, engine.context_size, engine.tuned
         self._engine, self._check = engine, check
 
     def generate(self, request: Request, on_text: OnText | None = None) -> Reply:

@@ -8,6 +8,8 @@ from typing import Any
 import msgspec
 
 from python_vibe.engines.base import Engine, Reply
+from python_vibe.engines.limits import PROTOCOL_KEY
+from python_vibe.formats import protocol
 from python_vibe.safety.drafting import Blocked, code_of, guarded_draft, script_turns
 from python_vibe.server.bodies import ChatBody, DraftBody, engine_request, read_body
 from python_vibe.server.errors import ApiError
@@ -19,7 +21,8 @@ Emit = Callable[[Json], None]
 
 def models(engine: Engine) -> Json:
     card = {"id": engine.name, "object": "model", "created": 0, "owned_by": "python-vibe"}
-    return {"object": "list", "data": [card | {"context_length": engine.context_size}]}
+    card |= {"context_length": engine.context_size} | ({PROTOCOL_KEY: protocol.VERSION} if engine.tuned else {})
+    return {"object": "list", "data": [card]}
 
 
 def chat(engine: Engine, data: bytes, emit: Emit) -> Json | None:

@@ -60,3 +60,8 @@ def test_a_script_that_was_cut_off_is_not_passed_as_whole(tmp_path):
 def test_the_file_must_be_in_the_project(tmp_path):
     ran = vibe(tmp_path, "draft", "go", "--out", "../tool.py", "--yes", replies=[GOOD])
     assert (ran.status, ran.prompts) == (1, [])
+
+
+def test_a_script_in_an_indented_block_is_found(tmp_path):
+    reply = "1. Save this:\n   ```python\n   if True:\n       print(1)\n   ```\n2. Run it."
+    assert vibe(tmp_path, "draft", "print 1", replies=[reply]).out == "if True:\n    print(1)\n"

@@ -4,8 +4,11 @@ import re
 import pytest
 
 from python_vibe.cli import main
+from python_vibe.engines.limits import PROTOCOL_KEY
+from python_vibe.formats import protocol
 from tests.support.cli import MATHY, TOKEN, CutOff, logged, scripted_model, vibe
 from tests.support.projects import write_files
+from tests.support.scripted import act
 
 CLEAN = "No findings."
 
@@ -98,3 +101,21 @@ def test_a_finding_stays_text_in_a_table_and_in_markdown(root):
 def test_a_path_that_is_not_in_the_project_is_an_error(root, name):
     ran = vibe(root, "review", name)
     assert (ran.status, ran.out) == (1, "") and "--root" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("summary", "status", "lines"),
+    [
+        ("No problems found in my code/b.py.", "clean", []),
+        ("my code/b.py:2: subtracts", "findings", [2]),
+        ("my code/b.py:7: `a - b` should add", "findings", [2]),
+        ("my code/b.py:7: `a * b` should add", "not reviewed", []),
+        ("No problems found in a.py.", "not reviewed", []),
+    ],
+)
+def test_a_tuned_model_gets_the_question_that_ask_would_send(root, summary, status, lines):
+    write_files(root, {"my code/b.py": MATHY})
+    options = {"replies": [act("done", Summary=summary)], "card": {PROTOCOL_KEY: protocol.VERSION}}
+    ran = vibe(root, "review", "my code", "--json", **options)
+    assert ran.prompts == vibe(root, "ask", "Review [my code/b.py] for bugs.", **options).prompts
+    assert (ran.json["status"], [finding["line"] for finding in ran.json["findings"]]) == (status, lines)

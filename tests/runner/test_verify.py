@@ -134,3 +134,10 @@ def test_a_command_that_breaks_a_file_is_no_success(tmp_path):
         tmp_path, act("run", Argv="""python -c "open('calc.py', 'a').write('(')" pytest"""), DONE, max_steps=2
     )
     assert not outcome.success and "calc.py would not parse" in outcome.reason
+
+
+def test_a_src_layout_is_tested_though_it_is_not_installed(tmp_path):
+    test = "from pkg import X\ndef test_x(): assert X == 2\n"
+    write_files(tmp_path, {"src/pkg/__init__.py": "X = 1\n", "tests/test_x.py": test})
+    patch = act("patch", Path="src/pkg/__init__.py", Find="1", Replace="2")
+    assert run_script(tmp_path, patch, DONE)[0].tests == "passed"

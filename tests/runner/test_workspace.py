@@ -179,3 +179,9 @@ def test_stale_bytecode_goes_with_the_old_source(root):
 def test_what_the_repository_excludes_for_itself_is_not_listed(tmp_path):
     write_files(tmp_path, {".git/info/exclude": "/app/mine.py\n", "app/mine.py": "", "app/main.py": ""})
     assert (Workspace(tmp_path).files(), Workspace(tmp_path / "app").files()) == (["app/main.py"], ["main.py"])
+
+
+@pytest.mark.parametrize("path", ["~/a.py", "C:\\a.py", "folder/"])
+def test_a_path_that_means_something_else_makes_no_odd_file(tmp_path, path):
+    with pytest.raises(Refused):
+        Workspace(tmp_path).prepare(path, "x = 1\n")

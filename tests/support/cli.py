@@ -48,13 +48,13 @@ def need_sandbox():
 
 
 @contextmanager
-def scripted_model(*replies):
+def scripted_model(*replies, card=None):
     """Yields the flags that choose it, and the prompts that it gets. After the last reply it answers with an error."""
     pending, prompts = list(replies), []
 
     def answer(path, body):
         if path.endswith("/models"):
-            return 200, {"data": [{"id": "scripted"}]}
+            return 200, {"data": [{"id": "scripted", **(card or {})}]}
         prompts.append(body["messages"])
         if not pending:
             return 500, {"error": "the script has ended"}
@@ -67,11 +67,11 @@ def scripted_model(*replies):
         yield ["--model", "openai:scripted", "--base-url", f"{url}/v1"], prompts
 
 
-def vibe(root, command, *arguments, replies=(), typed=""):
+def vibe(root, command, *arguments, replies=(), typed="", card=None):
     """Run in this process, with no terminal."""
     out, err = io.StringIO(), io.StringIO()
     with (
-        scripted_model(*replies) as (flags, prompts),
+        scripted_model(*replies, card=card) as (flags, prompts),
         redirect_stdout(out),
         redirect_stderr(err),
         patch.object(sys, "stdin", io.StringIO(typed)),

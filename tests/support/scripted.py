@@ -10,6 +10,7 @@ class ScriptedEngine:
     """Stands in for a model. A reply is text, or a function of the request."""
 
     name = "scripted"
+    tuned = False
 
     def __init__(self, *replies, context_size=8192):
         self.replies = list(replies)

@@ -9,7 +9,8 @@ from pathlib import Path
 import msgspec
 
 from python_vibe.agent import log
-from python_vibe.commands.review.findings import SYSTEM, Review, review_text
+from python_vibe.commands.review.findings import Review, review_text
+from python_vibe.commands.review.prompts import SYSTEM
 from python_vibe.commands.review.report import FORMATS
 from python_vibe.commands.session import Session, open_session
 from python_vibe.console import progress

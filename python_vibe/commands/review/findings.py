@@ -6,25 +6,16 @@ from typing import Literal
 
 import msgspec
 
+from python_vibe.commands.review.prompts import NUMBERED, QUESTION, Form
 from python_vibe.engines.base import Engine, Reply
 from python_vibe.formats.context import ContextError, prompt_budget, size
-from python_vibe.formats.prompt import Turn, turn
+from python_vibe.formats.prompt import Turn
 from python_vibe.project import symbols
 from python_vibe.project.rules import is_python, syntax_error
 from python_vibe.project.text import lines_of
 from python_vibe.secrets import find_secrets
 
-SYSTEM = """\
-You review code for bugs. Each line starts with its number and a bar.
-Reply with one line for each real bug, in this form:
-Line 12: what is wrong
-Ignore style. If there is no bug, reply only: No findings"""
-# Small models overlook more as the code gets longer.
-MAX_PART_TOKENS = 3000
 OVERLAP_LINES = 10
-_REMINDER = (
-    '\n\nReply only with lines such as "Line {first}: what is wrong", for lines {first}-{last}, or "No findings".'
-)
 _FINDING = re.compile(
     r"[\s>*_`-]{0,9}(?:\d{1,3}[.)] [*_`]{0,3})?"
     r"(?:(?:lines? ?|L|[\w./-]{1,200}\.\w{1,9}:)(\d{1,9})|(\d{1,9})(?=(?:-\d{1,9})?:))"
@@ -32,6 +23,7 @@ _FINDING = re.compile(
     re.IGNORECASE,
 )
 _CLEAN = re.compile(r"\W*(?:no (?:findings|bugs|issues|problems)(?: (?:were )?found)?|none)\W*", re.IGNORECASE)
+_QUOTE = re.compile(r"`([^`]+)`")
 
 Ask = Callable[[list[Turn]], Reply]
 
@@ -56,8 +48,9 @@ def review_text(path: str, text: str, engine: Engine, ask: Ask) -> Review:
     found = set(_certain(path, text, len(lines)))
     reason = ""
     try:
-        for part in _parts(path, lines, engine):
-            findings, trouble = _review_part(path, lines, part, ask)
+        form = QUESTION if engine.tuned else NUMBERED
+        for part in _parts(path, lines, engine, form):
+            findings, trouble = _review_part(path, lines, part, form, ask)
             found.update(findings)
             reason = reason or (trouble and f"lines {part[0]}-{part[-1]}: {trouble}")
     except ContextError:
@@ -76,10 +69,10 @@ def _certain(path: str, text: str, length: int) -> Iterator[Finding]:
         yield from (Finding(line, f"Undefined name {name}") for name, line in symbols.undefined(text).items())
 
 
-def _parts(path: str, lines: list[str], engine: Engine) -> Iterator[range]:
+def _parts(path: str, lines: list[str], engine: Engine, form: Form) -> Iterator[range]:
     """Overlapping runs of line numbers, each short enough for one prompt."""
-    fixed = size(_turns(path, lines, range(1, 2), _REMINDER), engine.count_tokens)
-    room = min(MAX_PART_TOKENS, prompt_budget(engine.context_size) - fixed - 16)
+    fixed = size(form.prompts(path, lines, range(1, 2))[-1], engine.count_tokens)
+    room = min(form.part_tokens, prompt_budget(engine.context_size) - fixed - 16)
     first, used = 1, 0
     costs = [0, *(engine.count_tokens(f"{number}| {line}\n") for number, line in enumerate(lines, 1))]
     for number in range(1, len(lines) + 1):
@@ -92,28 +85,25 @@ def _parts(path: str, lines: list[str], engine: Engine) -> Iterator[range]:
     yield range(first, len(lines) + 1)
 
 
-def _turns(path: str, lines: list[str], part: range, reminder: str = "") -> list[Turn]:
-    code = "\n".join(f"{number}| {lines[number - 1]}" for number in part)
-    heading = f"{path}, lines {part[0]}-{part[-1]} of {len(lines)}"
-    return [turn("system", SYSTEM), turn("user", f"{heading}\n{code}{reminder.format(first=part[0], last=part[-1])}")]
-
-
-def _review_part(path: str, lines: list[str], part: range, ask: Ask) -> tuple[list[Finding], str]:
+def _review_part(path: str, lines: list[str], part: range, form: Form, ask: Ask) -> tuple[list[Finding], str]:
     kept: list[Finding] = []
-    for reminder in ("", _REMINDER):
-        findings, trouble = _read_reply(ask(_turns(path, lines, part, reminder)), lines, part)
+    for turns in form.prompts(path, lines, part):
+        findings, trouble = _read_reply(ask(turns), path, lines, part)
         kept = findings or kept
         if not trouble:
             break
     return kept, trouble
 
 
-def _read_reply(reply: Reply, lines: list[str], part: range) -> tuple[list[Finding], str]:
+def _read_reply(reply: Reply, path: str, lines: list[str], part: range) -> tuple[list[Finding], str]:
     """The findings that cite a line of this part, and what keeps the reply from counting as a review."""
-    if _CLEAN.fullmatch(reply.text) and not reply.cut_off:
+    if _CLEAN.fullmatch(reply.text.replace(f" in {path}", "")) and not reply.cut_off:
         return [], ""
-    matches = filter(None, map(_FINDING.match, reply.text.splitlines()))
-    cited = [Finding(int(match[1] or match[2]), _masked(match[3].strip())) for match in matches]
+    matches = filter(None, (_FINDING.match(line.removeprefix(f"{path}:")) for line in reply.text.splitlines()))
+    cited = [
+        Finding(_quoted_line(int(match[1] or match[2]), match[3], lines, part), _masked(match[3].strip()))
+        for match in matches
+    ]
     findings = [finding for finding in cited if finding.line in part and _says_something(finding, lines)]
     if reply.cut_off:
         return findings, "the reply was cut off"
@@ -121,6 +111,15 @@ def _read_reply(reply: Reply, lines: list[str], part: range) -> tuple[list[Findi
         return findings, ""
     invented = any(finding.line not in part for finding in cited)
     return [], "the model cited lines that it was not shown" if invented else "the reply was not a review"
+
+
+def _quoted_line(cited: int, message: str, lines: list[str], part: range) -> int:
+    """Models copy better than they count: the nearest line with the code that a finding opens by quoting."""
+    if not (quote := _QUOTE.match(message)):
+        return cited
+    pattern = re.compile(rf"(?<!\w){re.escape(quote[1].strip())}(?!\w)")
+    holding = [number for number in part if pattern.search(lines[number - 1])]
+    return min(holding, key=lambda number: abs(number - cited), default=cited)
 
 
 def _says_something(finding: Finding, lines: list[str]) -> bool:

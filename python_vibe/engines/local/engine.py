@@ -13,6 +13,7 @@ class LocalEngine:
         self.name = name
         self.model = model
         self.context_size = model.context_size
+        self.tuned = model.tuned
 
     def count_tokens(self, text: str) -> int:
         # A file name that is not UTF-8 reaches us with lone surrogates, which no tokenizer takes.

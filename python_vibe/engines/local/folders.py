@@ -18,7 +18,10 @@ MLX_WEIGHTS = "adapters.safetensors"
 
 def load_folder(folder: Path, context_size: int | None) -> Model:
     is_adapter = (folder / "adapter_config.json").is_file()
-    base = _base_of(folder) if is_adapter else folder
+    manifest = read_json(folder / "manifest.json") if is_adapter and (folder / "manifest.json").is_file() else {}
+    style = manifest.get("recipe", {}).get("data", {}).get("style")
+    tuned = style != "native" and check_protocol(str(folder), manifest.get("protocol"))
+    base = _base_of(folder, manifest) if is_adapter else folder
     config = read_json(base / "config.json")
     context_size = context_for(str(folder), context_size, config.get("max_position_embeddings"))
     native = next((path for path in (folder / "mlx", folder) if (path / MLX_WEIGHTS).is_file()), None)
@@ -38,10 +41,12 @@ def load_folder(folder: Path, context_size: int | None) -> Model:
     from safetensors import SafetensorError
 
     try:
-        return Loaded(base, config, native or (folder if is_adapter else None), context_size)
+        model = Loaded(base, config, native or (folder if is_adapter else None), context_size)
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         cause = " ".join(str(error).split())[:200]
         raise UserError(f"cannot load {folder} ({cause}). Check that it is whole and fits its base model.") from None
+    model.tuned = tuned
+    return model
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -51,12 +56,9 @@ def read_json(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} is not a JSON object ({error}). Restore it, or name another model.") from None
 
 
-def _base_of(adapter: Path) -> Path:
+def _base_of(adapter: Path, manifest: dict[str, Any]) -> Path:
     config = read_json(adapter / "adapter_config.json")
-    manifest = read_json(adapter / "manifest.json") if (adapter / "manifest.json").is_file() else {}
     recipe = manifest.get("recipe", {})
-    if recipe.get("data", {}).get("style") != "native":
-        check_protocol(str(adapter), manifest.get("protocol"))
     named = (config.get("base_model_name_or_path"), config.get("model"), recipe.get("base_model"))
     if not (names := [name for name in named if name and isinstance(name, str)]):
         raise UserError(f"{adapter} does not name its base model. Set base_model_name_or_path in adapter_config.json.")

@@ -37,16 +37,19 @@ def _cause() -> str:
 class GgufModel(Model):
     vocabulary: GgufVocabulary
 
-    def __init__(self, path: Path, context_size: int | None) -> None:
+    def __init__(self, path: Path, context_size: int | None, *, repack: bool = True) -> None:
+        """Repacking the weights for this processor is faster, but holds a second copy of them."""
         super().__init__()
         llama.llama_log_set(_log, None)
         llama.llama_backend_init()
         _errors.clear()
-        self._model = llama.llama_model_load_from_file(os.fsencode(path), llama.llama_model_default_params())
+        settings = llama.llama_model_default_params()
+        settings.use_extra_bufts = repack
+        self._model = llama.llama_model_load_from_file(os.fsencode(path), settings)
         if not self._model:
             raise UserError(f"llama.cpp cannot load {path} ({_cause()}). Export or download the model again.")
         self._releases = [weakref.finalize(self, llama.llama_model_free, self._model)]
-        check_protocol(str(path), self._metadata(PROTOCOL_KEY))
+        self.tuned = check_protocol(str(path), self._metadata(PROTOCOL_KEY))
         if not (template := self._metadata("tokenizer.chat_template")):
             raise UserError(f"{path} has no chat template. Use the model's Instruct version.")
         self.vocabulary = GgufVocabulary(llama.llama_model_get_vocab(self._model), template)

@@ -41,6 +41,7 @@ def continuation(vocabulary: Vocabulary, last: str, text: str) -> list[int]:
 class Model(ABC):
     vocabulary: Vocabulary
     context_size: int
+    tuned = False
     # False for recurrent layers, whose state cannot be wound back past a wrong guess.
     rewinds = True
 

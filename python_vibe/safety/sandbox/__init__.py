@@ -91,7 +91,7 @@ def _run(
         )
     had_git = os.path.lexists(root / ".git")
     try:
-        return run_limited(command, root, _environment(python, scratch) | variables, timeout)
+        return run_limited(command, root, _environment(python, scratch) | _sources(root, python) | variables, timeout)
     except OSError as error:
         return Completed(127, f"{command[0]}: {error.strerror}")
     finally:
@@ -111,6 +111,13 @@ def _resolved(argv: Sequence[str], python: Path) -> list[str]:
 
 def _search_path(python: Path) -> str:
     return os.pathsep.join([str(python.parent), os.defpath])
+
+
+def _sources(root: Path, python: Path) -> dict[str, str]:
+    """An interpreter from outside the project has its `src` layout not installed, or installed from another copy."""
+    src = root / "src"
+    packages_only = any(src.glob("*/__init__.py")) and not any(src.glob("*.py"))
+    return {"PYTHONPATH": str(src)} if packages_only and not python.is_relative_to(root) else {}
 
 
 def _environment(python: Path, scratch: Path) -> dict[str, str]:
