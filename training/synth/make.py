@@ -1,79 +1,108 @@
-"""Making traces: set a task, replay its script through the runner, and keep the trace if the check passes."""
+"""Making many distinct tasks, with the kinds in turn, on every core."""
 
-import hashlib
+import multiprocessing
+import os
+import signal
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from random import Random
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 
-import msgspec
-
-from python_vibe.console import progress
-from python_vibe.errors import UserError
+from python_vibe.console import progress, say
+from python_vibe.engines.base import Engine
+from python_vibe.errors import UserError, require
 from python_vibe.formats.trace import Trace
-from training.cases import attempt
+from python_vibe.safety import sandbox
 from training.redact import Redactor
+from training.synth import plain
 from training.synth.kinds import KINDS
-from training.synth.projects import cut_project
-from training.synth.script import Lesson, ScriptEngine, Stuck
+from training.synth.replay import Job, Made, make
 from training.synth.sources import Source
+from training.synth.splits import Split
 
-MAX_STEPS = 6
-# Tries in a row without a new trace, after which the sources are taken to have no more of a kind.
-PATIENCE = 500
+ALL_KINDS = (*KINDS, plain.KIND)
+# Jobs of each kind in a round. Rounds do not depend on the number of cores, so neither does the output.
+ROUND = 16
+# Jobs in a row without a new task, after which the sources are taken to have no more of a kind.
+PATIENCE = 16
+# Fewer tasks than this are not worth starting processes for.
+PARALLEL_FROM = 30
+MAX_WORKERS = 16
 
 
 def make_traces(
-    sources: Sequence[Source], count: int, seed: int, dropped: Counter[str] | None = None
+    sources: Sequence[Source],
+    count: int,
+    seed: int,
+    dropped: Counter[str] | None = None,
+    kinds: Sequence[str] = ALL_KINDS,
+    teacher: Engine | None = None,
 ) -> Iterator[Trace]:
-    """`count` traces, with the kinds in turn. Fewer if the sources run out."""
-    dropped = Counter() if dropped is None else dropped
-    redactor = Redactor()
-    streams = [_traces_of(kind, sources, Random(f"{seed} {kind}"), dropped) for kind in KINDS]
-    made = 0
-    with progress("synth", count) as advance:
-        while streams and made < count:
-            stream = streams.pop(0)
-            if trace := next(stream, None):
-                yield redactor.trace(trace)
-                streams.append(stream)
-                made += 1
-                advance()
-    if count and not made:
-        raise UserError("no task could be made from that source. Name code that has functions, classes or constants.")
+    """`count` redacted traces. Fewer if the sources run out."""
+    redactor, any_made = Redactor(), False
+    for made in make_tasks(sources, kinds, count, "train", seed, Counter() if dropped is None else dropped, teacher):
+        assert made.trace
+        any_made = True
+        yield redactor.trace(made.trace)
+    if count and not any_made:
+        cure = "Try a stronger teacher" if teacher else "Name code that has functions, classes or constants"
+        raise UserError(f"no trace could be made from that source. {cure}.")
 
 
-def _traces_of(kind: str, sources: Sequence[Source], rng: Random, dropped: Counter[str]) -> Iterator[Trace]:
-    seen = set()
-    misses = 0
-    while (misses := misses + 1) < PATIENCE:
-        (source,) = rng.choices(sources, [len(source.modules) for source in sources])
-        if not (project := cut_project(source, rng)) or not (lesson := KINDS[kind](project, rng)):
-            continue
-        origin = f"{source.name}/{project.origin}"
-        if (key := f"{origin} {kind} {lesson.case.id}") in seen:
-            continue
-        if trace := replay(lesson, dropped):
-            seen.add(key)
-            misses = 0
-            yield msgspec.structs.replace(
-                trace,
-                id=hashlib.sha256(msgspec.json.encode(trace.messages)).hexdigest()[:24],
-                source="synthetic",
-                session=origin,
-                project=origin,
-                started="",
-                kind=kind,
-                licence=source.licence,
-            )
+def make_tasks(
+    sources: Sequence[Source],
+    kinds: Sequence[str],
+    count: int,
+    split: Split,
+    seed: int,
+    dropped: Counter[str],
+    teacher: Engine | None = None,
+) -> Iterator[Made]:
+    require("train", "pytest")
+    if not sandbox.available():
+        say("There is no sandbox here, so the kinds of task that run code are left out. Install bubblewrap.")
+    work = partial(make, sources=[source.part(split) for source in sources], teacher=teacher)
+    tried, kept, misses = Counter[str](), Counter[str](), dict.fromkeys(kinds, 0)
+    seen: set[tuple[str, str]] = set()
+    with progress("synth", count) as advance, _mapper(parallel=not teacher and count >= PARALLEL_FROM) as each:
+        while (live := [kind for kind in kinds if misses[kind] < PATIENCE]) and len(seen) < count:
+            jobs = []
+            for kind in _next_round(live, kept, count - len(seen)):
+                tried[kind] += 1
+                jobs.append(Job(kind, split, f"{split} {seed} {kind} {tried[kind]}"))
+            for job, made in zip(jobs, each(work, jobs), strict=True):
+                dropped.update(made.dropped)
+                misses[job.kind] += 1
+                if made.trace and (key := (job.kind, made.subject)) not in seen:
+                    seen.add(key)
+                    kept[job.kind] += 1
+                    misses[job.kind] = 0
+                    advance()
+                    yield made
 
 
-def replay(lesson: Lesson, dropped: Counter[str]) -> Trace | None:
+def _next_round(kinds: list[str], kept: Counter[str], wanted: int) -> Iterator[str]:
+    """Always the kind that is furthest behind."""
+    planned = kept.copy()
+    for _ in range(min(wanted, ROUND * len(kinds))):
+        planned[kind := min(kinds, key=planned.__getitem__)] += 1
+        yield kind
+
+
+@contextmanager
+def _mapper(*, parallel: bool) -> Iterator[Callable[[Callable[[Job], Made], list[Job]], Iterable[Made]]]:
+    if not parallel:
+        yield map
+        return
+    # Workers are spawned, since the caller may have threads, and leave Ctrl-C to the caller.
+    pool = ProcessPoolExecutor(
+        min(os.cpu_count() or 1, MAX_WORKERS),
+        multiprocessing.get_context("spawn"),
+        signal.signal,
+        (signal.SIGINT, signal.SIG_IGN),
+    )
     try:
-        tried = attempt(lesson.case, ScriptEngine(lesson.script), MAX_STEPS)
-    except Stuck:
-        dropped["script stuck"] += 1
-        return None
-    if tried.solved and tried.outcome.success:
-        return tried.outcome.trace
-    dropped["check failed"] += 1
-    return None
+        yield pool.map
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,24 +1,25 @@
-"""Small projects, made from stretches of real modules."""
+"""Small projects in varied layouts."""
 
 import ast
-import importlib.util
-import warnings
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from pathlib import Path, PurePosixPath
+import sys
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import PurePosixPath
 from random import Random
 
-from training.synth.sources import Source
-
-MAX_MODULE_BYTES = 500_000
-MAX_LINES = 150
 PACKAGES = ("app", "core", "lib", "tools", "service", "backend", "engine", "pipeline", "api", "worker", "billing")
+MODULES = (
+    "utils", "helpers", "common", "stats", "text", "models", "rules", "calc", "checks", "convert", "metrics", "views",
+    "report", "jobs", "storage", "client", "handlers", "tasks", "formatting", "ops", "scoring", "loader", "cli", "main",
+)  # fmt: skip
+# Plug-ins of the machine that makes the traces would slow each test run and show in its output.
+PYTEST_SETTINGS = {"pytest.ini": "[pytest]\naddopts = --disable-plugin-autoload\npythonpath = . src\n"}
 
 
 @dataclass(frozen=True)
 class Project:
     files: dict[str, str]
-    # The file that the task is about, and the module that it was cut from.
+    # The file that the task is about, and where its code came from.
     path: str
     origin: str
 
@@ -30,6 +31,13 @@ class Project:
     def tree(self) -> ast.Module:
         return ast.parse(self.text)
 
+    @property
+    def everything(self) -> str:
+        return "\n".join(self.files.values())
+
+    def with_text(self, text: str) -> "Project":
+        return replace(self, files=self.files | {self.path: text})
+
     def with_span(self, node: ast.expr, text: str) -> str:
         """The file with a one-line expression replaced."""
         lines = self.text.encode().split(b"\n")
@@ -37,41 +45,24 @@ class Project:
         lines[node.lineno - 1] = line[: node.col_offset] + text.encode() + line[node.end_col_offset :]
         return b"\n".join(lines).decode()
 
+    def sibling(self, rng: Random, *taken: str) -> str:
+        """A free path beside the main file."""
+        paths = (str(PurePosixPath(self.path).with_stem(stem)) for stem in MODULES)
+        return rng.choice([path for path in paths if path not in self.files and path not in taken])
 
-def cut_project(source: Source, rng: Random) -> Project | None:
-    origins = rng.sample(source.modules, min(len(source.modules), rng.randint(1, 3)))
+
+def lay_out(texts: list[tuple[str, str]], origin: str, rng: Random) -> Project:
+    """Give each (stem, text) a path. The first is the one that the task is about."""
     package = rng.choice(PACKAGES)
-    folder = PurePosixPath(rng.choice(["", package, package, f"src/{package}"]))
+    folder = PurePosixPath(rng.choice(["", "", package, package, package, f"src/{package}"]))
     files: dict[str, str] = {}
-    for origin in origins:
-        if text := _stretch(_statements(source.root / origin), rng):
-            files.setdefault(str(folder.joinpath(*PurePosixPath(origin).parts[-rng.choice([1, 1, 2]) :])), text)
-        elif not files:
-            return None
-    return Project(files, next(iter(files)), origins[0])
+    for stem, text in texts:
+        # The stem must import, without hiding a standard module or passing for a test.
+        usable = stem.isidentifier() and stem not in sys.stdlib_module_names and not stem.startswith(("_", "test"))
+        inner = rng.choice(PACKAGES) if rng.random() < 0.12 else ""
+        files.setdefault(str(folder / inner / f"{stem if usable else rng.choice(MODULES)}.py"), text)
+    return Project(files, next(iter(files)), origin)
 
 
-def _stretch(statements: list[str], rng: Random) -> str:
-    start = rng.choice([0, rng.randrange(len(statements) or 1)])
-    kept: list[str] = []
-    lines = 0
-    for statement in statements[start:]:
-        if (lines := lines + statement.count("\n")) > MAX_LINES:
-            break
-        kept.append(statement)
-    return "".join(kept).lstrip("\n")
-
-
-@lru_cache(maxsize=2048)
-def _statements(path: Path) -> list[str]:
-    """A module's top-level statements, each with the comments above it. None of them if it does not parse."""
-    try:
-        if path.stat().st_size > MAX_MODULE_BYTES:
-            return []
-        text = importlib.util.decode_source(path.read_bytes())
-        with warnings.catch_warnings(action="error"):
-            ends = sorted({statement.end_lineno or 0 for statement in ast.parse(text).body})
-    except (SyntaxError, ValueError, RecursionError, OSError):
-        return []
-    lines = text.split("\n")
-    return ["\n".join(lines[start:end]) + "\n" for start, end in zip([0, *ends], ends, strict=False)]
+def module_of(path: str) -> str:
+    return path.removeprefix("src/").removesuffix(".py").replace("/", ".")

@@ -1,34 +1,76 @@
 """A script plays the model. It is told the request's facts, and learns the rest only from what the runner shows it."""
 
 import re
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from random import Random
 
 from python_vibe.engines.base import Reply, Request
+from python_vibe.formats import results
 from python_vibe.formats.prompt import neutralise, restore
 from python_vibe.formats.protocol import Action, render
-from python_vibe.formats.results import Hit
 from training.cases import Case
 
+# The share of searches and patches that come after a slip.
+SLIPS = 0.05
+
+
+@dataclass(frozen=True)
+class Wrong(Action):
+    """A step that is there to be recovered from. It carries no loss."""
+
+
 Steps = Generator[Action, str, None]
+# Takes the first message, yields actions and is sent each result.
+Script = Callable[[str], Steps]
 
 
 @dataclass(frozen=True)
 class Lesson:
     case: Case
-    # Takes the first message, yields actions and is sent each result.
-    script: Callable[[str], Steps]
+    script: Script
+    # The real module that the task's code is from, if any.
+    origin: str
 
 
 class Stuck(Exception):
     """The script cannot go on from what it was shown."""
 
 
+def with_slips(script: Script, rng: Random) -> Script:
+    """Now and then a search or a patch is first miscopied, as a small model would, and misses."""
+
+    def slipping(shown: str) -> Steps:
+        steps = script(shown)
+        action = next(steps, None)
+        while action:
+            if rng.random() < SLIPS and (slip := _miscopied(action, rng)):
+                result = yield slip
+                if result != results.listing([]) and not result.startswith(results.error("Find is not")):
+                    raise Stuck
+            result = yield action
+            try:
+                action = steps.send(result)
+            except StopIteration:
+                return
+
+    return slipping
+
+
+def _miscopied(action: Action, rng: Random) -> Wrong | None:
+    for label in action.fields.keys() & {"Query", "Name", "Find"}:
+        if words := list(re.finditer(r"(?<!\\)[A-Za-z]{4,}", text := action.fields[label])):
+            at = rng.choice(words).start() + 2
+            return Wrong(action.name, action.fields | {label: text[:at] + text[at + 1 :]})
+    return None
+
+
 class ScriptEngine:
     name = "script"
     context_size = 8192
 
-    def __init__(self, script: Callable[[str], Steps]) -> None:
+    def __init__(self, script: Script) -> None:
+        self.actions: list[Action] = []
         self._script = script
         self._steps: Steps | None = None
 
@@ -40,40 +82,12 @@ class ScriptEngine:
         try:
             if self._steps is None:
                 self._steps = self._script(shown)
-                action = next(self._steps)
+                self.actions.append(next(self._steps))
             else:
-                action = self._steps.send(shown)
+                self.actions.append(self._steps.send(shown))
         except StopIteration:
             raise Stuck from None
-        return Reply(neutralise(render(action)))
+        return Reply(neutralise(render(self.actions[-1])))
 
     def close(self) -> None:
         pass
-
-
-def find_line(pattern: str, shown: str, search: Action) -> Generator[Action, str, Hit]:
-    """The first line of code that matches, searching for it unless it is already in view."""
-    for last_resort in (False, True):
-        if hit := next((hit for hit in _code_lines(shown) if re.search(pattern, hit.text)), None):
-            return hit
-        if not last_resort:
-            shown = yield search
-    raise Stuck
-
-
-def patch_and_finish(hit: Hit, replacement: str, summary: str) -> Steps:
-    yield Action("patch", {"Path": hit.path, "Find": hit.text, "Replace": replacement})
-    yield Action("done", {"Summary": summary})
-
-
-def _code_lines(shown: str) -> Iterator[Hit]:
-    """Read back the excerpts and search hits of `formats.results`."""
-    path, number, last = "", 1, 0
-    for line in shown.split("\n"):
-        if number <= last:
-            yield Hit(path, number, line)
-            number += 1
-        elif header := re.fullmatch(r"(\S+\.py):(\d+)-(\d+)(?: of \d+)?", line):
-            path, number, last = header[1], int(header[2]), int(header[3])
-        elif hit := re.fullmatch(r"(\S+\.py):(\d+): (.*)", line):
-            yield Hit(hit[1], int(hit[2]), hit[3])

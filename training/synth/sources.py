@@ -3,13 +3,14 @@
 import os
 import sysconfig
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import metadata, util
 from pathlib import Path
 
 from python_vibe.errors import UserError
 from python_vibe.project.workspace import Workspace
 from python_vibe.secrets import is_secret_file
+from training.synth.splits import Split, split_of
 
 STANDARD_LIBRARY = "stdlib"
 # Parts of a Python installation that are third-party, generated, or test data.
@@ -22,6 +23,12 @@ class Source:
     licence: str
     root: Path
     modules: list[str]
+
+    def part(self, split: Split) -> "Source":
+        """The evaluation's tasks are cut from some of the standard library, so training gets only the rest of it."""
+        if self.name != STANDARD_LIBRARY:
+            return self
+        return replace(self, modules=[module for module in self.modules if split_of(module) == split])
 
 
 def default_sources() -> list[Source]:

@@ -1,30 +1,29 @@
-"""Change a constant."""
+"""Change a constant, or a parameter's default."""
 
 import ast
 import re
-from collections.abc import Iterator
 from random import Random
 
-from python_vibe.formats.protocol import Action
 from training.cases import Case
+from training.synth import targets
+from training.synth.draw import Draw, NoTask
+from training.synth.exercises.settings import TEXTS
 from training.synth.projects import Project
-from training.synth.script import Lesson, Steps, find_line, patch_and_finish
-from training.synth.wording import word
+from training.synth.script import Lesson, Steps
+from training.synth.steps import definition, done, find_line, grep, locate, patch, write
 
 WORDINGS = (
-    "Set {name} to {new}.",
-    "Change {name} to {new}.",
+    "(Set|Change|Update|Switch) {name} to {new}.",
     "Change {name} from {old} to {new}.",
     "{name} should be {new}.",
     "Make {name} {new}.",
-    "Update the constant {name} to {new}.",
+    "(Update|Set) the (constant|setting|variable) {name} to {new}.",
     "Use {new} for {name}.",
-    "Use {new} instead of {old} as the value of {name}.",
+    "Use {new} instead of {old} (as the value of|for) {name}.",
     "In {path}, set {name} = {new}",
-    "{name} = {new}",
-    "{name} -> {new}",
     "Could you switch {name} to {new}?",
-    "The value of {name} is wrong. It must be {new}.",
+    "{name} (=|->) {new}",
+    "The value of {name} is wrong. It (must|has to|needs to) be {new}.",
     "{name} is {old} at the moment, but we need {new}.",
     "I want {new} as the new {name}.",
     "Replace the value of {name} with {new}.",
@@ -35,46 +34,59 @@ WORDINGS = (
     "Can {name} be {new} rather than {old}?",
     "Move {name} to {new} and leave the rest alone.",
     "{old} no longer works. Give {name} the value {new}.",
-    "The default for {name} needs to change: {new}",
+    "{direction} {name} to {new}(| seconds| for now).",
+    "Let's try {name} at {new}.",
+    "{toggle} {name}.",
+    "{name} is too {excess}, make it {new}.",
 )
-TEXTS = (
-    "utf-16", "localhost", "debug", "cache", "v2", "en_GB", "out.csv", "/var/tmp", "admin", "main", "%Y-%m-%d", "off",
-    "https://example.org/api", "backup.db", "INFO", "static/img", "sha512", "Untitled", "eu-west-1", "--quiet", ";",
-)  # fmt: skip
+DEFAULT = (
+    "(Change|Set) the default (of |for |){name} in {function} to {new}.",
+    "{function} should default {name} to {new}.",
+    "Make {new} the default {name} of {function}.",
+    "In {function}, {name} defaults to {old}. (Use|Make it) {new}.",
+    "When {function} is called without {name}, it should use {new}.",
+    "{function}: default {name}={new}",
+    "The {name} (parameter|argument) of {function} needs a new default, {new}.",
+)
 
 
-def lesson(project: Project, rng: Random) -> Lesson | None:
-    if not (constants := list(_constants(project.tree.body))):
-        return None
-    name, value = rng.choice(constants)
-    assignment = rf"(?m)^(\s*{name}\s*(?::[^=\n]+)?=\s*)"
-    old, new = ast.get_source_segment(project.text, value) or "", _another(value.value, rng)
-    if len(re.findall(assignment, "\n".join(project.files.values()))) > 1 or ast.literal_eval(new) == value.value:
-        return None
+def lesson(draw: Draw) -> Lesson:
+    project = draw.settings() if draw.chance(0.4) else draw.project()
+    if project.origin and draw.chance(0.35):
+        function, name, value = draw.one_of(_defaults(project))
+        wordings, pattern, search = DEFAULT, definition(function), locate(function)
+    else:
+        function, (name, value) = "", draw.one_of(targets.constants(project))
+        wordings, pattern, search = WORDINGS, targets.assignment(name), grep(name)
+    old = ast.get_source_segment(project.text, value) or ""
+    new = _another(value.value, old, draw.rng)
+    if ast.literal_eval(new) == value.value:
+        raise NoTask
+    changed = project.with_span(value, new)
+    line = changed.split("\n")[value.lineno - 1]
 
     def script(shown: str) -> Steps:
-        hit = yield from find_line(assignment, shown, Action("grep", {"Query": name}))
-        line = re.sub(assignment + re.escape(old), lambda match: match[1] + new, hit.text)
-        yield from patch_and_finish(hit, line, f"Set {name} to {new}.")
+        hit = yield from find_line(pattern, shown, search)
+        yield from write(patch(hit.path, hit.text, line if hit.text[0].isspace() else line.strip()))
+        yield done(f"Set {name} to {new}.")
 
-    request = word(rng, WORDINGS, names=["name"], name=name, old=old, new=new, path=project.path)
-    solution = {project.path: project.with_span(value, new)}
-    return Lesson(Case(name, "constant", request, project.files, solution=solution), script)
-
-
-def _constants(body: list[ast.stmt]) -> Iterator[tuple[str, ast.Constant]]:
-    for statement in body:
-        match statement:
-            case (
-                ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant(value=int() | float() | str()) as value)
-                | ast.AnnAssign(target=ast.Name(id=name), value=ast.Constant(value=int() | float() | str()) as value)
-            ) if not name.startswith("__") and statement.lineno == statement.end_lineno and len(str(value.value)) < 40:
-                yield name, value
-            case ast.ClassDef():
-                yield from _constants(statement.body)
+    said = new.strip("\"'") if re.fullmatch(r"""["'][A-Za-z][\w.-]+["']""", new) and draw.chance(0.5) else new
+    facts = _trend(value.value, ast.literal_eval(new))
+    request = draw.word(wordings, name=name, function=function, old=old, new=said, path=project.path, **facts)
+    case = Case(f"{function} {name} {new}", "constant", request, project.files, solution={project.path: changed})
+    return Lesson(case, script, project.origin)
 
 
-def _another(value: object, rng: Random) -> str:
+def _defaults(project: Project) -> list[tuple[str, str, ast.Constant]]:
+    return [
+        (function.name, parameter.arg, value)
+        for function in targets.functions(project)
+        for parameter, value in zip(reversed(function.args.args), reversed(function.args.defaults), strict=False)
+        if isinstance(value, ast.Constant) and targets.is_short_literal(value) and value.lineno == function.lineno
+    ]
+
+
+def _another(value: object, written: str, rng: Random) -> str:
     """A new value of the same type, as source text."""
     if isinstance(value, bool):
         return str(not value)
@@ -82,5 +94,13 @@ def _another(value: object, rng: Random) -> str:
         return str(rng.randint(1, rng.choice([9, 99])) * rng.choice([1, 1, 10, 100]))
     if isinstance(value, float):
         return str(round(rng.uniform(0, rng.choice([1, 20])), rng.randint(1, 2)))
-    quote = rng.choice('""\'')
-    return f"{quote}{rng.choice(TEXTS)}{quote}"
+    like = [options for options in TEXTS.values() if value in options] or list(TEXTS.values())
+    return written[-1] + rng.choice(rng.choice(like)) + written[-1]
+
+
+def _trend(old: object, new: object) -> dict[str, str]:
+    if isinstance(new, bool):
+        return {"toggle": "Turn on" if new else "Disable"}
+    if isinstance(old, int | float) and isinstance(new, int | float):
+        return {"direction": "Raise", "excess": "low"} if new > old else {"direction": "Reduce", "excess": "high"}
+    return {}

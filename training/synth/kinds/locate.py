@@ -2,60 +2,54 @@
 
 import ast
 import re
-from random import Random
 
-from python_vibe.formats.protocol import Action
 from training.cases import Case
-from training.synth.projects import Project
-from training.synth.script import Lesson, Steps, find_line
-from training.synth.wording import word
+from training.synth import targets
+from training.synth.draw import Draw
+from training.synth.script import Lesson, Steps
+from training.synth.steps import definition, done, find_line, grep, locate
 
 WORDINGS = (
-    "Where is {name} defined?",
-    "Find the definition of {name}.",
-    "Which file defines {name}?",
+    "Where is {name} (defined|declared|implemented)?",
+    "(Find|Show|Get me) the (definition|source) of {name}.",
+    "Which file (defines|has|contains) {name}?",
     "Where is the {what} {name}?",
-    "Locate {name}.",
+    "(Locate|Find|Look up) {name}.",
     "Show me where {name} lives.",
-    "On which line does {name} start?",
-    "Point me to the {name} {what}.",
+    "On (which|what) line does {name} (start|begin)?",
+    "Point me (to|at) the {name} {what}.",
     "{name}: where is it?",
     "Go to definition: {name}",
     "What is the path and line number of {name}?",
-    "I keep seeing calls to {name}. Where does it come from?",
+    "I keep seeing (calls to|uses of) {name}. Where does it come from?",
     "Do you know where I can find {name}?",
-    "Which module holds the {what} called {name}?",
+    "Which module holds the {what} (called|named) {name}?",
     "Give me file:line for {name}.",
-    "Jump to {name}.",
-    "Help me find the code of {name}.",
+    "(Jump|Navigate|Take me) to {name}.",
+    "Help me find the code (of|for) {name}.",
     "Somebody mentioned {name} and I can't see it anywhere.",
     "I want to change {name} later. For now, just tell me where it is.",
-    "Look up {name}.",
     "Where's {name}?",
     "In what place is the {what} {name} set up?",
 )
 
 
-def lesson(project: Project, rng: Random) -> Lesson | None:
-    everything = "\n".join(project.files.values())
-    definitions = [
-        node
-        for node in ast.walk(project.tree)
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) and not node.name.startswith("__")
-    ]
-    if not definitions:
-        return None
-    node = rng.choice(definitions)
-    name = node.name
-    definition = rf"(?m)^\s*(?:async def|def|class) {name}\b"
-    if len(re.findall(definition, everything)) > 1:
-        return None
+def lesson(draw: Draw) -> Lesson:
+    if draw.chance(0.2):
+        project = draw.settings() if draw.chance(0.5) else draw.project()
+        name, value = draw.one_of(targets.constants(project))
+        what, line, pattern = "constant", value.lineno, targets.assignment(name)
+    else:
+        project = draw.project()
+        node = draw.one_of(targets.definitions(project, targets.SHORT * (4 if draw.chance(0.15) else 1)))
+        name, line, pattern = node.name, node.lineno, definition(node.name)
+        what = "class" if isinstance(node, ast.ClassDef) else "function"
+    typed = name.lower() if draw.chance(0.15) else name
 
     def script(shown: str) -> Steps:
-        hit = yield from find_line(definition, shown, Action("locate", {"Name": name}))
-        yield Action("done", {"Summary": f"{name} is defined at {hit.path}:{hit.line}"})
+        hit = yield from find_line(pattern, shown, locate(typed), grep(typed))
+        yield done(f"{name} is defined at {hit.path}:{hit.line}")
 
-    what = "class" if isinstance(node, ast.ClassDef) else "function"
-    request = word(rng, WORDINGS, names=["name"], name=name, what=what)
-    answer = (re.escape(project.path), rf"\b{node.lineno}\b")
-    return Lesson(Case(name, "locate", request, project.files, answer=answer), script)
+    request = draw.word(WORDINGS, name=typed, what=what)
+    answer = (re.escape(project.path), rf"\b{line}\b")
+    return Lesson(Case(name, "locate", request, project.files, answer=answer), script, project.origin)

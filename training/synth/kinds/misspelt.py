@@ -1,81 +1,72 @@
-"""Fix a misspelt name."""
+"""Fix a NameError that comes from a misspelt name."""
 
 import ast
+import builtins
+import keyword
 import re
-from collections.abc import Iterator
 from random import Random
 
-from python_vibe.formats.protocol import Action
+from python_vibe.formats import results
 from training.cases import Case
-from training.synth.projects import Project
-from training.synth.script import Lesson, Steps, find_line, patch_and_finish
-from training.synth.wording import word
+from training.synth import targets
+from training.synth.draw import Draw, NoTask
+from training.synth.script import Lesson, Steps, Stuck
+from training.synth.steps import done, find_line, locate, patch, write
 
-MAX_FUNCTION_LINES = 14
 WORDINGS = (
     "NameError: name '{typo}' is not defined",
-    "Fix the NameError for {typo}.",
+    "Fix the NameError (for|about|on) {typo}.",
     "{function} raises NameError: name '{typo}' is not defined",
-    "There is a typo in {function}: {typo}.",
-    "{typo} is misspelt. Fix it.",
+    "There is a typo in {function}(: {typo}|).",
+    "{typo} is (misspelt|misspelled|a typo). Fix it.",
     "{typo} should be {right}.",
-    "Fix the typo {typo} in {path}.",
-    "Calling {function} fails on {typo}.",
+    "Fix the (typo|NameError|undefined name) in {path}.",
+    "Calling {function} (fails|blows up|dies) on {typo}.",
     "flake8 says: F821 undefined name '{typo}'",
-    "Why does {function} crash with an unknown name {typo}? Repair it.",
+    "Why does {function} crash with (an unknown name|a NameError)? Repair it.",
     "Someone wrote {typo} instead of {right}.",
     "Correct the spelling of {typo}.",
     "The program stops with an error about {typo}.",
     "{typo} isn't a real variable.",
-    "mypy reports that {typo} is not defined. Can you fix that?",
+    "(mypy|ruff|The linter) reports that {typo} is not defined. Can you fix that?",
     "I mistyped a name in {function}, it says {typo}.",
     "Get rid of the undefined name {typo}.",
     "{typo} in {function} looks wrong to me.",
     "Since my last commit {typo} can't be found. Please repair the code.",
-    "The tests fail: no such name as {typo}.",
-    "Replace {typo} with the name that was meant.",
+    "{function} (is broken|crashes|fails)(| with a NameError).",
     'Traceback (most recent call last):\n  File "{path}", line {line}, in {function}\n'
     "NameError: name '{typo}' is not defined",
 )
 
 
-def lesson(project: Project, rng: Random) -> Lesson | None:
-    if not (uses := list(_uses(project.tree))):
-        return None
-    function, node = rng.choice(uses)
-    right, typo = node.id, _misspell(node.id, rng)
-    if not typo.isidentifier() or any(re.search(rf"\b{typo}\b", text) for text in project.files.values()):
-        return None
+def lesson(draw: Draw) -> Lesson:
+    project = draw.project() if draw.chance(0.75) else draw.project_of(draw.exercise())
+    function = draw.one_of(targets.functions(project))
+    reads = [node for node in ast.walk(function) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)]
+    node = draw.one_of([node for node in reads if len(node.id) > 3 and node.id != "self"])
+    right, typo = node.id, misspell(node.id, draw.rng)
     mention = rf"\b{typo}\b"
+    if keyword.iskeyword(typo) or hasattr(builtins, typo) or re.search(mention, project.everything):
+        raise NoTask
 
     def script(shown: str) -> Steps:
-        hit = yield from find_line(mention, shown, Action("grep", {"Query": typo}))
-        if not re.search(rf"\b{right}\b", shown):
-            lines = f"{max(1, hit.line - MAX_FUNCTION_LINES)}-{hit.line}"
-            hit = yield from find_line(mention, "", Action("read", {"Path": hit.path, "Lines": lines}))
-        yield from patch_and_finish(hit, re.sub(mention, right, hit.text), f"Changed {typo} to {right}.")
+        hit = yield from find_line(mention, shown, locate(function.name if function.name in request else typo))
+        if results.meant(typo, right) not in shown and not re.search(rf"\b{right}\b", shown):
+            raise Stuck
+        yield from write(patch(hit.path, hit.text, re.sub(mention, right, hit.text)))
+        yield done(f"Changed {typo} to {right}.")
 
-    facts = {"typo": typo, "right": right, "function": function.name, "path": project.path, "line": str(node.lineno)}
-    request = word(rng, WORDINGS, names=["typo", "right", "function"], **facts)
-    files = project.files | {project.path: project.with_span(node, typo)}
-    return Lesson(Case(typo, "misspelt", request, files, solution={project.path: project.text}), script)
-
-
-def _uses(tree: ast.Module) -> Iterator[tuple[ast.FunctionDef, ast.Name]]:
-    """Reads of a name that stands earlier in the same short function, so that the fix can be seen there."""
-    for function in ast.walk(tree):
-        if isinstance(function, ast.FunctionDef) and (function.end_lineno or 0) - function.lineno < MAX_FUNCTION_LINES:
-            first = {arg.arg: arg.lineno for arg in ast.walk(function.args) if isinstance(arg, ast.arg)}
-            names = sorted((n for n in ast.walk(function) if isinstance(n, ast.Name)), key=lambda name: name.lineno)
-            for name in names:
-                seen_before = first.setdefault(name.id, name.lineno) < name.lineno
-                if seen_before and isinstance(name.ctx, ast.Load) and len(name.id) > 4:
-                    yield function, name
+    request = draw.word(
+        WORDINGS, typo=typo, right=right, function=function.name, path=project.path, line=str(node.lineno)
+    )
+    files = project.with_text(project.with_span(node, typo)).files
+    case = Case(f"{function.name} {right}", "misspelt", request, files, solution={project.path: project.text})
+    return Lesson(case, script, project.origin)
 
 
-def _misspell(name: str, rng: Random) -> str:
+def misspell(name: str, rng: Random) -> str:
     at = rng.randrange(1, len(name) - 1)
     head, letter, following, tail = name[:at], name[at], name[at + 1], name[at + 2 :]
     other = rng.choice("AEIOUCSMN" if name.isupper() else "aeioucsmn")
-    middle = rng.choice([following, following, following + letter, following + letter, letter * 2 + following])
-    return head + (other + following if rng.random() < 0.15 else middle) + tail
+    middles = [following, letter, following + letter, following + letter, letter * 2 + following, other + following]
+    return head + rng.choice(middles) + tail

@@ -1,0 +1,138 @@
+"""Say what a function returns, reads, raises or takes, with the details."""
+
+import ast
+import re
+from collections.abc import Callable
+
+from training.cases import Case
+from training.synth import targets
+from training.synth.draw import Draw, NoTask
+from training.synth.projects import Project
+from training.synth.script import Lesson, Steps
+from training.synth.steps import done, exactly, find_line, locate
+
+MAX_ANSWER = 260
+RETURNS = (
+    "What does {name} (return|give back)?",
+    "(Explain|Describe) the (result|return value) of {name}.",
+    "What comes out of {name}?",
+    "What do I get (when I call|from) {name}?",
+    "Tell me what {name} (returns|produces), with the details.",
+    "{name} evaluates to what, exactly?",
+    "I need to know the output of {name}. Don't change anything.",
+    "How does {name} (compute|work out|build) its result?",
+    "If I call {name}, what is handed back?",
+    "(return value of|result of) {name}?",
+    "What does {name} do?",
+)
+READS = (
+    "Which environment variables does {name} (read|use), and with what defaults?",
+    "What does {name} (read|take from outside)?",
+    "Where does {name} get its settings from?",
+    "How is {name} configured, and what are the (defaults|fallbacks)?",
+    "List the (env vars|inputs) that {name} (reads|looks at).",
+    "What does {name} fall back on when nothing is set?",
+    "Does {name} depend on the environment?",
+)
+RAISES = (
+    "What (exceptions|errors) (can|does) {name} raise?",
+    "When {name} fails, what does it (raise|throw)?",
+    "Which exception should I catch around {name}?",
+    "(List|Name) the errors raised in {name}.",
+    "Does {name} (raise|throw) anything?",
+    "How does {name} signal a problem?",
+)
+TAKES = (
+    "What (parameters|arguments) does {name} take?",
+    "What are the (arguments|parameters) of {name}, and their defaults?",
+    "How do I call {name}?",
+    "(Show|Give) me the signature of {name}.",
+    "Which arguments of {name} are optional?",
+    "What must I pass to {name}?",
+)
+VALUE = (
+    "What is (the value of |){name}?",
+    "What is {name} (set to|at the moment)?",
+    "Which value do we use for {name}?",
+    "(Tell me|Check) the current {name}.",
+    "current value of {name}?",
+    "How is {name} set right now?",
+)
+
+# The words of an answer, with the nodes that hold its details.
+Answer = tuple[str, list[ast.AST]]
+
+
+def lesson(draw: Draw) -> Lesson:
+    aspects: list[tuple[tuple[str, ...], Callable[[Project, ast.FunctionDef], Answer]]]
+    aspects = [*[(RETURNS, _returns)] * 5, (READS, _reads), (RAISES, _raises), (TAKES, _takes)]
+    wordings, tell = draw.form.choice(aspects)
+    project = draw.settings() if tell is _reads or draw.chance(0.15) else draw.project()
+    if draw.chance(0.1):
+        name, value = draw.one_of(targets.constants(project))
+        wordings, (words, details) = VALUE, (f"is {_quoted(project, value)}", list[ast.AST]([value]))
+    else:
+        function = draw.one_of(targets.functions(project))
+        name, (words, details) = function.name, tell(project, function)
+    patterns = tuple(dict.fromkeys(pattern for node in details for pattern in _patterns(node)))
+    if not patterns or len(words) > MAX_ANSWER or "\n" in words:
+        raise NoTask
+    last_line = project.text.split("\n")[max(getattr(node, "lineno", 1) for node in details) - 1]
+
+    def script(shown: str) -> Steps:
+        yield from find_line(exactly(last_line), shown, locate(name))
+        yield done(f"{name} {words}.")
+
+    case = Case(f"{name} {words}", "explain", draw.word(wordings, name=name), project.files, answer=patterns)
+    return Lesson(case, script, project.origin)
+
+
+def _returns(project: Project, function: ast.FunctionDef) -> Answer:
+    """Each returned expression, then the assignments to the names in them."""
+    values = [node.value for node in _in_order(function) if isinstance(node, ast.Return) and node.value]
+    names = {node.id for value in values for node in ast.walk(value) if isinstance(node, ast.Name)}
+    feeding = [node for node in _assignments(function) if ast.unparse(node.targets[0]) in names]
+    words = "returns " + " or ".join(dict.fromkeys(_quoted(project, value) for value in values))
+    where = " and ".join(_quoted(project, node) for node in feeding)
+    return words + (where and f", where {where}"), [*values, *(node.value for node in feeding)]
+
+
+def _reads(project: Project, function: ast.FunctionDef) -> Answer:
+    reads = [node.value for node in _assignments(function) if re.search("environ|getenv|argv", ast.unparse(node))]
+    return "reads " + " and ".join(_quoted(project, node) for node in reads), [*reads]
+
+
+def _raises(project: Project, function: ast.FunctionDef) -> Answer:
+    raised = [getattr(node.exc, "func", node.exc) for node in _in_order(function) if isinstance(node, ast.Raise)]
+    errors = [node for node in raised if node]
+    return "raises " + " or ".join(dict.fromkeys(_quoted(project, node) for node in errors)), [*errors]
+
+
+def _takes(project: Project, function: ast.FunctionDef) -> Answer:
+    parameters = [node for node in ast.walk(function.args) if isinstance(node, ast.arg) and node.arg != "self"]
+    header = re.search(r"\((.*)\)", project.text.split("\n")[function.lineno - 1])
+    return f"takes `{header[1] if header else ''}`", [*parameters, *function.args.defaults]
+
+
+def _in_order(function: ast.FunctionDef) -> list[ast.stmt]:
+    inner = sorted((node for node in ast.walk(function) if isinstance(node, ast.stmt)), key=lambda node: node.lineno)
+    if any(isinstance(node, targets.Definition) for node in inner[1:]):
+        raise NoTask
+    return inner
+
+
+def _assignments(function: ast.FunctionDef) -> list[ast.Assign]:
+    return [node for node in _in_order(function) if isinstance(node, ast.Assign)]
+
+
+def _quoted(project: Project, node: ast.AST) -> str:
+    return f"`{ast.get_source_segment(project.text, node)}`"
+
+
+def _patterns(node: ast.AST) -> list[str]:
+    """What any right answer mentions: the literals if there are some, or else the names."""
+    parts = list(ast.walk(node))
+    literals = [str(part.value) for part in parts if isinstance(part, ast.Constant)]
+    names = [getattr(part, "id", "") or getattr(part, "attr", "") or getattr(part, "arg", "") for part in parts]
+    wanted = [text for text in literals if re.fullmatch(r"[\w./%-]+", text)] or names
+    return [rf"(?<!\w){re.escape(text)}(?!\w)" for text in wanted if text not in ("", "self")]

@@ -1,0 +1,60 @@
+"""Fix an injected logic bug, starting from a failing test."""
+
+from pathlib import PurePosixPath
+
+from training.cases import Case
+from training.synth.draw import Draw
+from training.synth.exercises.checks import file_of_tests, telling
+from training.synth.projects import PYTEST_SETTINGS, module_of
+from training.synth.script import Lesson, Steps, Wrong
+from training.synth.steps import done, exactly, find_line, locate, patch, run_tests, write
+
+WORDINGS = (
+    "(The tests fail|A test is failing|The tests are red). Fix the (code|bug).",
+    "{test} (fails|is failing). Fix it.",
+    "Make the tests pass.",
+    "{name} (has a bug|is wrong|gives wrong results), see the failing test.",
+    "{call} (returns|gives) {got} but should (be|return) {want}. Fix it.",
+    "CI is red because of {test}. Find the cause and repair it.",
+    "Fix the bug in {name}.",
+    "pytest says:\nFAILED {test_path}::{test}\nPlease fix the code(|, not the test).",
+    "Something is off in {name}: I expected {want} from {call}, and its test agrees.",
+    "Run the tests and fix (what fails|whatever is broken).",
+    "Get {test_path} green without (touching|editing) the tests.",
+    "My last change broke {name}. Can you repair it?",
+    "Why does {test} fail? Correct the implementation.",
+    "{name} (returns the wrong value|miscalculates). The test shows it.",
+    "AssertionError in {test}, please fix",
+)
+
+
+def lesson(draw: Draw) -> Lesson:
+    exercise = draw.exercise()
+    trial = draw.trial(exercise)
+    bug = draw.one_of(trial.bugs)
+    (failing,) = telling(list(bug.wrong), 1)
+    name, project = exercise.name, draw.project_of(exercise)
+    module, test = module_of(project.path), f"test_{name.lstrip('_')}"
+    test_path = f"{draw.one_of(['tests/', 'tests/', ''])}test_{PurePosixPath(project.path).name}"
+    examples = list(dict.fromkeys([failing, *telling(trial.examples, 2)]))
+    files = project.with_text(project.text.replace(exercise.code, bug.code)).files | PYTEST_SETTINGS
+    files[test_path] = file_of_tests(module, name, examples)
+    guesses = [other for other in trial.bugs if other.right_line == bug.right_line and other.line != bug.line]
+    guess = next((other for other in guesses if failing in other.wrong), None) if draw.chance(0.25) else None
+
+    def script(shown: str) -> Steps:
+        yield from run_tests(passing=False)
+        hit = yield from find_line(exactly(bug.line), shown, locate(name))
+        line = hit.text
+        if guess:
+            yield from write(Wrong("patch", patch(hit.path, line, guess.line).fields))
+            yield from run_tests(passing=False)
+            line = guess.line
+        yield from write(patch(hit.path, line, bug.right_line))
+        yield from run_tests(passing=True)
+        yield done(f"Fixed {name}. The tests pass.")
+
+    facts = {"call": failing.call, "want": failing.result, "got": bug.wrong[failing]}
+    request = draw.word(WORDINGS, name=name, test=test, test_path=test_path, **facts)
+    case = Case(f"{name} {bug.line}", "logic", request, files, (), {project.path: project.text}, trial.check(module))
+    return Lesson(case, script, project.origin)

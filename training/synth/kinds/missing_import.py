@@ -1,0 +1,83 @@
+"""Add a missing import, of a standard module or of one of the project's own functions."""
+
+import ast
+import re
+import sys
+from dataclasses import replace
+
+from python_vibe.formats.protocol import Action
+from training.cases import Case
+from training.synth import targets
+from training.synth.callers import calling
+from training.synth.draw import Draw, NoTask
+from training.synth.exercises.checks import import_line
+from training.synth.projects import Project, module_of
+from training.synth.script import Lesson, Steps
+from training.synth.steps import definition, done, find_line, grep, locate, patch, write
+
+WORDINGS = (
+    "NameError: name '{name}' is not defined",
+    "{path} uses {name} (but never imports it|without importing it).",
+    "Add the missing import (of|for) {name}.",
+    "(Fix|Add) the missing import in {path}.",
+    "{function} (fails|crashes) because {name} is not (imported|defined).",
+    "I forgot to import {name}.",
+    "{function} raises a NameError.",
+    'Traceback (most recent call last):\n  File "{path}", line {line}, in {function}\n'
+    "NameError: name '{name}' is not defined",
+    "An import got lost in the merge and now {function} is broken.",
+    "(ruff|flake8|pylint): undefined name '{name}' in {path}",
+    "Import {name} where {function} needs it.",
+    "{path} is missing an import.",
+    "Python says it doesn't know {name} when I run {function}. Fix that.",
+    "Fix the error about {name}(| in {path}).",
+)
+_CHECK = """
+import ast
+tops = [node for node in ast.parse(open({path!r}, encoding="utf-8").read()).body if hasattr(node, "names")]
+assert any({name!r} in [a.name for a in n.names] and {module!r}.endswith(getattr(n, "module", "")) for n in tops)
+"""
+
+
+def lesson(draw: Draw) -> Lesson:
+    project, name, module = _of_own_function(draw) if draw.chance(0.3) else _of_standard_module(draw)
+    line = import_line(module, name) if module else f"import {name}"
+    function = draw.one_of([node for node in targets.functions(project) if name in _reads(node)])
+    broken = project.with_text(re.sub(rf"(?m)^{line}\n", "", project.text).lstrip("\n"))
+    (use,) = [_reads(node)[name] for node in targets.functions(broken) if node.name == function.name]
+
+    def script(shown: str) -> Steps:
+        hit = yield from find_line(rf"(?<!def )\b{name}[.(]", shown, grep(name))
+        if module:
+            yield from find_line(definition(name), shown, locate(name))
+        top = Action("grep", {"Query": r"^(import|from)\b", "Path": hit.path})
+        start = Action("read", {"Path": hit.path, "Lines": "1-5"})
+        first = yield from find_line(r"^(?:import|from|def|class) (?!__future__)|^\w+ = ", "", top, start)
+        gap = "\n" if first.text.startswith(("import", "from")) else "\n\n\n"
+        yield from write(patch(first.path, first.text, line + gap + first.text))
+        yield done(f"Added `{line}` to {first.path}.")
+
+    request = draw.word(WORDINGS, name=name, function=function.name, path=project.path, line=str(use))
+    check = _CHECK.format(path=project.path, name=name, module=module)
+    case = Case(f"{function.name} {name}", "import", request, broken.files, (), {project.path: project.text}, check)
+    return Lesson(case, script, project.origin)
+
+
+def _of_standard_module(draw: Draw) -> tuple[Project, str, str]:
+    project = draw.project()
+    imported = re.findall(r"(?m)^import ([a-z]\w+)$", project.text)
+    return project, draw.one_of([name for name in imported if name in sys.stdlib_module_names]), ""
+
+
+def _of_own_function(draw: Draw) -> tuple[Project, str, str]:
+    exercise = draw.exercise()
+    project = draw.project_of(exercise)
+    if len(re.findall(definition(exercise.name), project.everything)) > 1:
+        raise NoTask
+    path = project.sibling(draw.rng)
+    files = project.files | {path: calling(draw, project.path, exercise.name, exercise.parameters)}
+    return replace(project, files=files, path=path), exercise.name, module_of(project.path)
+
+
+def _reads(function: ast.FunctionDef) -> dict[str, int]:
+    return {node.id: node.lineno for node in ast.walk(function) if isinstance(node, ast.Name)}
