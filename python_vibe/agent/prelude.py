@@ -1,12 +1,14 @@
 """A task's first message: the request, the project's instructions, and the code that the request names."""
 
 import builtins
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
 from python_vibe.agent import mentions
+from python_vibe.agent.spelling import undefined_names
 from python_vibe.agent.task import Task
 from python_vibe.formats import results
 from python_vibe.formats.context import CountTokens, clip
@@ -27,6 +29,10 @@ MAX_USERS = 3
 PIECE = 900
 # Lines shown on each side of one that a long definition would hide.
 AROUND = 2
+# For a request about a fault, the code around an undefined name is worth showing.
+_FAULT = re.compile(
+    r"error|undefined|not defined|unknown|typo|spel|import|crash|fail|broke|bug|fix|F821", re.IGNORECASE
+)
 
 
 class Piece(NamedTuple):
@@ -73,18 +79,32 @@ def located(workspace: Workspace, request: str) -> list[str]:
     places = mentions.places(ATTACHMENT.sub("", request), paths)
     names = mentions.names(request)[:MAX_NAMES]
     pieces = [piece for path, line in places[:MAX_PIECES] if line and (piece := _around(workspace, path, line))]
+    fault = bool(_FAULT.search(request))
     if names:
         index = Index(workspace, paths, first=[path for path, _ in mentions.places(request, paths)])
-        pieces += _named(workspace, index, names, guess=not pieces)
+        pieces += _named(workspace, index, names, guess=not pieces, fault=fault)
+    if fault and not pieces:
+        pieces = [piece for path, _ in places[:MAX_PIECES] if (piece := _first_undefined(workspace, path))]
     shown = list(islice(_excerpts(workspace, pieces), MAX_PIECES))
     for path in dict.fromkeys(path for path, _ in places if path not in {piece.path for piece in pieces}):
         if len(shown) < MAX_PIECES:
             with suppress(Refused):
                 shown.append(show(workspace, path, limit=PIECE))
-    return shown
+    checked = [piece for piece in pieces[:MAX_PIECES] if is_python(piece.path)]
+    hints = dict.fromkeys(
+        hint for path, first, last, _ in checked for hint in undefined_names(workspace.read(path), first, last)
+    )
+    return [*shown, results.undefined(list(hints))] if hints else shown
 
 
-def _named(workspace: Workspace, index: Index, names: list[mentions.Name], *, guess: bool) -> list[Piece]:
+def _first_undefined(workspace: Workspace, path: str) -> Piece | None:
+    with suppress(Refused):
+        if is_python(path) and (lines := symbols.undefined(workspace.read(path)).values()):
+            return _around(workspace, path, min(lines))
+    return None
+
+
+def _named(workspace: Workspace, index: Index, names: list[mentions.Name], *, guess: bool, fault: bool) -> list[Piece]:
     """A plain word is tried only when nothing surer was found, since many of them happen to be symbols."""
     pieces: list[Piece] = []
     for text, evidence in names:
@@ -94,13 +114,13 @@ def _named(workspace: Workspace, index: Index, names: list[mentions.Name], *, gu
         found = index.definitions(text) if evidence != "word" else []
         best = [item for item in found[:2] if index.rank(item) == index.rank(found[0])]
         pieces += [Piece(path, symbol.first, symbol.last) for path, symbol in best]
-        if not found and not hasattr(builtins, text):
+        if (fault or not found) and not hasattr(builtins, text):
             pieces += _users(workspace, index, text.rpartition(".")[2], any_use=sure and not pieces)
-    return [piece._replace(focus=piece.focus or _mistake(workspace, piece, names)) for piece in pieces]
+    return [piece._replace(focus=piece.focus or _mistake(workspace, piece, names, fault=fault)) for piece in pieces]
 
 
 def _users(workspace: Workspace, index: Index, name: str, *, any_use: bool) -> list[Piece]:
-    """For a name that no module or class defines: the code where it is undefined, else the code that first has it."""
+    """The code where a name is undefined, else with `any_use` the code that first has it."""
     files = list(islice(index.mentioning(name), MAX_USERS + 1))
     if len(files) > MAX_USERS and not any_use:
         return []
@@ -110,13 +130,15 @@ def _users(workspace: Workspace, index: Index, name: str, *, any_use: bool) -> l
     return [piece for path, line in uses if line and (piece := _around(workspace, path, line))][:1]
 
 
-def _mistake(workspace: Workspace, piece: Piece, names: list[mentions.Name]) -> int:
-    """Where a long definition uses a word of the request that is undefined, or 0."""
+def _mistake(workspace: Workspace, piece: Piece, names: list[mentions.Name], *, fault: bool) -> int:
+    """Where a long definition uses an undefined word of the request, or for a fault any undefined name. Else 0."""
     text = workspace.read(piece.path)
     lines = lines_of(text)[piece.first - 1 : piece.last]
     if len(fitting(lines, PIECE)) == len(lines):
         return 0
-    found = (symbols.undefined(text).get(name.text, 0) for name in names if name.evidence in ("bare", "word"))
+    unbound = symbols.undefined(text)
+    found = [unbound.get(name.text, 0) for name in names if name.evidence in ("bare", "word")]
+    found += unbound.values() if fault else []
     return next((line for line in found if piece.first <= line <= piece.last), 0)
 
 

@@ -15,6 +15,11 @@ REPEATED = "You already did that. Do something else."
 
 # As pytest and unittest report it. A prompt that holds a timing never repeats.
 _TIMING = re.compile(r" in \d+\.\d+s(?: \([\d:]+\))?(?= =|\r?$)", re.MULTILINE)
+# What pytest prints that tells a model nothing: its progress, headings and advice.
+_FILLER = re.compile(
+    r"^(?:[.FEsxX]+ +\[ *\d+%\]|=+ (?:FAILURES|short test summary info) =+|E +(?:Use -v to get more diff)?)\r?\n",
+    re.MULTILINE,
+)
 _RULE = re.compile(r"([=_!-])\1{15,}+")
 
 
@@ -54,13 +59,18 @@ def undefined(names: Sequence[str]) -> str:
     return f"Undefined: {', '.join(names[:MAX_ITEMS])}"
 
 
+def meant(name: str, near: str | None) -> str:
+    """An undefined name, with the one that it may be a misspelling of."""
+    return f"{name} (did you mean {near}?)" if near else name
+
+
 def exited(status: int, output: str) -> str:
     return f"Exit {status}\n{shortened(output)}".rstrip()
 
 
 def shortened(output: str, limit: int = MAX_OUTPUT) -> str:
-    """A command's output without timings or long rules. If it is long, its start and rather more of its end."""
-    output = _RULE.sub(r"\1\1\1", _TIMING.sub("", output)).strip()
+    """A command's output without timings, filler or long rules. If it is long, its start and rather more of its end."""
+    output = _RULE.sub(r"\1\1\1", _FILLER.sub("", _TIMING.sub("", output))).strip()
     return output if len(output) <= limit else f"{output[: limit // 4]}\n[...]\n{output[-limit * 3 // 4 :]}"
 
 
