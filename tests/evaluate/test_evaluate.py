@@ -1,129 +1,121 @@
+"""The command, with scripted models in place of an export and its base."""
+
 import json
 import re
+from contextlib import nullcontext
+from functools import partial
 
 import pytest
 
+from python_vibe.console import exit_status
 from python_vibe.errors import UserError
-from python_vibe.safety import sandbox
-from tests.support.real import missing
+from python_vibe.formats.prompt import turn
+from tests.support.cli import need_sandbox, scripted_model
 from tests.support.scripted import ScriptedEngine, act
-from training.cases import attempt, is_changed_rightly, write_files
-from training.evaluate import compare
+from tests.support.suites import fake_export
+from training.evaluate import contenders
 from training.evaluate.__main__ import main
-from training.evaluate.suites import load_suite
+from training.evaluate.gate import read_evaluation
+from training.evaluate.methods import agent
+from training.evaluate.transcripts import read_transcripts
 
-CASES = load_suite("basic").cases
-SUITE = """
-[[task]]
-id = "limit"
-kind = "constant"
-project = "project"
-request = "Set LIMIT to 8"
-solution = [{ path = "a.py", find = "LIMIT = 3", replace = "LIMIT = 8" }]
-check = "import a; assert a.LIMIT == 8"
-
-[[task]]
-id = "where"
-kind = "locate"
-project = "project"
-request = "Where is LIMIT?"
-answer = ['a\\.py', '\\b1\\b']
-"""
 DONE = act("done", Summary="Finished.")
-
-
-def patch(find, replace):
-    return act("patch", Path="a.py", Find=find, Replace=replace)
-
-
-@pytest.fixture
-def suite(tmp_path):
-    write_files(tmp_path, {"project/a.py": "LIMIT = 3\nOTHER = 1\n", "suite.toml": SUITE})
-    return tmp_path / "suite.toml"
+GOOD = [act("patch", Path="a.py", Find="3", Replace="8"), DONE, act("done", Summary="a.py:1")]
+BARE = ["```python\nLIMIT = 8\n```", "No idea."]
+BAD = ["Sure!", act("patch", Path="a.py", Find="3", Replace="4"), DONE, act("done", Summary="a.py:11")]
 
 
 @pytest.fixture
-def sandboxed():
-    if not sandbox.available():
-        missing("there is no sandbox")
+def gguf(tmp_path):
+    return fake_export(tmp_path / "export")
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if case.solution], ids=lambda case: case.id)
-def test_each_check_fails_untouched_and_passes_on_its_solution(case, tmp_path, sandboxed):
-    for files, passes in ((case.files, False), (case.files | case.solution, True)):
-        write_files(tmp_path, files)
-        assert case.check
-        assert is_changed_rightly(case, tmp_path, files) == passes
+@pytest.fixture
+def evaluate(gguf, suite, monkeypatch, capsys):
+    need_sandbox()
+    monkeypatch.setattr(agent, "examples", lambda: [[turn("user", "Task: example"), turn("assistant", DONE)]])
+
+    def run(*flags, tuned=(), base=()):
+        run.tuned, run.base = ScriptedEngine(*tuned), ScriptedEngine(*base)
+        monkeypatch.setattr(contenders, "open_engine", lambda model, base_url: run.tuned)
+        monkeypatch.setattr(contenders, "_untuned", lambda *export: nullcontext(run.base))
+        run.status = exit_status(partial(main, ["--model", str(gguf.parent), "--suite", str(suite), *flags]))
+        assert run.tuned.replies == run.base.replies == []
+        return capsys.readouterr().out
+
+    return run
 
 
-def test_each_answer_is_the_place_of_a_definition_and_is_not_in_the_request():
-    for case in (case for case in CASES if case.answer):
-        name = case.id.rpartition("-")[2]
-        (place,) = (
-            f"{path}:{number}"
-            for path, text in case.files.items()
-            for number, line in enumerate(text.split("\n"), 1)
-            if re.match(rf"\s*(def|class) {name}\b", line)
-        )
-        assert all(re.search(pattern, place) and not re.search(pattern, case.request) for pattern in case.answer)
+def test_three_columns_are_scored_on_the_same_tasks_and_only_the_base_gets_examples(evaluate):
+    table = evaluate(tuned=GOOD, base=BARE + BAD)
+    assert re.search(r"all tasks +one-shot +base +tuned\nsolved +1/2 50% \(9-91\) +0/2 0% \(0-66\) +2/2 100%", table)
+    assert re.search(r"replies parse +2/2 .* 3/4 .* 3/3 ", table)
+    assert re.search(r"first action +- +0/1 .* 1/1 ", table)
+    assert re.search(r"false claims +1/2 .* 2/2 .* 0/2 ", table)
+    assert "does not pass the gate: it does not beat its base beyond noise" in table
+    shown = [["Task: example" in str(r.turns) for r in engine.requests] for engine in (evaluate.tuned, evaluate.base)]
+    assert shown == [[False] * 3, [False] * 2 + [True] * 4]
 
 
-@pytest.mark.parametrize(
-    ("replies", "solved", "unwanted"),
-    [
-        ([patch("LIMIT = 3", "LIMIT = 2 * 4")], True, False),
-        ([patch("LIMIT = 3", "LIMIT = 9")], False, False),
-        ([patch("LIMIT = 3", "LIMIT = 8"), patch("OTHER = 1", "OTHER = 8")], False, True),
-        ([patch("LIMIT = 3", "LIMIT = 8"), act("edit", Path="b.py", Content="x = 1")], False, True),
-    ],
-)
-def test_a_change_is_judged_by_running_it(suite, sandboxed, replies, solved, unwanted):
-    tried = attempt(load_suite(str(suite)).cases[0], ScriptedEngine(*replies, DONE), 5)
-    assert (tried.solved, tried.unwanted_edit) == (solved, unwanted)
-    assert (suite.parent / "project/a.py").read_text() == "LIMIT = 3\nOTHER = 1\n"
+def test_every_step_is_printed_and_stored_but_the_verdict_holds_no_text(evaluate, gguf, tmp_path):
+    (printed,) = json.loads(evaluate("--json", tuned=GOOD, base=BARE + BAD))["suites"]
+    steps = printed["results"]["base"][0]["transcript"]
+    assert [step["by"] for step in steps] == ["prompt", "model", "result", "model", "result", "model"]
+    assert [step["text"] for step in steps[1::2]] == BAD[:3]
+    (stored,) = read_transcripts(gguf)
+    assert stored.results["base"][0].transcript[1].text == "Sure!"
+    assert not re.search(f"LIMIT|{tmp_path.name}", gguf.with_name("evaluation.json").read_text())
 
 
-@pytest.mark.parametrize(("value", "solved"), [("8", True), ("2 * 4", False)])
-def test_with_no_sandbox_a_models_code_is_compared_and_not_run(suite, monkeypatch, value, solved):
-    monkeypatch.setattr(sandbox, "available", lambda: False)
-    engine = ScriptedEngine(patch("LIMIT = 3", f"LIMIT = {value}"), DONE)
-    assert attempt(load_suite(str(suite)).cases[0], engine, 5).solved == solved
+def test_a_run_resumes_and_a_second_model_does_not_pay_for_the_base(evaluate, gguf):
+    def fail(request):
+        raise UserError("the server went away")
+
+    evaluate(tuned=[*GOOD[:2], fail])
+    assert (evaluate.status, read_evaluation(gguf)) == (1, None)
+    first = evaluate(tuned=GOOD[2:], base=BARE + BAD)
+    assert evaluate() == first
+    gguf.write_bytes(b"tuned again")
+    evaluate(tuned=GOOD)
+    evaluate("--fresh", tuned=GOOD, base=BARE + BAD)
+    assert read_evaluation(gguf).suites[0].totals["tuned"].solved.count == 2
 
 
-def test_base_and_tuned_are_scored_on_the_same_tasks(suite, monkeypatch, capsys):
-    replies = {
-        "good": [patch("3", "8"), DONE, act("done", Summary="a.py:1")],
-        "bad": ["Sure!", patch("3", "4"), DONE, act("done", Summary="a.py:11")],
-    }
-    monkeypatch.setattr(compare, "open_engine", lambda model, base_url: ScriptedEngine(*replies[model]))
-    arguments = ["--model", "good", "--base", "bad", "--suite", str(suite)]
-    assert main([*arguments, "--json"]) == 0
-    assert json.loads(capsys.readouterr().out)["solved"] == {"base": 0, "tuned": 2}
-    main(arguments)
-    table = capsys.readouterr().out
-    assert re.search(r"false claims of success +2/2 +0/2\n", table)
-    assert re.search(r"replies that parse +3/4 +3/3\n", table)
-
-
-def test_a_suite_saved_on_windows_reads_the_same(suite):
-    clean = load_suite(str(suite))
-    for path in (suite, suite.parent / "project/a.py"):
-        path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
-    assert load_suite(str(suite)) == clean
+def test_a_changed_task_is_run_again(evaluate, suite):
+    evaluate("--baselines", "none", tuned=GOOD)
+    suite.write_text(suite.read_text().replace("Where is", "Find"))
+    assert "1/2" in evaluate("--baselines", "none", tuned=[DONE])
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "message"),
+    ("flags", "tuned"),
+    [(["--kind", "locate"], []), (["--limit", "1"], []), (["--baselines", "none"], []), (["--no-grammar"], GOOD)],
+)
+def test_a_partial_run_leaves_the_verdict_and_the_transcripts_alone(evaluate, gguf, flags, tuned):
+    evaluate(tuned=GOOD, base=BARE + BAD)
+    before = read_evaluation(gguf), read_transcripts(gguf)
+    assert json.loads(evaluate(*flags, "--json", tuned=tuned))["passed"] is None
+    assert (read_evaluation(gguf), read_transcripts(gguf)) == before
+
+
+def test_a_servers_results_are_not_reused_since_its_model_may_have_changed(suite, capsys):
+    need_sandbox()
+    with scripted_model(*GOOD, *BAD) as (flags, _):
+        for solved in (2, 0):
+            assert main([*flags, "--suite", str(suite), "--json"]) == 0
+            assert json.loads(capsys.readouterr().out)["suites"][0]["totals"]["model"]["solved"]["count"] == solved
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "message"),
     [
-        ("check =", "chekc =", "chekc"),
-        ('"where"', '"limit"', "two tasks called limit"),
-        ('find = "LIMIT = 3"', 'find = "absent"', "exactly once"),
-        ('project = "project"', 'project = "gone"', "no project folder"),
-        ("answer = [", "answer = ['(', ", "not a regular expression"),
-        ("answer =", "# answer =", "either"),
+        (["--suite", "nope"], 1, "no suite nope"),
+        (["--suite", "written"], 1, "no model at"),
+        (["--suite", "written", "--kind", "nope"], 2, "locate, explain"),
+        (["--limit", "0"], 2, "above zero"),
     ],
 )
-def test_a_faulty_suite_gets_one_line_that_names_the_fault(suite, old, new, message):
-    suite.write_text(SUITE.replace(old, new))
-    with pytest.raises(UserError, match=message):
-        load_suite(str(suite))
+def test_a_wrong_call_gets_one_line(capsys, flags, status, message):
+    assert exit_status(partial(main, ["--model", "absent", *flags])) == status
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line

@@ -26,17 +26,26 @@ class Project:
         """Whether the tests stop passing once this fault is put into a file."""
         sound = Path(path).read_bytes()
         assert find.encode() in sound, f"{find!r} is not in {path}"
-        Path(path).write_bytes(sound.replace(find.encode(), replace.encode(), 1))
-        try:
-            return not self.tests_pass()
-        finally:
-            Path(path).write_bytes(sound)
+        return self._tests_fail_with(Path(path), sound.replace(find.encode(), replace.encode(), 1))
+
+    def tests_need(self, path: str, function: str) -> bool:
+        """Whether the tests stop passing once a file's function does nothing and returns None."""
+        stub = f"\ndef {function}(*args, **options): pass\n"
+        return self._tests_fail_with(Path(path), Path(path).read_bytes() + stub.encode())
 
     def output(self, *arguments: str) -> str:
         """What `python ARGUMENTS` prints, without the space around it. It must succeed."""
         finished = self._python(*arguments)
         assert finished.returncode == 0, finished.stderr
         return finished.stdout.strip()
+
+    def _tests_fail_with(self, path: Path, faulty: bytes) -> bool:
+        sound = path.read_bytes()
+        path.write_bytes(faulty)
+        try:
+            return not self.tests_pass()
+        finally:
+            path.write_bytes(sound)
 
     def _python(self, *arguments: str) -> "subprocess.CompletedProcess[str]":
         paths = os.pathsep.join(map(os.path.abspath, (".", "src")))

@@ -2,45 +2,60 @@
 
 import sys
 
-from python_vibe.console import Parser, exit_status, print_json, say
+from python_vibe.console import Parser, exit_status, positive, print_json
 
 
-def main(argv: list[str] | None = None) -> int:
+def _parser() -> Parser:
     parser = Parser(
         prog="python -m training.evaluate",
         description=__doc__,
-        example="python -m training.evaluate --model adapters/demo/export",
+        example="python -m training.evaluate --model adapters/demo/export --suite demo",
     )
-    parser.add_argument("--model", required=True, help="anything that `python-vibe --model` takes")
-    parser.add_argument("--base", metavar="MODEL", help="compare with this (default for an export folder: its base)")
-    parser.add_argument("--base-url", help="the server of an openai:NAME model")
-    parser.add_argument("--suite", default="basic", help="a bundled suite or a TOML file (default: %(default)s)")
-    parser.add_argument("--json", action="store_true", help="print each task's result as JSON")
-    args = parser.parse_args(argv)
+    add = parser.add_argument
+    add("--model", required=True, help="anything that `python-vibe --model` takes")
+    add(
+        "--suite",
+        default="standard",
+        help="standard (the default: generated and written), generated, written, demo, dev, review-100, "
+        "a TOML file, or a HumanEval-format .jsonl or .jsonl.gz file",
+    )
+    add("--kind", dest="kinds", metavar="KIND", action="extend", nargs="+", default=[], help="only these kinds of task")
+    add("--limit", type=positive, metavar="N", help="at most N tasks of a suite, spread over its kinds")
+    add("--base", metavar="MODEL", help="compare with this, not with the base of an export or adapter")
+    add(
+        "--baselines",
+        choices=("all", "base", "none"),
+        default="all",
+        help="all (the default): the base in the runner and with no harness; base: only in the runner",
+    )
+    add("--base-url", help="the server of an openai:NAME model")
+    add("--no-grammar", dest="grammar", action="store_false", help="let the model write actions unconstrained")
+    add("--fresh", action="store_true", help="reuse no result of an earlier run")
+    add("--json", action="store_true", help="print the figures and each task's steps as JSON")
+    return parser
 
-    import msgspec
 
-    from python_vibe.safety import sandbox
-    from training.evaluate.compare import compare
-    from training.evaluate.gate import verdict
-    from training.evaluate.scores import table
-    from training.evaluate.suites import load_suite
+def main(argv: list[str] | None = None) -> int:
+    arguments = vars(_parser().parse_args(argv))
+    as_json = arguments.pop("json")
 
-    suite = load_suite(args.suite)
-    if not sandbox.available():
-        say("There is no sandbox here, so changes are compared with the reference solutions instead of being run.")
-    columns = compare(suite, args.model, args.base, args.base_url)
-    passed, reason = verdict(columns["base"], columns["tuned"]) if "base" in columns else (None, "")
-    if args.json:
-        solved = {label: sum(result.solved for result in results) for label, results in columns.items()}
-        results = msgspec.to_builtins(columns)
-        print_json(
-            {"suite": suite.name, "tasks": len(suite.cases), "solved": solved, "passed": passed, "results": results}
-        )
+    from msgspec import to_builtins
+
+    from training.evaluate.run import Options, evaluate
+    from training.evaluate.tables import as_text
+
+    report = evaluate(Options(**arguments))
+    gate = report.gate
+    if as_json:
+        pairs = zip(to_builtins(report.figures), to_builtins(report.results), strict=True)
+        suites = [figures | {"results": results} for figures, results in pairs]
+        print_json({"version": 1, "passed": gate and gate.passed, "reason": gate and gate.reason, "suites": suites})
+        return 0
+    print("\n\n".join(map(as_text, report.figures)))
+    if gate:
+        print(f"\nThe tuned model {'passes' if gate.passed else 'does not pass'} the gate: {gate.reason}.")
     else:
-        print(table(columns))
-        if reason:
-            print(f"\nThe tuned model {'passes' if passed else 'does not pass'}: {reason}.")
+        print("\nThis run does not count towards the gate, which takes a whole test suite on an export and its base.")
     return 0
 
 

@@ -1,53 +1,47 @@
 """The gate: whether a tuned model is better than its base, stored with the hash of the file that was tested."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
 from python_vibe.files import sha256_of
-from training.evaluate.scores import Result
+from training.evaluate.figures import SuiteFigures
 from training.records import read_record, write_record
 
 EVALUATION = "evaluation.json"
-SIGNIFICANCE = 0.05
 
 
 class Evaluation(msgspec.Struct, kw_only=True):
     version: int = 1
-    suite: str
     gguf_sha256: str
     passed: bool
     reason: str
-    base: list[Result]
-    tuned: list[Result]
+    suites: list[SuiteFigures]
 
 
-def verdict(base: Sequence[Result], tuned: Sequence[Result]) -> tuple[bool, str]:
-    """Pass a model that solves more beyond noise, and is not worse beyond noise at any kind or in unwanted edits."""
-    pairs = list(zip(base, tuned, strict=True))
-    for kind in dict.fromkeys(result.kind for result in base):
-        if _beyond_noise((old.solved, new.solved) for old, new in pairs if old.kind == kind):
-            return False, f"it solves fewer {kind} tasks than its base"
-    if _beyond_noise((new.unwanted_edit, old.unwanted_edit) for old, new in pairs):
-        return False, "it makes more unwanted edits than its base"
-    if not _beyond_noise((new.solved, old.solved) for old, new in pairs):
-        return False, "it does not beat its base beyond noise"
-    return True, "it beats its base beyond noise"
+def verdict(suites: Sequence[SuiteFigures]) -> tuple[bool, str]:
+    """No suite may show a regression, and the largest must show a gain: trying suites in turn cannot earn a pass."""
+    for suite in suites:
+        if suite.regression:
+            return False, f"on the {suite.name} suite, {suite.regression}"
+    largest = max((suite for suite in suites if suite.method == "agent"), key=lambda suite: suite.tasks, default=None)
+    if largest is None:
+        return False, "it has not been compared with its base on a suite of runner tasks"
+    if not largest.gain:
+        return False, f"it does not beat its base beyond noise on the {largest.name} suite"
+    return True, f"it beats its base beyond noise on the {largest.name} suite, and no suite shows a regression"
 
 
-def _beyond_noise(pairs: Iterable[tuple[bool, bool]]) -> bool:
-    """Whether the first of each pair is true more often: a one-sided sign test on the pairs that differ."""
-    firsts = [first for first, second in pairs if first != second]
-    as_extreme = sum(math.comb(len(firsts), wins) for wins in range(sum(firsts), len(firsts) + 1))
-    return as_extreme / 2 ** len(firsts) < SIGNIFICANCE
-
-
-def store_evaluation(gguf: Path, suite: str, base: list[Result], tuned: list[Result]) -> None:
-    passed, reason = verdict(base, tuned)
-    record = Evaluation(suite=suite, gguf_sha256=sha256_of(gguf), passed=passed, reason=reason, base=base, tuned=tuned)
+def store_evaluation(gguf: Path, gguf_sha256: str, suites: Sequence[SuiteFigures]) -> Evaluation:
+    """Add these suites to what is known of the file. `gguf_sha256` is its hash from before the run."""
+    earlier = read_record(gguf.with_name(EVALUATION), Evaluation)
+    known = earlier.suites if earlier and earlier.gguf_sha256 == gguf_sha256 else []
+    together = list({suite.name: suite for suite in (*known, *suites)}.values())
+    passed, reason = verdict(together)
+    record = Evaluation(gguf_sha256=gguf_sha256, passed=passed, reason=reason, suites=together)
     write_record(gguf.with_name(EVALUATION), record)
+    return record
 
 
 def read_evaluation(gguf: Path) -> Evaluation | None:

@@ -1,0 +1,70 @@
+"""The models of an evaluation: the one under test, and the base that it was tuned from."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from python_vibe.engines import open_engine
+from python_vibe.engines.base import Engine
+from python_vibe.errors import require
+from python_vibe.files import sha256_of
+from training.base_model import fetch
+from training.export.folder import Export, read_export
+from training.manifest import MANIFEST, read_manifest
+
+_WEIGHTS = ("*.gguf", "*.safetensors", "*config.json", "mlx/*.safetensors")
+
+
+@dataclass(frozen=True)
+class Contender:
+    identity: str
+    # False where the same identity may stand for other weights tomorrow, as a server's name for a model does.
+    fixed: bool
+    open: Callable[[], AbstractContextManager[Engine]]
+
+
+def named(model: str, base_url: str | None = None) -> Contender:
+    url = base_url if model.lower().startswith("openai:") else None
+    digest = _digest(Path(model).expanduser()) if model else ""
+    return Contender(digest or f"{model} {url}", bool(digest), lambda: closing(open_engine(model, base_url=url)))
+
+
+def exported(model: str) -> tuple[Path, Export] | None:
+    """The GGUF file and its record, if the model is an export folder or that folder's file."""
+    path = Path(model).expanduser()
+    if path.is_dir():
+        record = read_export(path)
+        return (path / record.file, record) if record else None
+    record = read_export(path.parent) if path.is_file() else None
+    return (path, record) if record and record.file == path.name else None
+
+
+def base_of(model: str) -> Contender | None:
+    """For an export: the same weights, quantisation and engine, without the adapter."""
+    if export := exported(model):
+        record = export[1]
+        digest = record.base_revision or _digest(fetch(record.base_model))
+        return Contender(f"{record.base_model} {digest} {record.quant}", True, lambda: _untuned(record))
+    if (Path(model).expanduser() / MANIFEST).is_file():
+        manifest = read_manifest(Path(model).expanduser())
+        return named(str(fetch(manifest.recipe.base_model, manifest.base_revision)))
+    return None
+
+
+@contextmanager
+def _untuned(record: Export) -> Iterator[Engine]:
+    require("train", "torch", "gguf")
+    from training.export.gguf_file import write_gguf
+
+    with tempfile.TemporaryDirectory(prefix="python-vibe-") as folder:
+        file = Path(folder, "base.gguf")
+        write_gguf(fetch(record.base_model, record.base_revision), None, file, record.quant, protocol=None)
+        with closing(open_engine(str(file))) as engine:
+            yield engine
+
+
+def _digest(path: Path) -> str:
+    files = [path] if path.is_file() else sorted(file for pattern in _WEIGHTS for file in path.glob(pattern))
+    return " ".join(map(sha256_of, files))

@@ -1,0 +1,70 @@
+"""A whole evaluation: choose the tasks and the models, score them, and store what counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from python_vibe.console import say
+from python_vibe.errors import UserError
+from python_vibe.files import sha256_of
+from python_vibe.safety import sandbox
+from training.evaluate.compare import compare
+from training.evaluate.contenders import base_of, exported, named
+from training.evaluate.figures import SuiteFigures, figures_of
+from training.evaluate.gate import Evaluation, store_evaluation
+from training.evaluate.results import Columns
+from training.evaluate.suite import Suite, select
+from training.evaluate.suites import DEFAULT, load_suites
+from training.evaluate.transcripts import Transcripts, store_transcripts
+
+
+@dataclass(frozen=True)
+class Options:
+    model: str
+    suite: str = DEFAULT
+    base: str | None = None
+    base_url: str | None = None
+    kinds: Sequence[str] = ()
+    limit: int | None = None
+    baselines: Literal["all", "base", "none"] = "all"
+    grammar: bool = True
+    fresh: bool = False
+
+
+@dataclass(frozen=True)
+class Report:
+    figures: list[SuiteFigures]
+    results: list[Columns]
+    # None if this run does not count towards the gate.
+    gate: Evaluation | None
+
+
+def evaluate(options: Options) -> Report:
+    model, export = named(options.model, options.base_url), exported(options.model)
+    digest = sha256_of(export[0]) if export else ""
+    suites = load_suites(options.suite)
+    if filtered := bool(options.kinds or options.limit):
+        suites = select(suites, options.kinds, options.limit)
+    _check_sandbox(suites)
+    base = None
+    if options.baselines != "none":
+        base = named(options.base, options.base_url) if options.base else base_of(options.model)
+    results = compare(
+        suites, model, base, bare=options.baselines == "all", grammar=options.grammar, fresh=options.fresh
+    )
+    figures = list(map(figures_of, suites, results))
+    gate = None
+    if export and options.grammar and not (filtered or options.base):
+        for found, columns in zip(figures, results, strict=True):
+            store_transcripts(export[0], Transcripts(gguf_sha256=digest, figures=found, results=columns))
+        if base and all(suite.counts for suite in suites):
+            gate = store_evaluation(export[0], digest, figures)
+    return Report(figures, results, gate)
+
+
+def _check_sandbox(suites: list[Suite]) -> None:
+    if sandbox.available():
+        return
+    if any(suite.method == "code" for suite in suites):
+        raise UserError("this suite runs a model's code, and no sandbox works here. On Linux, install bubblewrap.")
+    say("There is no sandbox here, so changes are compared with the reference solutions instead of being run.")

@@ -1,0 +1,38 @@
+"""A suite's figures as rows of text, for a terminal or a page."""
+
+from training.evaluate.figures import HEADINGS, Rate, SuiteFigures
+
+Rows = list[list[str]]
+
+
+def totals(suite: SuiteFigures) -> Rows:
+    columns = suite.totals.values()
+    rows = [[heading, *(str(getattr(figures, name)) for figures in columns)] for name, heading in HEADINGS.items()]
+    return [["all tasks", *suite.totals], *rows]
+
+
+def solved_by_kind(suite: SuiteFigures) -> Rows:
+    rows = [[kind, *(str(figures.solved) for figures in columns.values())] for kind, columns in suite.kinds.items()]
+    return [["solved", *suite.totals], *rows]
+
+
+def by_kind(suite: SuiteFigures, label: str) -> Rows:
+    """One model's other figures."""
+    names = [name for name in HEADINGS if name != "solved"]
+    rows = [[label, *(HEADINGS[name] for name in names)]]
+    for kind, columns in suite.kinds.items():
+        cells = [getattr(columns[label], name) for name in names]
+        rows.append([kind, *(cell.percent if isinstance(cell, Rate) else str(cell) for cell in cells)])
+    return rows
+
+
+def as_text(suite: SuiteFigures) -> str:
+    *_, tested = suite.totals
+    details = [solved_by_kind(suite), by_kind(suite, tested)] if len(suite.kinds) > 1 else []
+    heading = f"{suite.name}: {suite.tasks} tasks, with 95% confidence intervals in brackets"
+    return "\n\n".join([heading, *map(_aligned, [totals(suite), *details])])
+
+
+def _aligned(rows: Rows) -> str:
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows)
