@@ -1,13 +1,8 @@
 """Adapter folders through transformers and MLX, and models on the Hub."""
 
-import hashlib
 import json
-import os
 import shutil
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import unquote
 
 import pytest
 
@@ -15,11 +10,12 @@ from python_vibe.engines import open_engine
 from python_vibe.engines.base import Request
 from python_vibe.errors import UserError
 from python_vibe.formats.protocol import VERSION
-from tests.support.engines import CHAT, export, greedy_reply, ollama_create, web_server
-from tests.support.real import REPO, need_module
+from tests.support.engines import CHAT, export, greedy_reply, ollama_create
+from tests.support.hub import loopback_hub
+from tests.support.projects import contents
+from tests.support.real import need_module
 
 REQUEST = Request(CHAT, max_tokens=12)
-COMMIT = "c" * 40
 
 
 @pytest.fixture(scope="module")
@@ -100,67 +96,36 @@ def test_an_export_for_another_protocol_is_refused_in_process_and_in_ollama(base
             open_engine(model)
 
 
-def hub(repos):
-    def answer(path, _):
-        path = unquote(path.partition("?")[0])
-        repo = next((name for name in repos if f"/{name}/" in f"{path}/"), None)
-        if not repo:
-            return 404, {"error": "not found"}, {"X-Error-Code": "RepoNotFound"}
-        files = {name: (data, hashlib.sha1(data).hexdigest()) for name, data in repos[repo].items()}
-        if "/resolve/" in path:
-            data, oid = files[path.split("/", 5)[5]]
-            return 200, data, {"X-Repo-Commit": COMMIT, "ETag": oid}
-        if "/tree/" in path:
-            return 200, [{"type": "file", "path": n, "size": len(d), "oid": oid} for n, (d, oid) in files.items()]
-        return 200, {"id": repo, "sha": COMMIT, "siblings": [{"rfilename": name} for name in files]}
-
-    return web_server(answer)
-
-
-def replies_from(url, cache, *models):
-    """In a process of its own, because the Hub client reads its address on import."""
-    code = f"""
-import json, sys
-from python_vibe.engines import open_engine
-from python_vibe.engines.base import Request
-from python_vibe.errors import UserError
-for model in sys.argv[1:]:
+def reply_or_error(model):
     try:
-        print(json.dumps(open_engine(model).generate({REQUEST!r}).text))
+        return open_engine(model).generate(REQUEST).text
     except UserError as error:
-        print(json.dumps(str(error)))
-"""
-    settings = {"HF_ENDPOINT": url, "HF_HUB_CACHE": str(cache), "HF_HUB_OFFLINE": "0", "no_proxy": "127.0.0.1"}
-    output = subprocess.check_output([sys.executable, "-c", code, *models], env=os.environ | settings, cwd=REPO)
-    return list(map(json.loads, output.splitlines()))
+        return str(error)
 
 
-def test_a_gguf_on_the_hub_is_fetched_alone_and_then_works_offline(exported, expected, tmp_path):
+def test_a_gguf_on_the_hub_is_fetched_alone_and_then_works_offline(exported, expected, tmp_path, monkeypatch):
     model = (exported / "model.gguf").read_bytes()
-    repos = {
-        "me/many": {"m-Q8_0.gguf": model, "m-f16.gguf": b"x", "mmproj-Q8_0.gguf": b"x", "README.md": b"x"},
-        "me/odd": {"a.gguf": b"x", "b.gguf": model},
-        "me/empty": {"README.md": b"x"},
-    }
-    with hub(repos) as (url, seen):
-        many, odd, named, empty, absent = replies_from(
-            url, tmp_path, "hf:me/many", "hf:me/odd", "hf:me/odd:b.gguf", "hf:me/empty", "hf:me/absent"
-        )
-    assert many == named == expected
-    assert "a.gguf, b.gguf" in odd
-    assert "holds no GGUF" in empty
-    assert "cannot fetch me/absent" in absent
-    assert {request.path.split("/")[-1] for request in seen if "/resolve/" in request.path} == {"m-Q8_0.gguf", "b.gguf"}
-    cached, new = replies_from(url, tmp_path, "hf:me/many", "hf:me/empty")
-    assert cached == expected
-    assert "cannot fetch me/empty" in new
+    with loopback_hub() as hub:
+        hub.connect(monkeypatch, tmp_path)
+        hub.add("me/many", {"m-Q8_0.gguf": model, "m-f16.gguf": b"x", "mmproj-Q8_0.gguf": b"x", "README.md": b"x"})
+        hub.add("me/odd", {"a.gguf": b"x", "b.gguf": model})
+        hub.add("me/empty", {"README.md": b"x"})
+        assert reply_or_error("hf:me/many") == reply_or_error("hf:me/odd:b.gguf") == expected
+        assert "a.gguf, b.gguf" in reply_or_error("hf:me/odd")
+        assert "holds no GGUF" in reply_or_error("hf:me/empty")
+        assert "cannot fetch me/absent" in reply_or_error("hf:me/absent")
+    assert {path.name for path in tmp_path.rglob("*.gguf")} == {"m-Q8_0.gguf", "b.gguf"}
+    assert reply_or_error("hf:me/many") == expected
+    assert "cannot fetch me/empty" in reply_or_error("hf:me/empty")
 
 
-def test_an_adapter_on_the_hub_brings_its_base_at_the_recorded_revision(adapter, base, tuned, tmp_path):
+def test_an_adapter_on_the_hub_brings_its_base_at_the_recorded_revision(adapter, base, tuned, tmp_path, monkeypatch):
     config = json.loads((adapter / "adapter_config.json").read_text()) | {"base_model_name_or_path": "me/base"}
     (adapter / "adapter_config.json").write_text(json.dumps(config))
-    (adapter / "manifest.json").write_text(json.dumps({"protocol": VERSION, "base_revision": "v1"}))
-    folders = {"me/lora": adapter, "me/base": base}
-    with hub({repo: {f.name: f.read_bytes() for f in path.iterdir()} for repo, path in folders.items()}) as (url, seen):
-        assert replies_from(url, tmp_path / "cache", "hf:me/lora") == [tuned[1]]
-    assert any(request.path.startswith("/api/models/me/base/revision/v1") for request in seen)
+    with loopback_hub() as hub:
+        hub.connect(monkeypatch, tmp_path / "cache")
+        repo = hub.add("me/base", contents(base))
+        (adapter / "manifest.json").write_text(json.dumps({"protocol": VERSION, "base_revision": repo.head}))
+        repo.commit({"README.md": b"The weights have gone"})
+        hub.add("me/lora", contents(adapter))
+        assert reply_or_error("hf:me/lora") == tuned[1]
