@@ -4,7 +4,7 @@ from training.cases import Case
 from training.evaluate.figures import figures_of
 from training.evaluate.results import Result, Step
 from training.evaluate.suite import Suite
-from training.export.folder import RECORD, Export
+from training.export.record import RECORD, Check, Export
 from training.records import write_record
 
 SUITE = """
@@ -52,7 +52,9 @@ def figures(base, tuned, name="generated", method="agent", **others):
 
 def fake_export(folder):
     """An export folder whose GGUF file, which is returned, only a scripted engine can stand in for."""
-    record = Export(file="tiny.gguf", quant="q8_0", base_model="some/base", base_revision="1", adapter_sha256="")
+    check = Check(held_out=False, awkward_tokens=1, positions=1, agreement=1, divergence=0, adapter_effect=1)
+    source = {"base_model": "some/base", "base_revision": "1", "onto": None, "adapter_sha256": "", "inputs": ""}
+    record = Export(file="tiny.gguf", quant="q8_0", tensor_types={}, files={}, check=check, **source)
     write_record(folder / RECORD, record)
     (folder / record.file).write_bytes(b"tuned")
     return folder / record.file

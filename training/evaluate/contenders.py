@@ -11,7 +11,7 @@ from python_vibe.engines.base import Engine
 from python_vibe.errors import require
 from python_vibe.files import sha256_of
 from training.base_model import fetch
-from training.export.folder import Export, read_export
+from training.export.folder import Export, fetch_base_of, read_export
 from training.manifest import MANIFEST, read_manifest
 
 _WEIGHTS = ("*.gguf", "*.safetensors", "*config.json", "mlx/*.safetensors")
@@ -44,9 +44,9 @@ def exported(model: str) -> tuple[Path, Export] | None:
 def base_of(model: str) -> Contender | None:
     """For an export: the same weights, quantisation and engine, without the adapter."""
     if export := exported(model):
-        record = export[1]
-        digest = record.base_revision or _digest(fetch(record.base_model))
-        return Contender(f"{record.base_model} {digest} {record.quant}", True, lambda: _untuned(record))
+        folder, record = export[0].parent, export[1]
+        digest = record.base_revision or _digest(fetch_base_of(folder, record))
+        return Contender(f"{record.base_model} {digest} {record.quant}", True, lambda: _untuned(folder, record))
     if (Path(model).expanduser() / MANIFEST).is_file():
         manifest = read_manifest(Path(model).expanduser())
         return named(str(fetch(manifest.recipe.base_model, manifest.base_revision)))
@@ -54,13 +54,13 @@ def base_of(model: str) -> Contender | None:
 
 
 @contextmanager
-def _untuned(record: Export) -> Iterator[Engine]:
-    require("train", "torch", "gguf")
+def _untuned(export: Path, record: Export) -> Iterator[Engine]:
+    require("train,embedded", "gguf", "llama_cpp")
     from training.export.gguf_file import write_gguf
 
     with tempfile.TemporaryDirectory(prefix="python-vibe-") as folder:
         file = Path(folder, "base.gguf")
-        write_gguf(fetch(record.base_model, record.base_revision), None, file, record.quant, protocol=None)
+        write_gguf(fetch_base_of(export, record), None, file, record.quant, protocol=None)
         with closing(open_engine(str(file))) as engine:
             yield engine
 

@@ -1,67 +1,104 @@
-"""The export folder: one GGUF file, Ollama's settings, and a record of what they were made from."""
+"""The export folder: whether it is up to date, and how a new export takes the old one's place."""
 
+import glob
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import msgspec
+from filelock import FileLock, Timeout
 
-from python_vibe import __version__
-from python_vibe.errors import require
-from python_vibe.files import atomic_dir, sha256_of
-from python_vibe.formats import prompt
-from training.base_model import fetch, load_tokenizer
-from training.manifest import read_manifest
-from training.recipe import Recipe
-from training.records import read_record, write_record
+from python_vibe.errors import UsageError, UserError, require
+from python_vibe.files import atomic_dir, read_text, sha256_of, state_dir, write_atomic
+from training.export.record import LOCAL, RECORD, Export, gguf_name, read_export
+from training.manifest import MANIFEST, read_manifest
 
-RECORD = "export.json"
+__all__ = ["Export", "fetch_base_of", "current_export", "export", "gguf_name", "read_export"]
+
 QUANTS = ("f16", "q8_0", "q4_k_m")
-CONTEXT_SIZE = 8192
-# Four bits cost a small model much of what it learnt, and save little.
-SMALL_MODEL_WIDTH = 2048
+# What a QLoRA adapter is added to: the 4-bit weights that it was trained on, or the 16-bit originals.
+ONTO = ("trained", "original")
 
 
-class Export(msgspec.Struct, kw_only=True):
-    version: int = 1
-    file: str
-    quant: str
-    base_model: str
-    base_revision: str | None
-    adapter_sha256: str
-    python_vibe: str = __version__
+def current_export(
+    adapter: Path, out: Path, quant: str | None = None, onto: str | None = None, extras: Collection[str] = ()
+) -> Export | None:
+    """The export in `out`, if it is whole, made from this adapter, and has what is asked for. Needs no network."""
+    require("train", "gguf", "safetensors")
+    from training.export.run import open_run
+
+    run, record = open_run(adapter), read_export(out)
+    if not record or record.inputs != run.inputs or quant not in (None, record.quant):
+        return None
+    if onto not in (None, record.onto) or not set(extras) <= _top_names(record):
+        return None
+    whole = all((out / name).is_file() and sha256_of(out / name) == digest for name, digest in record.files.items())
+    return record if whole else None
 
 
-def read_export(folder: Path) -> Export | None:
-    return read_record(folder / RECORD, Export)
+def export(
+    adapter: Path, out: Path, quant: str | None = None, onto: str | None = None, extras: Collection[str] = ()
+) -> Export:
+    """Export unless `out` is up to date. `extras` name its optional folders, "merged" and "lora"."""
+    if record := current_export(adapter, out, quant, onto, extras):
+        return record
+    require("train,embedded", "transformers", "threadpoolctl", "llama_cpp")
+    from training.export.build import build
+    from training.export.run import open_run
 
-
-def gguf_name(recipe: Recipe, quant: str) -> str:
-    return f"{recipe.name.replace(' ', '-')}-{quant}.gguf"
-
-
-def export(adapter: Path, out: Path, quant: str | None = None) -> Export:
-    manifest = read_manifest(adapter)
-    require("train", "torch", "gguf")
-    from training.export.gguf_file import write_gguf
-    from training.export.modelfile import write_modelfile
-    from training.export.weights import read_json
-
-    recipe = manifest.recipe
-    base = fetch(recipe.base_model, manifest.base_revision)
-    config = read_json(base / "config.json")
-    quant = quant or ("q8_0" if config.get("hidden_size", 0) <= SMALL_MODEL_WIDTH else "q4_k_m")
-    record = Export(
-        file=gguf_name(recipe, quant),
-        quant=quant,
-        base_model=recipe.base_model,
-        base_revision=manifest.base_revision,
-        adapter_sha256=sha256_of(adapter / "adapter_model.safetensors"),
-    )
-    speaks_protocol = recipe.data.style == "protocol"
-    previous = read_export(out)
-    with atomic_dir(out, marker=RECORD, stale=[previous.file, "system"] if previous else []) as draft:
-        write_gguf(base, adapter, draft / record.file, quant, manifest.protocol if speaks_protocol else None)
-        context_size = min(max(CONTEXT_SIZE, recipe.max_length), config["max_position_embeddings"])
-        system = prompt.SYSTEM if speaks_protocol else ""
-        write_modelfile(draft / record.file, load_tokenizer(base), system, context_size)
-        write_record(draft / RECORD, record)
+    run, out = open_run(adapter), out.resolve()
+    if run.manifest.recipe.quantisation == "nf4":
+        onto = onto or ONTO[0]
+    elif onto:
+        raise UsageError(f"--onto is for QLoRA runs, and {adapter} is not one. Leave it out.")
+    with _claimed(out):
+        previous = read_export(out)
+        ours = _top_names(previous) if previous else set()
+        if taken := [name for name in extras if name not in ours and (out / name).exists()]:
+            raise UserError(f"{out / taken[0]} is not part of an export. Move it, or choose another --out.")
+        with atomic_dir(out, marker=RECORD, stale=ours) as draft:
+            record = build(run, draft, quant, onto, extras)
+    if record.base_model == LOCAL and (out.parent != adapter.resolve() or not (adapter / MANIFEST).exists()):
+        write_atomic(_base_note(record), run.manifest.recipe.base_model)
     return record
+
+
+def fetch_base_of(folder: Path, record: Export) -> Path:
+    """The base model of an export. A local one is named by the run around it, or by a note outside both."""
+    from training.export.run import fetch_base
+
+    name, run = record.base_model, folder.resolve().parent
+    if name == LOCAL and _base_note(record).is_file():
+        name = read_text(_base_note(record))
+    elif name == LOCAL and (run / MANIFEST).is_file():
+        name = read_manifest(run).recipe.base_model
+    elif name == LOCAL:
+        raise UserError(f"{folder} was made from a local base model. Move it back into its run, or export it again.")
+    return fetch_base(name, record.base_revision)
+
+
+def _base_note(record: Export) -> Path:
+    return state_dir() / "bases" / Path(record.inputs).name
+
+
+def _top_names(record: Export) -> set[str]:
+    return {name.partition("/")[0] for name in record.files}
+
+
+@contextmanager
+def _claimed(out: Path) -> Iterator[None]:
+    """Keep other exports out, and clear away the draft of one that was killed."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(out.with_name(f".{out.name[:100]}.lock"))
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"another export is writing to {out}. Wait for it, or choose another --out.") from None
+    try:
+        for draft in out.parent.glob(f".{glob.escape(out.name[:100])}.{'[0-9a-f]' * 8}.partial"):
+            shutil.rmtree(draft, ignore_errors=True)
+        yield
+    finally:
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
+        lock.release()

@@ -4,8 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from python_vibe.engines.local.folders import read_json
+from python_vibe.errors import UserError
+from training.base_model import load_tokenizer
+from training.export.template import go_template
 
 ARCHITECTURES = ("llama", "qwen2", "qwen3")
+SETTINGS = (
+    *("num_hidden_layers", "hidden_size", "intermediate_size"),
+    *("num_attention_heads", "max_position_embeddings", "rms_norm_eps"),
+)
 _WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}%s| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
@@ -20,12 +27,23 @@ SPLITTERS = {
 
 def why_unsupported(folder: Path) -> str | None:
     """A sentence that names what export cannot handle in this base model, or None."""
-    for name in ("config.json", "tokenizer.json"):
-        if not (folder / name).is_file():
-            return f"export does not support a model without a {name}."
-    obstacle = _model_obstacle(read_json(folder / "config.json"))
-    obstacle = obstacle or _tokenizer_obstacle(read_json(folder / "tokenizer.json"))
-    return obstacle and f"export does not support {obstacle}."
+    try:
+        go_template(supported_tokenizer(folder))
+    except UserError as error:
+        return str(error)
+    return None
+
+
+def supported_tokenizer(folder: Path) -> Any:
+    """The tokenizer of a model that llama.cpp can run as transformers does. Any other model is refused by name."""
+    for name, find in (("config.json", _model_obstacle), ("tokenizer.json", _tokenizer_obstacle)):
+        if obstacle := find(read_json(folder / name)) if (folder / name).is_file() else f"a model without a {name}":
+            raise UserError(f"export does not support {obstacle}.")
+    return load_tokenizer(folder)
+
+
+def head_size_of(config: dict[str, Any]) -> int:
+    return config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]
 
 
 def rope_of(config: dict[str, Any]) -> dict[str, Any]:
@@ -44,6 +62,8 @@ def _model_obstacle(config: dict[str, Any]) -> str | None:
     rope, mlx = rope_of(config), config.get("quantization")
     if (architecture := config.get("model_type")) not in ARCHITECTURES:
         return f"{architecture} models (only {', '.join(ARCHITECTURES)})"
+    if absent := [key for key in SETTINGS if key not in config]:
+        return f"a config.json without {absent[0]}"
     if rope["rope_type"] != "default":
         return f"{rope['rope_type']} RoPE scaling"
     if (config | rope).get("partial_rotary_factor") not in (None, 1):

@@ -1,96 +1,94 @@
-"""A base model's weights with an adapter merged in, in float32 and one tensor at a time."""
+"""A base model's weights and an adapter's updates to them, in float32, a few rows at a time."""
 
-import json
 import math
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import torch
-from safetensors import SafetensorError, safe_open
+import numpy as np
 
-from python_vibe.errors import UserError
-from python_vibe.files import read_text
+from python_vibe.engines.local.folders import read_json
+from python_vibe.errors import UserError, require
+from training.export.lora import read_updates
+from training.export.tensors import Tensors
 
-# peft settings under which an update is not simply a scaled product of its two factors.
-UNMERGEABLE = ("use_dora", "rank_pattern", "alpha_pattern", "modules_to_save", "lora_bias", "fan_in_fan_out")
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    try:
-        return json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise UserError(f"{path} is not valid JSON: {error}") from None
+EMBEDDING = "model.embed_tokens.weight"
+HEAD = "lm_head.weight"
+Rows = Callable[[slice], np.ndarray]
 
 
-class Tensors:
-    """The safetensors files of a folder, read on demand."""
+class Weights:
+    def __init__(self, base: Path, adapter: Path | None, *, nf4: bool = False) -> None:
+        """With `nf4`, the layers' matrices are rounded as QLoRA training rounds them."""
+        self.folder, self.config, self._nf4 = base, read_json(base / "config.json"), nf4
+        self._stored = Tensors(base, "model*.safetensors")
+        self.shapes = {name: self._shape(name) for name in self._stored.shapes if name.endswith((".weight", ".bias"))}
+        if self.config.get("tie_word_embeddings"):
+            self.shapes.pop(HEAD, None)
+        if missing := self._missing():
+            raise UserError(f"{base} lacks {missing}. Download the model again, with all its safetensors files.")
+        self.updates = read_updates(adapter, self.shapes) if adapter else {}
 
-    def __init__(self, folder: Path, pattern: str) -> None:
-        self.shapes: dict[str, tuple[int, ...]] = {}
-        self._paths: dict[str, Path] = {}
-        for path in sorted(folder.glob(pattern)):
-            try:
-                with safe_open(path, "pt") as file:
-                    for name in file.keys():  # noqa: SIM118
-                        self.shapes[name], self._paths[name] = tuple(file.get_slice(name).get_shape()), path
-            except SafetensorError as error:
-                raise UserError(f"{path} is damaged: {error}") from None
-        if not self.shapes:
-            raise UserError(f"{folder} has no {pattern}.")
+    @property
+    def parameters(self) -> int:
+        return sum(map(math.prod, self.shapes.values()))
 
-    def __getitem__(self, name: str) -> torch.Tensor:
-        # Opened each time, so that the pages of tensors already written can be released.
-        with safe_open(self._paths[name], "pt") as file:
-            return file.get_tensor(name)
+    @property
+    def head(self) -> str:
+        return HEAD if HEAD in self.shapes else EMBEDDING
 
+    def base(self, name: str) -> Rows:
+        if self._is_packed(name):
+            return partial(self._unpacked, name)
+        if self._nf4 and name.endswith("_proj.weight"):
+            return _through_nf4(self._stored.read(name)).__getitem__
+        return partial(self._stored.read, name)
 
-class Merged:
-    def __init__(self, base: Path, adapter: Path | None) -> None:
-        self._base = Tensors(base, "model*.safetensors")
-        config = read_json(base / "config.json")
-        self._mlx = config.get("quantization")
-        if config.get("quantization_config") and not self._mlx:
-            raise UserError(f"{base} is stored quantised. Export needs 16-bit, 32-bit or MLX weights.")
-        if self._mlx and (self._mlx["bits"] not in (2, 4, 8) or self._mlx.get("mode", "affine") != "affine"):
-            raise UserError(f"{base} uses an MLX quantisation that export cannot read. Use an affine 4- or 8-bit base.")
-        self.shapes = {name: self._shape(name) for name in self._base.shapes if name.endswith((".weight", ".bias"))}
-        self._updates = self._read_adapter(adapter) if adapter else {}
+    def merged(self, name: str) -> Rows:
+        base = self.base(name)
 
-    def __getitem__(self, name: str) -> torch.Tensor:
-        weight = self._dequantised(name) if self._is_packed(name) else self._base[name].float()
-        if name in self._updates:
-            weight = torch.addmm(weight, *self._updates[name])
-        return weight
+        def read(rows: slice) -> np.ndarray:
+            values = base(rows)
+            if name in self.updates:
+                b, a = self.updates[name]
+                values = values + b[rows] @ a
+            if not np.isfinite(values).all():
+                raise UserError(f"{name} is not finite after merging. Train again with a lower train.learning_rate.")
+            return values
 
-    def _read_adapter(self, folder: Path) -> dict[str, tuple[torch.Tensor, torch.Tensor]]:
-        config = read_json(folder / "adapter_config.json")
-        if setting := next((key for key in UNMERGEABLE if config.get(key)), None):
-            raise UserError(f"{folder} uses {setting}, which export cannot merge. Train a plain LoRA adapter.")
-        scale = config["lora_alpha"] / (math.sqrt(config["r"]) if config.get("use_rslora") else config["r"])
-        factors = Tensors(folder, "adapter_model.safetensors")
-        updates = {}
-        for key in factors.shapes:
-            if key.endswith(".lora_B.weight"):
-                continue
-            name = key.removeprefix("base_model.model.").replace(".lora_A.", ".")
-            partner = key.replace(".lora_A.", ".lora_B.")
-            if partner == key or self.shapes.get(name) != (factors.shapes[partner][0], factors.shapes[key][1]):
-                raise UserError(f"{folder} does not fit its base model: {key} has no counterpart there.")
-            updates[name] = (factors[partner].float() * scale, factors[key].float())
-        return updates
+        return read
+
+    def _missing(self) -> str | None:
+        """A shard that was never downloaded would otherwise make a shorter model."""
+        parts = [f"self_attn.{x}_proj" for x in "qkvo"] + [f"mlp.{x}_proj" for x in ("gate", "up", "down")]
+        parts += ["input_layernorm", "post_attention_layernorm"]
+        layers = [f"model.layers.{n}.{part}.weight" for n in range(self.config["num_hidden_layers"]) for part in parts]
+        head = EMBEDDING if self.config.get("tie_word_embeddings") else HEAD
+        return next((name for name in (EMBEDDING, *layers, "model.norm.weight", head) if name not in self.shapes), None)
 
     def _is_packed(self, name: str) -> bool:
-        return name.endswith(".weight") and name.removesuffix("weight") + "scales" in self._base.shapes
+        return name.endswith(".weight") and name.removesuffix("weight") + "scales" in self._stored.shapes
+
+    def _bits(self, name: str) -> int:
+        scheme = self.config["quantization"]
+        own = scheme.get(name.removesuffix(".weight"))
+        return (own if isinstance(own, dict) else scheme)["bits"]
 
     def _shape(self, name: str) -> tuple[int, ...]:
-        shape = self._base.shapes[name]
-        return (shape[0], shape[1] * 32 // self._mlx["bits"]) if self._mlx and self._is_packed(name) else shape
+        shape = self._stored.shapes[name]
+        return (shape[0], shape[1] * 32 // self._bits(name)) if self._is_packed(name) else shape
 
-    def _dequantised(self, name: str) -> torch.Tensor:
+    def _unpacked(self, name: str, rows: slice) -> np.ndarray:
         """MLX packs values from the low bits up, with a scale and an offset for each group in a row."""
-        assert self._mlx
-        bits, module = self._mlx["bits"], name.removesuffix("weight")
-        scales, offsets = (self._base[module + part].float().unsqueeze(-1) for part in ("scales", "biases"))
-        packed = self._base[name].view(torch.uint8).unsqueeze(-1)
-        values = (packed >> torch.arange(0, 8, bits, dtype=torch.uint8)) & (2**bits - 1)
-        return values.reshape(*scales.shape[:2], -1).float().mul_(scales).add_(offsets).flatten(1)
+        bits, module, packed = self._bits(name), name.removesuffix("weight"), self._stored.read(name, rows)
+        scales, offsets = (self._stored.read(module + part, rows)[..., None] for part in ("scales", "biases"))
+        values = np.stack([(packed >> shift) & (2**bits - 1) for shift in range(0, 8, bits)], axis=-1)
+        return (values.reshape(*scales.shape[:2], -1) * scales + offsets).reshape(len(packed), -1)
+
+
+def _through_nf4(matrix: np.ndarray) -> np.ndarray:
+    require("cuda", "torch", "bitsandbytes")
+    import torch
+    from bitsandbytes.functional import dequantize_4bit, quantize_4bit
+
+    return dequantize_4bit(*quantize_4bit(torch.from_numpy(matrix), quant_type="nf4", compress_statistics=True)).numpy()
