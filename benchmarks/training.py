@@ -20,6 +20,7 @@ from python_vibe.console import Parser, exit_status, positive, say
 from python_vibe.errors import UserError
 from training.base_model import fetch, load_tokenizer
 from training.examples import read_examples
+from training.train.hardware import cpu_has_bfloat16
 from training.train.plan import plan_steps
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -77,6 +78,11 @@ def trl_settings(job: Job, rows: str) -> list[Setting]:
     return [*batches, Setting(2, options=("padding_free",))]
 
 
+def best_setting(job: Job, rows: str) -> Setting:
+    trials = [replace(job, setting=each, shrink=TRIAL_SHRINK) for each in trl_settings(job, rows)]
+    return fastest(run(trials)).job.setting
+
+
 def table_row(rows: str, ours: Outcome, trl: Outcome) -> list[str]:
     speeds = [f"{side.tokens_a_second:,.0f}" for side in (ours, trl)]
     peaks = [f"{side.peak_mb:,.0f}" for side in (ours, trl)]
@@ -88,6 +94,11 @@ def table_row(rows: str, ours: Outcome, trl: Outcome) -> list[str]:
         *peaks,
         str(trl.job.setting),
     ]
+
+
+def parse_setting(text: str) -> Setting:
+    batch, attention = text.split(",")
+    return Setting(positive(batch), attention)
 
 
 def add_row_options(parser: Parser, steps: int) -> None:
@@ -112,13 +123,14 @@ def compare(args: argparse.Namespace, scratch: Path) -> None:
     table, notes = [], []
     for number, rows in enumerate([*args.rows, *args.data]):
         say(f"Rows: {rows}")
-        job = prepare(rows, model, args.steps, 1, scratch / str(number))
+        # A step of long rows takes minutes, beside which warming up makes no difference.
+        job = prepare(rows, model, args.steps, int(rows != "long"), scratch / str(number))
         for precision in args.precision:
             job = replace(job, precision=precision)
-            trial = fastest(run([replace(job, setting=each, shrink=TRIAL_SHRINK) for each in trl_settings(job, rows)]))
-            (trl,), (ours,) = run([replace(trial.job, shrink=1)]), run([job])
+            setting = args.trl or best_setting(job, rows)
+            (trl,), (ours,) = run([replace(job, setting=setting)]), run([job])
             table.append(table_row(rows, ours, trl))
-        if number == 0:
+        if rows == "shared":
             with busy_process():
                 kept = run([job])[0].tokens_a_second / ours.tokens_a_second
             notes.append(f"Beside one busy process, ours keeps {kept:.0%} of its speed ({rows}, {job.precision}).")
@@ -127,12 +139,11 @@ def compare(args: argparse.Namespace, scratch: Path) -> None:
 
 
 def main() -> None:
-    from training.train.fast.products import cpu_has_bfloat16
-
     parser = Parser(description=__doc__, example="python -m benchmarks.training --rows shared --data data/demo")
-    add_row_options(parser, steps=2)
+    add_row_options(parser, steps=1)
     parser.add_argument("--model", default=SMOL)
     parser.add_argument("--layers", type=positive, help="use only the model's first layers, for a quick look")
+    parser.add_argument("--trl", type=parse_setting, metavar="BATCH,ATTENTION", help="skip ranking TRL's settings")
     precisions = ["float32", "bfloat16"]
     parser.add_argument("--precision", nargs="+", choices=precisions, default=precisions[: 1 + cpu_has_bfloat16()])
     args = parser.parse_args()

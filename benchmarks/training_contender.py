@@ -15,6 +15,7 @@ from training.examples import Example
 from training.train.process import tune_process
 
 RANK, ALPHA, RATE = 16, 32, 2e-4
+WARM_UP_TOKENS = 32
 
 
 class Setting(msgspec.Struct, frozen=True):
@@ -75,7 +76,7 @@ def time_ours(job: Job, steps: list[list[Example]]) -> float:
         ends = [json.loads(line)["seconds"] for line in (out / "metrics.jsonl").read_text().splitlines()]
     if len(ends) != len(steps):
         raise SystemExit(f"the trainer took {len(ends)} steps, and TRL is given {len(steps)}")
-    return ends[-1] - ends[job.warm_up - 1]
+    return ends[-1] - [0, *ends][job.warm_up]
 
 
 def time_trl(job: Job, steps: list[list[Example]], setting: Setting) -> float:
@@ -91,8 +92,11 @@ def time_trl(job: Job, steps: list[list[Example]], setting: Setting) -> float:
     ends = []
 
     class Clock(TrainerCallback):
+        def on_train_begin(self, *args: Any, **options: Any) -> None:
+            ends.append(time.perf_counter())
+
         def on_step_end(self, *args: Any, **options: Any) -> None:
-            if torch.cuda.is_available() and len(ends) + 1 in (job.warm_up, len(steps)):
+            if torch.cuda.is_available() and len(ends) in (job.warm_up, len(steps)):
                 torch.cuda.synchronize()
             ends.append(time.perf_counter())
 
@@ -103,6 +107,10 @@ def time_trl(job: Job, steps: list[list[Example]], setting: Setting) -> float:
     model = _load(job, setting.attention)
     # Sorting a step by length leaves less to pad.
     examples = [example for step in steps for example in sorted(step, key=lambda example: len(example.ids))]
+    if not torch.cuda.is_available():
+        # A CPU has no kernels to compile, so short rows warm it up as well, and save minutes.
+        for index, example in enumerate(examples[: job.warm_up * job.rows_a_step]):
+            examples[index] = Example(example.ids[-WARM_UP_TOKENS:], example.mask[-WARM_UP_TOKENS:])
     ids = [torch.tensor(example.ids) % model.config.vocab_size for example in examples]
     labels = [row.where(torch.tensor(example.mask), -100) for row, example in zip(ids, examples, strict=True)]
     with tempfile.TemporaryDirectory() as folder:
@@ -133,7 +141,7 @@ def time_trl(job: Job, steps: list[list[Example]], setting: Setting) -> float:
             peft_config=LoraConfig(task_type="CAUSAL_LM", r=RANK, lora_alpha=ALPHA, target_modules="all-linear"),
             callbacks=[Clock()],
         ).train()
-    return ends[-1] - ends[job.warm_up - 1]
+    return ends[-1] - ends[job.warm_up]
 
 
 def _load(job: Job, attention: str) -> Any:

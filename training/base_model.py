@@ -1,5 +1,6 @@
 """Finding a base model's files and its tokenizer."""
 
+import hashlib
 import re
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from python_vibe.errors import UserError, require
 
 TEXT_FILES = ["*.json", "*.jinja", "merges.txt"]
+SAMPLE_BYTES = 2**20
 
 
 def fetch(name: str, revision: str | None = None, *, weights: bool = True) -> Path:
@@ -44,6 +46,18 @@ def has_weights(name: str, revision: str | None = None) -> bool:
     files = sorted(Path(config).parent.glob("*.safetensors")) if isinstance(config, str) else []
     shards = [int(found[1]) for file in files if (found := re.search(r"-of-(\d+)$", file.stem))]
     return bool(files) and len(shards) >= max(shards, default=0)
+
+
+def base_hash(folder: Path) -> str:
+    """Stands in for the revision of a local base. Of each large file, only the size and the two ends count."""
+    digest = hashlib.sha256()
+    for path in sorted(path for pattern in ("*.json", "*.jinja", "*.safetensors") for path in folder.glob(pattern)):
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            digest.update(f"{path.name} {size}".encode() + file.read(SAMPLE_BYTES))
+            file.seek(max(size - SAMPLE_BYTES, 0))
+            digest.update(file.read())
+    return digest.hexdigest()
 
 
 def load_tokenizer(folder: Path) -> Any:

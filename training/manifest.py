@@ -26,7 +26,9 @@ class Manifest(msgspec.Struct, kw_only=True):
     # The commit of a base on the Hub; None for a local folder, which has `base_hash` instead.
     base_revision: str | None = None
     base_hash: str | None = None
+    data: str = ""  # the dataset folder's absolute path
     data_hash: str
+    sources: dict[str, int] = {}  # rows of train.jsonl by their "source", which is "" where a row has none
     protocol: int
     seed: int = 0
     versions: dict[str, str] = {}

@@ -60,8 +60,8 @@ class Train(Section):
     weight_decay: Share = 0.0
     max_grad_norm: Amount = 1.0
     precision: Literal["auto", "bfloat16", "float16", "float32"] = "auto"
-    # Recompute activations in the backward pass: less memory, more time.
-    checkpointing: bool = False
+    # Recompute activations in the backward pass: less memory, more time. "auto" does so if memory is short.
+    checkpointing: bool | Literal["auto"] = "auto"
     validate_every: Count = 50
     valid_rows: CountOrZero = 48
     # Stop after this many validations without a new best loss; 0 never stops.
@@ -159,12 +159,16 @@ def _value(text: str, kind: Any) -> Any:
     """A value as in TOML, except that text and lists of names need no quotes, which a shell would eat."""
     if isinstance(kind, inspect.ListType):
         return re.findall(r"[\w-]+", text)
-    if isinstance(kind, inspect.StrType | inspect.UnionType) and not text.startswith(('"', "'")):
+    if any(isinstance(each, inspect.StrType) for each in _members(kind)) and not text.startswith(('"', "'")):
         return text
     try:
-        return tomllib.loads(f"value = {text.lower() if isinstance(kind, inspect.BoolType) else text}")["value"]
+        return tomllib.loads(f"value = {text.lower() if text.isalpha() else text}")["value"]
     except (ValueError, RecursionError):
         return text
+
+
+def _members(kind: Any) -> tuple[Any, ...]:
+    return kind.types if isinstance(kind, inspect.UnionType) else (kind,)
 
 
 def _check_keys(table: dict[str, Any], section: Any, where: str, prefix: str = "") -> None:
@@ -191,7 +195,9 @@ def _explain(error: msgspec.ValidationError) -> str:
     problem, _, place = str(error).replace("`", "").partition(" - at $.")
     key = place.partition("[")[0]
     kind: Any = dict(_keys(inspect.type_info(Recipe))).get(key)
-    if choices := getattr(getattr(kind, "item_type", kind), "values", None):
+    members = _members(getattr(kind, "item_type", kind))
+    if choices := [value for each in members for value in getattr(each, "values", ())]:
+        choices += ["true", "false"] * any(isinstance(each, inspect.BoolType) for each in members)
         return f"{key} must be one of: {', '.join(choices)}"
     problem = problem.replace("Object missing required field", "add the key").replace("Expected", "expected")
     return f"{key}: {problem}" if key else problem

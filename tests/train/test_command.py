@@ -92,7 +92,8 @@ def test_a_base_on_the_hub_leaves_its_id_and_commit_and_no_local_path(run, tiny_
     config = json.loads((run.out / "adapter_config.json").read_text())
     assert (config["base_model_name_or_path"], config["revision"]) == ("owner/tiny", commit)
     assert read_manifest(run.out).base_revision == commit
-    assert not any(str(tmp_path.parent).encode() in content for content in files(run.out).values())
+    shareable = [content for path, content in files(run.out).items() if path.name != "manifest.json"]
+    assert not any(str(tmp_path.parent).encode() in content for content in shareable)
 
 
 def test_the_same_run_again_is_up_to_date_even_if_the_rows_were_saved_on_windows(run, capsys):
@@ -194,6 +195,21 @@ def test_a_damaged_base_gets_one_line(tmp_path, tiny_qwen, capsys, backend, dama
     assert run("--set", f"backend={backend}") == 1
     assert "cannot load" in one_error(capsys)
     assert not run.out.exists()
+
+
+def test_the_manifest_says_where_the_rows_came_from(run):
+    write_rows(run.data / "train.jsonl", [chat(1) | {"source": "codex"}, chat(2) | {"source": "codex"}, chat(3)])
+    assert run() == 0
+    manifest = read_manifest(run.out)
+    assert (manifest.data, manifest.sources) == (str(run.data.resolve()), {"codex": 2, "": 1})
+    assert manifest.recipe.train.checkpointing is False
+
+
+def test_a_base_that_cannot_be_exported_is_named_before_the_run(run, tmp_path, capsys):
+    assert run("--dry-run") == 0
+    assert "warning" not in capsys.readouterr().err
+    assert run("--dry-run", "--set", f"base_model={save_tiny(tmp_path / 'gemma', 'gemma2')}") == 0
+    assert "warning: export does not support gemma2" in capsys.readouterr().err
 
 
 def test_trackers_get_the_same_figures(run):

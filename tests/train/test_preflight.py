@@ -137,11 +137,18 @@ def test_sizes_agree_with_real_models(tiny_llama):
 
 def test_more_processes_take_less_time_and_checkpointing_less_memory():
     machine, work = Hardware("cuda", "card", 1e10, 1e13, "bfloat16"), preflight.Workload(1e6, 4096)
-    recipe = load_recipe("python-vibe-0.5b")
+    recipe = load_recipe("python-vibe-0.5b", ["train.checkpointing=true"])
     one, two = (preflight.estimate(recipe, KNOWN[recipe.base_model], machine, work, count) for count in (1, 2))
     without = load_recipe("python-vibe-0.5b", ["train.checkpointing=false"])
     assert one.seconds == 2 * two.seconds
     assert preflight.estimate(without, KNOWN[recipe.base_model], machine, work).memory > 2 * one.memory
+
+
+@pytest.mark.parametrize(("gib", "checkpointing"), [(4, True), (24, False)])
+def test_activations_are_recomputed_only_where_memory_is_short(monkeypatch, capsys, gib, checkpointing):
+    with_card(monkeypatch, gib)
+    assert train("python-vibe-0.5b", "--dry-run", "--json") == 0
+    assert json.loads(capsys.readouterr().out)["estimate"]["checkpointing"] is checkpointing
 
 
 def test_data_is_built_when_missing_or_stale_and_not_otherwise(tiny_qwen, capsys):

@@ -36,6 +36,13 @@ def has_cuda() -> bool:
     return torch.cuda.is_available()
 
 
+def cpu_has_bfloat16() -> bool:
+    """With instructions of its own, bfloat16 is twice as fast as float32. Without, it is several times slower."""
+    import torch
+
+    return torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+
+
 def detect(recipe: Recipe, stored: str = "float32") -> Hardware:
     """`stored` is the type of the base model's files."""
     hardware = _for_mlx() if recipe.backend == "mlx" else _for_torch(recipe.train.precision, stored)
@@ -54,9 +61,8 @@ def _for_torch(wanted: str, stored: str) -> Hardware:
     if not has_cuda():
         threads = torch.get_num_threads()
         name = f"CPU, {threads} thread{'s' * (threads > 1)}"
-        # Only with instructions of its own is bfloat16 faster. A float32 base is not rounded to it unasked.
-        fast = stored == "bfloat16" and torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
-        best = "bfloat16" if fast else "float32"
+        # A float32 base is not rounded to it unasked.
+        best = "bfloat16" if stored == "bfloat16" and cpu_has_bfloat16() else "float32"
         return Hardware("cpu", name, _host_memory(), threads * TORCH_CORE_SPEED[best], best)
     card = torch.cuda.get_device_properties(torch.cuda.current_device())
     best = cuda_precision((card.major, card.minor))

@@ -25,7 +25,8 @@ class MlxBackend:
             mx.set_wired_limit(int(hardware.memory))
         self._settings = recipe.train
         self.model = _load(recipe, base, hardware.precision)
-        self.stepper = MlxStepper(self.model, checkpointing=recipe.train.checkpointing, pass_tokens=recipe.max_length)
+        checkpointing = recipe.train.checkpointing is True
+        self.stepper = MlxStepper(self.model, checkpointing=checkpointing, pass_tokens=recipe.max_length)
         self._optimiser = optimizers.AdamW(
             recipe.train.learning_rate, ADAM_BETAS, ADAM_EPSILON, recipe.train.weight_decay, bias_correction=True
         )

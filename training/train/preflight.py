@@ -15,6 +15,8 @@ GB = 1e9
 # The interpreter, the libraries, and a slice of logits.
 OVERHEAD = 0.8 * GB
 NF4_BYTES = 0.52
+# Checkpointing is turned on if a run without it would fill more than this share of the memory.
+COMFORTABLE = 0.6
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,14 @@ class Estimate:
     download: float
     disk: float
     seconds: float
+    checkpointing: bool
 
     def __str__(self) -> str:
         download = f", {self.download / GB:.1f} GB to download" if self.download else ""
         return (
-            f"{self.hardware.name}, {self.hardware.precision}: about {self.memory / GB:.1f} of "
-            f"{self.hardware.memory / GB:.1f} GB of memory{download}, {self.disk / GB:.1f} GB of disk, "
-            f"and roughly {duration(self.seconds)}"
+            f"{self.hardware.name}, {self.hardware.precision}{', checkpointing' * self.checkpointing}: "
+            f"about {self.memory / GB:.1f} of {self.hardware.memory / GB:.1f} GB of memory{download}, "
+            f"{self.disk / GB:.1f} GB of disk, and roughly {duration(self.seconds)}"
         )
 
 
@@ -60,17 +63,21 @@ def check(recipe: Recipe, workload: Workload, out: Path, processes: int = 1) -> 
 
 def estimate(recipe: Recipe, shape: Shape, hardware: Hardware, workload: Workload, processes: int = 1) -> Estimate:
     row = min(workload.longest, recipe.max_length)
+    checkpointing = recipe.train.checkpointing
+    if checkpointing == "auto":
+        checkpointing = _memory(recipe, shape, hardware, row, False) > COMFORTABLE * hardware.memory
     # A frozen weight costs two operations forwards and two backwards, and two more if the forward pass is repeated.
-    per_token = (6 if recipe.train.checkpointing else 4) * shape.body + shape.vocabulary * shape.hidden
+    per_token = (6 if checkpointing else 4) * shape.body + shape.vocabulary * shape.hidden
     seconds = workload.tokens * recipe.train.epochs * per_token / (hardware.speed * processes)
     stored = (shape.body + shape.embeddings) * _bytes_each(shape, 2)
     # Two checkpoints exist while one replaces the other. Each has the weights, the best weights and two moments.
     disk = 2 * 4 * 4 * shape.lora(recipe.lora.rank)
     download = 0 if has_weights(recipe.base_model, recipe.revision) else stored
-    return Estimate(hardware, _memory(recipe, shape, hardware, row), download, disk, seconds)
+    memory = _memory(recipe, shape, hardware, row, checkpointing)
+    return Estimate(hardware, memory, download, disk, seconds, checkpointing)
 
 
-def _memory(recipe: Recipe, shape: Shape, hardware: Hardware, row: float) -> float:
+def _memory(recipe: Recipe, shape: Shape, hardware: Hardware, row: float, checkpointing: bool) -> float:
     width = 4 if hardware.precision == "float32" else 2
     each = _bytes_each(shape, width)
     weights = shape.body * (NF4_BYTES if recipe.quantisation == "nf4" else each) + shape.embeddings * each
@@ -81,7 +88,7 @@ def _memory(recipe: Recipe, shape: Shape, hardware: Hardware, row: float) -> flo
     layer = tokens * (8 * shape.hidden + 3 * shape.intermediate) * width
     if recipe.backend == "mlx":
         layer += shape.heads * tokens * row * width  # its backward pass holds the attention scores
-    kept = shape.layers * (2 * tokens * shape.hidden * width if recipe.train.checkpointing else layer)
+    kept = shape.layers * (2 * tokens * shape.hidden * width if checkpointing else layer)
     return OVERHEAD + weights + lora + kept + 2 * layer
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,11 +18,16 @@ from training.train.preflight import Workload
 BYTES_PER_TOKEN = 3.8
 
 
+class _Sourced(Row, total=False):
+    source: Any
+
+
 @dataclass(frozen=True)
 class Survey:
     # Of the rows themselves, so a file saved again with other line ends or spacing keeps its hash.
     hash: str
     workload: Workload
+    sources: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -38,16 +44,19 @@ def survey(folder: Path) -> Survey:
         )
     digest = hashlib.sha256()
     sizes: dict[str, list[int]] = {"train": [], "valid": []}
+    sources = {split: Counter[str]() for split in sizes}
     for split in sizes:
         digest.update(split.encode())
         if (path := folder / f"{split}.jsonl").is_file():
-            for _, row in read_jsonl(path, Row, "a row of messages"):
+            for _, row in read_jsonl(path, _Sourced, "a row of messages"):
+                source = row.pop("source", None)
+                sources[split][source if isinstance(source, str) else ""] += 1
                 digest.update(text := msgspec.json.encode(row, order="sorted"))
                 sizes[split].append(len(text))
     if not sizes["train"]:
         raise UserError(f"{folder / 'train.jsonl'} has no rows. Collect or synthesise traces, and build it again.")
     tokens, longest = sum(sizes["train"]) / BYTES_PER_TOKEN, max(sizes["train"]) / BYTES_PER_TOKEN
-    return Survey(digest.hexdigest(), Workload(tokens, longest))
+    return Survey(digest.hexdigest(), Workload(tokens, longest), dict(sources["train"]))
 
 
 def load_examples(folder: Path, tokenizer: Any, recipe: Recipe) -> Examples:

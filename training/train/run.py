@@ -1,7 +1,6 @@
 """One run, from a recipe and a dataset to a finished adapter folder."""
 
 import errno
-import hashlib
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,10 +10,13 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
 import python_vibe
 from python_vibe.errors import UserError
 from python_vibe.formats import protocol
-from training.base_model import fetch, load_tokenizer
+from training.base_model import base_hash, fetch, load_tokenizer
+from training.export.support import why_unsupported
 from training.manifest import Manifest
 from training.recipe import Recipe
 from training.train import preflight
@@ -29,10 +31,9 @@ from training.train.metrics import tracker_classes
 from training.train.monitor import Monitor
 from training.train.plan import plan_steps
 from training.train.rows import load_examples, survey
-from training.train.shapes import shape_of
+from training.train.shapes import KNOWN, shape_of
 
 LIBRARIES = {"torch": ("torch", "transformers", "trl", "peft"), "mlx": ("mlx", "mlx-lm", "transformers")}
-SAMPLE_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -44,23 +45,35 @@ class Result:
 
 def run(recipe: Recipe, data: Path | None, folder: AdapterFolder, group: Group, *, dry_run: bool) -> Result:
     tracker_classes(recipe)
-    if data is None:
-        data = data_folder(recipe)
-        if not is_fresh(recipe):
-            estimate = preflight.check(recipe, expected_workload(recipe), folder.path, group.size)
-            group.say(f"{recipe.name}, with {data} still to build: {estimate}")
-            if dry_run:
-                return Result("dry_run", estimate=estimate)
-            ensure_data(recipe)
+    unbuilt = data is None and not is_fresh(recipe)
+    data = data or data_folder(recipe)
+    if unbuilt:
+        estimate = preflight.check(recipe, expected_workload(recipe), folder.path, group.size)
+        group.say(f"{recipe.name}, with {data} still to build: {estimate}")
+        _warn_of_export(recipe, group)
+        if dry_run:
+            return Result("dry_run", estimate=estimate)
+        ensure_data(recipe)
     rows = survey(data)
-    wanted = Manifest(recipe=recipe, base_hash=_base_hash(recipe), data_hash=rows.hash, protocol=protocol.VERSION)
+    base = Path(recipe.base_model)
+    wanted = Manifest(
+        recipe=recipe,
+        base_hash=base_hash(base) if base.is_dir() else None,
+        data=str(data.resolve()),
+        data_hash=rows.hash,
+        sources=rows.sources,
+        protocol=protocol.VERSION,
+    )
     if finished := group.from_leader(lambda: folder.up_to_date(wanted)):
         return Result("up_to_date", finished)
     estimate = preflight.check(recipe, rows.workload, folder.path, group.size)
     group.say(f"{recipe.name}: {estimate}")
+    if not unbuilt:
+        _warn_of_export(recipe, group)
     if dry_run:
         return Result("dry_run", estimate=estimate)
-    with _explained(recipe, folder), ExitStack() as stack:
+    wanted.recipe = replace(recipe, train=replace(recipe.train, checkpointing=estimate.checkpointing))
+    with _explained(wanted.recipe, folder), ExitStack() as stack:
         group.from_leader(lambda: stack.enter_context(folder.claimed()))
         # Another run may have finished here during the checks.
         if finished := group.from_leader(lambda: folder.up_to_date(wanted)):
@@ -72,6 +85,14 @@ def run(recipe: Recipe, data: Path | None, folder: AdapterFolder, group: Group, 
     return Result("trained", monitor.manifest, estimate)
 
 
+def _warn_of_export(recipe: Recipe, group: Group) -> None:
+    """The bundled bases all export, and checking them would need the network."""
+    if recipe.base_model in KNOWN:
+        return
+    if reason := why_unsupported(fetch(recipe.base_model, recipe.revision, weights=False)):
+        group.say(f"warning: {reason} The adapter will load in peft, but cannot become a GGUF or an Ollama model.")
+
+
 def _prepare(manifest: Manifest, data: Path, folder: AdapterFolder, hardware: Hardware, group: Group) -> Monitor:
     recipe = manifest.recipe
     checkpoint: Checkpoint | None = group.from_leader(lambda: folder.resumable(manifest))
@@ -79,6 +100,7 @@ def _prepare(manifest: Manifest, data: Path, folder: AdapterFolder, hardware: Ha
     revision = checkpoint.progress.manifest.base_revision if checkpoint else recipe.revision
     texts = fetch(recipe.base_model, revision, weights=False)
     manifest.base_revision = None if manifest.base_hash else texts.name
+    group.say(f"Tokenising {sum(manifest.sources.values())} rows")
     tokenizer = load_tokenizer(texts)
     examples = load_examples(data, tokenizer, recipe)
     manifest.rows = {"train": len(examples.train), "valid": len(examples.valid), "too_long": examples.too_long}
@@ -93,7 +115,7 @@ def _prepare(manifest: Manifest, data: Path, folder: AdapterFolder, hardware: Ha
     backend = _load_backend(recipe, fetch(recipe.base_model, manifest.base_revision), tokenizer, hardware, group)
     monitor = Monitor(backend, steps, examples.valid, folder, group)
     if checkpoint:
-        checkpoint.progress.manifest.recipe = recipe
+        checkpoint.progress.manifest.recipe, checkpoint.progress.manifest.data = recipe, manifest.data
         monitor.resume(checkpoint)
     else:
         manifest.seed, manifest.hardware, manifest.precision = recipe.train.seed, hardware.name, hardware.precision
@@ -109,6 +131,8 @@ def _load_backend(recipe: Recipe, base: Path, tokenizer: Any, hardware: Hardware
         return MlxBackend(recipe, base, hardware)
     # peft imports bitsandbytes, which warns about optional CPU kernels that training does not use.
     logging.getLogger("bitsandbytes").setLevel(logging.ERROR)
+    # The trainer reports copying the tokenizer's special ids into a config that is never saved.
+    logging.getLogger("transformers.trainer_utils").setLevel(logging.ERROR)
     from training.train.torch_backend import TorchBackend
 
     return TorchBackend(recipe, base, tokenizer, hardware, group)
@@ -126,21 +150,6 @@ def _finish(manifest: Manifest, weights: Tensors, folder: AdapterFolder, group: 
             write_mlx(trained, draft / MLX)
     if shape.mlx_bits and not original:
         group.say("peft cannot load a base quantised for MLX. Give it the unquantised model, or set peft_base.")
-
-
-def _base_hash(recipe: Recipe) -> str | None:
-    """Stands in for the revision of a local base. Of each large file, only the size and the two ends count."""
-    folder = Path(recipe.base_model)
-    if not folder.is_dir():
-        return None
-    digest = hashlib.sha256()
-    for path in sorted(path for pattern in ("*.json", "*.jinja", "*.safetensors") for path in folder.glob(pattern)):
-        size = path.stat().st_size
-        with path.open("rb") as file:
-            digest.update(f"{path.name} {size}".encode() + file.read(SAMPLE_BYTES))
-            file.seek(max(size - SAMPLE_BYTES, 0))
-            digest.update(file.read())
-    return digest.hexdigest()
 
 
 def _versions(recipe: Recipe) -> dict[str, str]:

@@ -63,7 +63,7 @@ class TorchBackend:
         self.settings, self.tokenizer, self.group = recipe.train, tokenizer, group
         self.model = load_model(recipe, base, hardware)
         self._lora = {name.replace(".default.", "."): p for name, p in self.model.named_parameters() if p.requires_grad}
-        self._stepper = Stepper(self.model, checkpointing=recipe.train.checkpointing)
+        self._stepper = Stepper(self.model, checkpointing=recipe.train.checkpointing is True)
         if self._stepper.obstacle:
             group.say(f"Prefixes cannot be shared with {self._stepper.obstacle}, so each row runs by itself")
         self.optimiser = torch.optim.AdamW(
@@ -158,7 +158,8 @@ class PlannedTrainer(SFTTrainer):
 
     def _wrap_model(self, model: Any, *args: Any, **options: Any) -> Any:
         # Any wrapper keeps DistributedDataParallel off, whose hooks expect one backward pass a step.
-        return torch.nn.ModuleList([model])
+        # The trainer searches this one for parameters several times a step, which in a whole model is slow.
+        return torch.nn.ParameterList(parameter for parameter in model.parameters() if parameter.requires_grad)
 
     def _send_telemetry(self) -> None:
         """TRL would tell the Hub about the model and the hardware."""

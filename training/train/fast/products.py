@@ -6,11 +6,6 @@ import torch
 from torch import Tensor
 
 
-def cpu_has_bfloat16() -> bool:
-    """With instructions of its own, bfloat16 is twice as fast as float32. Without, it is several times slower."""
-    return onednn_is_faster() and torch.cpu._is_avx512_bf16_supported()
-
-
 @cache
 def onednn_is_faster() -> bool:
     """Torch gives float32 products to MKL, which leaves AVX-512 unused on AMD processors. oneDNN uses it."""
