@@ -110,7 +110,7 @@ def test_a_fork_adds_only_its_own_turns_as_targets(built, rows):
 def test_native_rows_keep_the_tools_in_the_base_models_template(built, rows, tokenizer):
     trace = session(
         call("Bash", "denied", failed=True, command="rm -rf build"),
-        call("Bash", "clean", command="git status", timeout=5),
+        call("Bash", "clean", timeout=5, command="git status"),
         call("WebFetch", None, url="https://example.com"),
     )
     trace.messages.insert(0, Message("system", "You are careful."))

@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, cast
 
+import msgspec
+
 from python_vibe.errors import UserError
 from python_vibe.formats import prompt
 from python_vibe.formats.context import CountTokens, clip
@@ -71,7 +73,9 @@ def row_maker(trace: Trace, count: CountTokens) -> Callable[[list[Turn]], Row]:
 
 
 def _call_stand_ins(call: Call, number: int) -> list[Turn]:
-    function = _strings_mapped({"name": call.name, "arguments": call.arguments}, prompt.neutralise)
+    # Ollama's templates write arguments with sorted keys, and the served prompt must equal the trained one.
+    arguments = msgspec.to_builtins(call.arguments, order="sorted")
+    function = _strings_mapped({"name": call.name, "arguments": arguments}, prompt.neutralise)
     made, result = _call_messages(
         prompt.neutralise(call.remark), function, prompt.neutralise(call.result or ""), number
     )

@@ -9,8 +9,11 @@ from python_vibe.formats.trace import Message, Trace
 from training.dataset.stats import Unusable
 
 SOURCES = frozenset({"python-vibe", "synthetic"})
-# The kind of a trace that is an ordinary chat, with no action.
-PLAIN = "plain"
+
+
+def is_plain(trace: Trace) -> bool:
+    """Whether a synthetic trace is an ordinary chat, with no action."""
+    return trace.source == "synthetic" and not any(message.tool_calls for message in trace.messages)
 
 
 def plain_turns(trace: Trace, no_loss: Counter[str]) -> list[Turn]:

@@ -31,7 +31,7 @@ class RowMaker:
         no_loss: Counter[str] = Counter()
         count = lru_cache(maxsize=None)(self._count)
         make_row: MakeRow = _plain_row
-        if trace.kind == recorded.PLAIN:
+        if recorded.is_plain(trace):
             turns = recorded.plain_turns(trace, no_loss)
             if size(turns, count) > self._stats.max_length:
                 raise Unusable(TOO_LONG)
