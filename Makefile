@@ -7,7 +7,7 @@ ARGS ?=
 BIN := .venv/bin
 EXTRAS := embedded,cuda,mlx,search,dev
 
-.PHONY: demo test lint data train train-everyday export eval bench install
+.PHONY: demo test lint data train train-everyday export eval publish bench install
 
 demo: install
 	@$(BIN)/python -m training.demo $(ARGS)
@@ -35,6 +35,9 @@ export: install
 
 eval: install
 	$(BIN)/python -m training.evaluate --model $(RUN)/export $(ARGS)
+
+publish: install
+	$(BIN)/python -m training.publish $(ARGS)
 
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)

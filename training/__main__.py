@@ -8,6 +8,9 @@ STAGES = {
     "train": "train a LoRA adapter from a recipe",
     "export": "merge an adapter into a GGUF file with a Modelfile",
     "evaluate": "score a model, and its base, on held-out tasks",
+    "report": "write one HTML page about a dataset or a run",
+    "publish": "upload a run or a dataset to the Hugging Face Hub",
+    "doctor": "show what this machine has, and the recipe that fits it",
     "demo": "run the whole path at a small size, on the project's own samples",
 }
 
