@@ -20,6 +20,7 @@ from python_vibe.errors import UserError, require
 from python_vibe.files import read_text, sha256_of, write_atomic
 from training.bundled import bundled
 from training.evaluate.gate import EVALUATION
+from training.evaluate.suites import DEMO_KINDS
 from training.export.folder import gguf_name
 from training.recipe import Recipe, load_recipe
 
@@ -49,6 +50,7 @@ def stages(recipe_name: str, recipe: Recipe) -> list[Stage]:
     gguf = export / gguf_name(recipe, QUANT)
     code = [Path(python_vibe.__file__).parent, Path(__file__).parent]
     synth = ["stdlib", "--count", recipe.data.synthetic, "--seed", recipe.train.seed, "--out", synthetic]
+    synth += ["--kind", *DEMO_KINDS]
     return [
         Stage("collect", [samples, "--out", collected], [samples, *code], [collected]),
         Stage("synth", synth, code, [synthetic]),
@@ -60,7 +62,12 @@ def stages(recipe_name: str, recipe: Recipe) -> list[Stage]:
         ),
         Stage("train", [recipe_name, "--data", dataset, "--out", adapter, "--overwrite"], [rows], [weights]),
         Stage("export", [adapter, "--out", export, "--quant", QUANT], [weights, *code], [gguf, export / "Modelfile"]),
-        Stage("evaluate", ["--model", export], [gguf, bundled("eval"), *code], [export / EVALUATION]),
+        Stage(
+            "evaluate",
+            ["--model", export, "--suite", "demo", "--baselines", "base"],
+            [gguf, bundled("eval"), *code],
+            [export / EVALUATION],
+        ),
     ]
 
 
