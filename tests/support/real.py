@@ -42,3 +42,10 @@ def public_samples(folder):
     if not path.exists():
         pytest.skip(f"no public samples at ../shared/{folder}")
     return path
+
+
+def need_sandbox():
+    from python_vibe.safety import sandbox
+
+    if not sandbox.available():
+        missing("no sandbox works here")

@@ -1,20 +1,20 @@
 import json
-import re
 from collections import Counter
 from random import Random
 
 import pytest
 
-from python_vibe.errors import UserError
-from python_vibe.formats.protocol import Action
+from python_vibe.errors import UsageError, UserError
 from python_vibe.formats.trace import Message, Trace, read_traces, write_traces
-from training.evaluate.suites import bundled_suites, load_suite
-from training.synth import make
+from python_vibe.safety import sandbox
+from tests.support.scripted import ScriptedEngine, act
+from training.synth import make, replay
 from training.synth.__main__ import main
-from training.synth.kinds import KINDS, constant, locate, misspelt
-from training.synth.projects import Project
+from training.synth.draw import Draw
+from training.synth.kinds import constant
 from training.synth.script import Lesson
 from training.synth.sources import find_source
+from training.synth.steps import done, patch
 
 MODULE = '''\
 GREETING = "héllo"; RETRIES: int = 3
@@ -40,61 +40,70 @@ def synth(source, out, *options):
     return list(read_traces(out))
 
 
-def test_every_kind_is_made_from_the_standard_library_and_the_seed_decides_all(tmp_path):
-    traces = synth("stdlib", tmp_path / "a.jsonl", "--count", "12")
-    assert Counter(trace.kind for trace in traces) == dict.fromkeys(KINDS, 4)
-    assert {(trace.source, trace.outcome, trace.licence) for trace in traces} == {("synthetic", "success", "PSF-2.0")}
-    assert synth("stdlib", tmp_path / "b.jsonl", "--count", "12") == traces
-    assert synth("stdlib", tmp_path / "b.jsonl", "--count", "12", "--seed", "1") != traces
+def test_the_seed_decides_all_however_many_processes_work(tmp_path, monkeypatch):
+    options = ["--count", "12", "--kind", "locate", "Rename", "explain"]
+    traces = synth("json", tmp_path / "a.jsonl", *options)
+    assert Counter(trace.kind for trace in traces) == {"locate": 4, "rename": 4, "explain": 4}
+    assert synth("json", tmp_path / "b.jsonl", *options, "--seed", "1") != traces
+    monkeypatch.setattr(make, "PARALLEL_FROM", 1)
+    assert synth("json", tmp_path / "b.jsonl", *options) == traces
 
 
-def test_a_patch_copies_only_what_the_runner_showed(tmp_path):
-    patches = 0
-    for trace in synth("json", tmp_path / "out.jsonl", "--count", "24"):
-        shown = ""
-        for message in trace.messages:
-            shown += message.content
-            for fields in (call.arguments() for call in message.tool_calls if call.name == "patch"):
-                assert fields["Path"] in shown
-                assert fields["Find"] in shown
-                patches += 1
-    assert patches >= 8
-
-
-def test_a_small_tree_gives_what_it_can_redacted_and_is_left_untouched(tree, tmp_path, capsys):
-    traces = synth(tree, tmp_path / "out.jsonl", "--count", "500", "--json")
-    assert json.loads(capsys.readouterr().out)["traces"] == len(traces) < 500
-    assert {trace.kind for trace in traces} == set(KINDS)
+def test_a_small_tree_gives_what_it_can_redacted_and_is_left_untouched(tree, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("training.synth.draw.Draw.chance", lambda self, share: False)
+    traces = synth(tree, tmp_path / "out.jsonl", "--count", "20", "--kind", "locate", "--json")
+    assert json.loads(capsys.readouterr().out)["traces"] == len(traces) == 1
+    assert "def describe" in traces[0].messages[0].content
     assert "analytical-engines" not in (tmp_path / "out.jsonl").read_text(encoding="utf-8")
     assert sorted(path.name for path in tree.iterdir()) == ["broken.py", "people.py"]
     assert (tree / "people.py").read_text(encoding="utf-8") == MODULE
 
 
 def test_a_bom_and_crlf_change_nothing(tree, tmp_path):
-    clean = synth(tree, tmp_path / "out.jsonl", "--count", "4")
+    options = ["--count", "4", "--kind", "locate", "misspelt"]
+    clean = synth(tree, tmp_path / "out.jsonl", *options)
     (tree / "people.py").write_text(MODULE, encoding="utf-8-sig", newline="\r\n")
-    windows = tree.rename(tmp_path / "copy").rename(tmp_path / "elsewhere")
-    assert [t.messages for t in synth(windows, tmp_path / "out.jsonl", "--count", "4")] == [t.messages for t in clean]
+    windows = tree.rename(tmp_path / "elsewhere")
+    assert [t.messages for t in synth(windows, tmp_path / "out.jsonl", *options)] == [t.messages for t in clean]
 
 
-def test_a_script_that_makes_the_wrong_change_is_dropped():
-    lesson = constant.lesson(Project({"a.py": "LIMIT = 3\n"}, "a.py", "a.py"), Random(0))
+def test_a_script_that_makes_the_wrong_change_is_dropped(tree):
+    class Settings(Draw):
+        def chance(self, share):
+            return share == 0.4
+
+    lesson = constant.lesson(Settings(find_source(str(tree / "people.py")), "train", Random(1), Random(1)))
+    ((path, _),) = lesson.case.solution.items()
 
     def wrong(shown):
-        yield Action("patch", {"Path": "a.py", "Find": "LIMIT = 3", "Replace": "LIMIT = -1"})
-        yield Action("done", {"Summary": "Changed it."})
+        yield patch(path, "import sys", "import sys, json")
+        yield done("Changed it.")
 
     dropped = Counter()
-    assert make.replay(lesson, dropped) is not None
-    assert make.replay(Lesson(lesson.case, wrong), dropped) is None
+    assert replay.replay(lesson, Random(0), dropped)
+    assert replay.replay(Lesson(lesson.case, wrong, ""), Random(0), dropped) is None
     assert dropped == {"check failed": 1}
 
 
-def test_no_wording_is_that_of_an_evaluation_task():
-    requests = [case.request for name in bundled_suites() for case in load_suite(name).cases]
-    for template in (*locate.WORDINGS, *constant.WORDINGS, *misspelt.WORDINGS):
-        pattern = r"\S+".join(map(re.escape, re.split(r"\{\w+\}", template.rstrip(".?"))))
-        assert not [request for request in requests if re.fullmatch(pattern + "[.?]?", request, re.IGNORECASE)]
+def test_only_a_teachers_verified_successes_are_kept(tree):
+    class Asks(ScriptedEngine):
+        def generate(self, request, on_text=None):
+            return ScriptedEngine(act("ask", Summary="Which one?")).generate(request)
+
+    dropped = Counter()
+    traces = list(make.make_traces([find_source(str(tree))], 3, 0, dropped, ["vague", "constant"], Asks()))
+    assert [trace.kind for trace in traces] == ["vague"] * 3
+    assert {trace.model for trace in traces} == {Asks().name}
+    assert dropped["teacher failed"] > 0
+
+
+def test_with_no_sandbox_no_code_is_run_and_the_other_kinds_are_made(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sandbox, "available", lambda: False)
+    monkeypatch.setattr(sandbox, "run", lambda *_, **__: pytest.fail("ran code"))
+    monkeypatch.setattr(replay, "DRAWS", 20)
+    traces = synth("json", tmp_path / "out.jsonl", "--count", "3", "--kind", "logic", "locate")
+    assert [trace.kind for trace in traces] == ["locate"] * 3
+    assert "no sandbox" in capsys.readouterr().err
 
 
 def test_collected_traces_are_never_overwritten(tree, tmp_path):
@@ -105,9 +114,11 @@ def test_collected_traces_are_never_overwritten(tree, tmp_path):
     assert list(read_traces(tmp_path / "traces.jsonl")) == collected
 
 
-def test_source_with_no_tasks_is_an_error_and_writes_nothing(tree, tmp_path):
+def test_a_wrong_source_or_kind_is_an_error_and_writes_nothing(tree, tmp_path):
     with pytest.raises(UserError, match="neither a path nor"):
         find_source("no/such/folder")
-    with pytest.raises(UserError, match="no task could be made"):
+    with pytest.raises(UserError, match="that parses"):
         synth(tree / "broken.py", tmp_path / "out.jsonl")
+    with pytest.raises(UsageError, match="no kind poem"):
+        synth(tree, tmp_path / "out.jsonl", "--kind", "poem")
     assert [path.name for path in tmp_path.iterdir()] == ["tree"]

@@ -29,7 +29,7 @@ class Draw:
     source: Source
     split: Split
     rng: Random
-    # Decides the form of a task. It repeats while the code is drawn again, so that forms which seldom fit keep their share.
+    # Decides a task's form. It repeats while the code is drawn again, so forms that seldom fit keep their share.
     form: Random
 
     def chance(self, share: float) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 from python_vibe.errors import UserError
 from python_vibe.project.workspace import Workspace
 from python_vibe.secrets import is_secret_file
+from training.synth.modules import statements
 from training.synth.splits import Split, split_of
 
 STANDARD_LIBRARY = "stdlib"
@@ -52,8 +53,8 @@ def find_source(name: str) -> Source:
     else:
         raise UserError(f"{name} is neither a path nor an installed package. Name a folder of Python source.")
     modules = sorted(file for file in source.modules if file.endswith(".py") and not is_secret_file(Path(file)))
-    if not modules:
-        raise UserError(f"{name} holds no Python files. Name a folder of Python source.")
+    if not any(statements(source.root / module) for module in modules):
+        raise UserError(f"{name} holds no Python file that parses. Name a folder of Python source.")
     return Source(source.name, source.licence, source.root, modules)
 
 

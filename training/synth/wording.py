@@ -10,7 +10,7 @@ from random import Random
 OPENERS = (
     "Hi! ", "Quick one: ", "ok ", "Next: ", "Sorry to bother you. ", "One more thing. ", "hey, ", "Before we merge: ",
     "I have 5 minutes. ", "This came up in ticket 412. ", "A colleague asked me about this. ", "We ship tomorrow. ",
-    "I just cloned the project. ", "A customer wrote in today. ", "Morning. ", "so ", "TODO: ", "Last thing for today. ",
+    "I just cloned the project. ", "A customer wrote in today. ", "Morning. ", "so ", "TODO: ", "Last one for today. ",
 )  # fmt: skip
 CLOSERS = (
     " Thanks!", " thx", " Please be quick.", " That's all.", " Nothing else, please.", " Keep it short.", " (urgent)",

@@ -2,13 +2,13 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from random import Random
 from typing import NamedTuple
 
 WORDS = (
-    "apple", "kiwi", "Bob", "level", "cat", "Hello", "sun", "data", "red", "Paris", "noon", "tea", "go", "banana", "Ann",
-    "river", "ab", "WOW", "map", "stone", "Eve", "blue", "python", "a", "green", "ok",
+    "apple", "kiwi", "Bob", "level", "cat", "Hello", "sun", "data", "red", "Paris", "noon", "tea", "go", "banana",
+    "Ann", "river", "ab", "WOW", "map", "stone", "Eve", "blue", "python", "a", "green", "ok",
 )  # fmt: skip
 PATHS = ("src/app.py", "notes.txt", "a/b/c.csv", "logs/old.log", "img/cat.png", "setup.cfg", "/tmp/x.json", "lib/io.py")
 
@@ -45,37 +45,28 @@ def module_text(exercises: Sequence[Exercise]) -> str:
     return "\n\n".join(filter(None, [imports, *(item.code for item in exercises)]))
 
 
-def value(kind: str, rng: Random) -> object:
-    """A short argument: a small model must be able to work out the result."""
-    few = rng.randint(2, 4)
-    match kind.split():
-        case ["int"]:
-            return rng.choice([0, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 9, 10, 10, 12, 20, 100, -1, -4])
-        case ["count"]:
-            return rng.randint(1, 5)
-        case ["ints"]:
-            return [rng.choice([0, 1, 1, 2, 2, 3, 3, 4, 5, 6, 8, 10, 12, -1, -2]) for _ in range(few)]
-        case ["word"]:
-            return rng.choice(WORDS)
-        case ["letter"]:
-            return rng.choice("aeonbl")
-        case ["words"]:
-            return rng.choices(WORDS, k=min(few, 3))
-        case ["text"]:
-            return rng.choice(["", "", "", " "]) + " ".join(rng.choices(WORDS, k=few - 1))
-        case ["joined", separator]:
-            return separator.join(rng.choices(WORDS, k=2))
-        case ["path"]:
-            return rng.choice(PATHS)
-        case ["mapping"]:
-            return {key: rng.randint(0, 9) for key in rng.sample("abc", 2)}
-        case ["key"]:
-            return rng.choice("abc")
-        case ["records", field]:
-            return [{field: rng.randint(0, 9)} for _ in range(2)]
-    raise ValueError(kind)
+# Short arguments, since a small model must be able to work out the result. A kind may be followed by a detail.
+_VALUES: dict[str, Callable[[Random, str], object]] = {
+    "int": lambda rng, _: rng.choice([0, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 9, 10, 10, 12, 20, 100, -1, -4]),
+    "count": lambda rng, _: rng.randint(1, 5),
+    "ints": lambda rng, _: rng.choices([0, 1, 1, 2, 2, 3, 3, 4, 5, 6, 8, 10, 12, -1, -2], k=rng.randint(2, 4)),
+    "word": lambda rng, _: rng.choice(WORDS),
+    "letter": lambda rng, _: rng.choice("aeonbl"),
+    "words": lambda rng, _: rng.choices(WORDS, k=rng.randint(2, 3)),
+    "text": lambda rng, _: rng.choice(["", "", "", " "]) + " ".join(rng.choices(WORDS, k=rng.randint(1, 3))),
+    "joined": lambda rng, separator: separator.join(rng.choices(WORDS, k=2)),
+    "path": lambda rng, _: rng.choice(PATHS),
+    "mapping": lambda rng, _: {key: rng.randint(0, 9) for key in rng.sample("abc", 2)},
+    "key": lambda rng, _: rng.choice("abc"),
+    "records": lambda rng, field: [{field: rng.randint(0, 9)} for _ in range(2)],
+}
+
+
+def _value(kind: str, rng: Random) -> object:
+    name, _, detail = kind.partition(" ")
+    return _VALUES[name](rng, detail)
 
 
 def calls_of(kinds: Sequence[str], rng: Random, count: int) -> tuple[str, ...]:
-    written = (", ".join(repr(value(kind, rng)) for kind in kinds).replace("'", '"') for _ in range(count))
+    written = (", ".join(repr(_value(kind, rng)) for kind in kinds).replace("'", '"') for _ in range(count))
     return tuple(dict.fromkeys(written))

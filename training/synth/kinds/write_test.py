@@ -45,7 +45,6 @@ def lesson(draw: Draw) -> Lesson:
         yield from run_tests(passing=True)
         yield done(f"Added a test of {name}. It passes.")
 
-    gutted = (project.path, exercise.code, f"def {name}(*args, **options):\n    return None\n")
-    check = f"assert project.tests_pass() and project.tests_catch{gutted!r}"
+    check = f"assert project.tests_pass() and project.tests_need({project.path!r}, {name!r})"
     case = Case(exercise.code, "write-test", request, project.files | PYTEST_SETTINGS, (), {path: text}, check)
     return Lesson(case, script, project.origin)

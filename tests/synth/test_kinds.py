@@ -1,0 +1,100 @@
+import re
+import sys
+from collections import Counter
+from random import Random
+
+import pytest
+
+from tests.support.real import need_sandbox
+from training.cases import judge
+from training.evaluate.suites import load_suite
+from training.synth import replay, script
+from training.synth.exercises import catalogue
+from training.synth.kinds import KINDS
+from training.synth.make import ALL_KINDS, make_tasks
+from training.synth.sources import default_sources
+from training.synth.splits import share_of
+
+SPLITS = ("train", "dev", "test")
+
+
+@pytest.fixture(scope="module")
+def made():
+    need_sandbox()
+    return list(make_tasks(default_sources(), ALL_KINDS, 3 * len(ALL_KINDS), "train", 7, Counter()))
+
+
+def wordings():
+    modules = [sys.modules[lesson.__module__] for lesson in KINDS.values()]
+    lists = [value for module in modules for name, value in vars(module).items() if name.isupper()]
+    return [value for value in lists if isinstance(value, tuple) and all(" " in str(item) for item in value)]
+
+
+def test_every_kind_is_made_and_names_its_source_and_licence(made):
+    assert Counter(item.trace.kind for item in made) == dict.fromkeys(ALL_KINDS, 3)
+    assert {(item.trace.project.partition("/")[0], item.trace.licence) for item in made} == {
+        ("stdlib", "PSF-2.0"),
+        ("catalogue", "MIT"),
+    }
+
+
+def test_a_patch_copies_only_what_has_been_in_view(made):
+    patches = 0
+    for item in made:
+        shown = ""
+        for message in item.trace.messages:
+            for call in message.tool_calls:
+                if call.name == "patch" and not message.failed:
+                    assert call.arguments()["Path"] in shown
+                    assert call.arguments().get("Find", "") in shown
+                    patches += 1
+                shown += "\n".join(call.arguments().values())
+            shown += message.content
+    assert patches >= 15
+
+
+def test_a_claim_of_success_with_no_work_solves_nothing(made):
+    for case in (item.case for item in made if item.case):
+        assert not judge(case, case.files, "done", "Done.").solved, case.request
+
+
+def test_a_slip_misses_carries_no_loss_and_is_put_right(monkeypatch):
+    monkeypatch.setattr(script, "SLIPS", 1)
+    (source,) = default_sources()
+    trace = replay.make(replay.Job("rename", "train", "slips"), [source.part("train")]).trace
+    pairs = list(zip(trace.messages[1::2], trace.messages[2::2], strict=False))
+    wrong = [(reply.tool_calls[0].name, result.content) for reply, result in pairs if reply.failed]
+    assert ("grep", "No matches") in wrong
+    assert any(name == "patch" and "Find is not in the file" in result for name, result in wrong)
+    assert not any(result.failed for reply, result in pairs if not reply.failed)
+
+
+def test_a_wrong_fix_leaves_the_test_red_and_carries_no_loss(monkeypatch):
+    need_sandbox()
+    monkeypatch.setattr("training.synth.draw.Draw.chance", lambda self, share: share == 0.25)
+    monkeypatch.setattr(script, "SLIPS", 0)
+    sources = [source.part("train") for source in default_sources()]
+    traces = (replay.make(replay.Job("logic", "train", str(seed)), sources).trace for seed in range(20))
+    trace = next(trace for trace in traces if any(message.failed for message in trace.messages))
+    at = next(at for at, message in enumerate(trace.messages) if message.failed)
+    assert trace.messages[at + 1].content.startswith("Wrote")
+    assert trace.messages[at + 3].content.startswith("Exit 1")
+
+
+def test_the_splits_share_no_module_function_or_wording():
+    (source,) = default_sources()
+    modules = [set(source.part(split).modules) for split in SPLITS]
+    rng = Random(0)
+    functions = [{catalogue.exercise(rng, split).bare for _ in range(400)} for split in SPLITS]
+    phrases = [{text for templates in wordings() for text in share_of(templates, split)} for split in SPLITS]
+    for train, dev, test in (modules, functions, phrases):
+        assert train and dev and test
+        assert not train & (dev | test) and not dev & test
+
+
+def test_no_wording_is_that_of_a_written_evaluation_task():
+    requests = [case.request for case in load_suite("written").cases]
+    for template in (text for templates in wordings() for text in share_of(templates, "train")):
+        escaped = re.sub(r"[.?*+\[\]]", lambda match: f"\\{match[0]}", template.rstrip(".?"))
+        pattern = re.sub(r"{\w+}", lambda _: r"\S+", escaped) + "[.?]?"
+        assert not [request for request in requests if re.fullmatch(pattern, request, re.IGNORECASE)], template
