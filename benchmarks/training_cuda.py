@@ -19,7 +19,7 @@ from tests.support.tiny import tiny_model, tiny_tokenizer
 from training.train.hardware import cuda_precision
 
 TESTS = Path(__file__).parents[1] / "tests" / "cuda"
-WARM_UP = 5
+WARM_UP = 4
 QWEN_HALF_BILLION = {
     "num_hidden_layers": 24,
     "hidden_size": 896,
@@ -41,18 +41,23 @@ def save_random_model(folder: Path) -> Path:
     return folder
 
 
-def trl_settings(size: int) -> list[Setting]:
-    """Liger's come last, because it patches transformers for the rest of the process."""
+def trl_settings(size: int, compiled: bool) -> list[Setting]:
+    """Liger comes last, because it patches transformers for the rest of the process."""
     attentions = ["sdpa", "flex_attention", *["flash_attention_2"] * bool(find_spec("flash_attn"))]
-    plain = [Setting(size), *(Setting(size, attention, ("padding_free",)) for attention in attentions)]
-    liger = [replace(setting, options=(*setting.options, "use_liger_kernel")) for setting in plain]
-    return [Setting(size // 2), *plain, *liger * bool(find_spec("liger_kernel"))]
+    options = ["torch_compile"] * compiled + ["use_liger_kernel"] * bool(find_spec("liger_kernel"))
+    return [
+        Setting(size // 2),
+        Setting(size),
+        *(Setting(size, attention, ("padding_free",)) for attention in attentions),
+        *(Setting(size, options=(option,)) for option in options),
+    ]
 
 
-def compare(rows: str, job: Job) -> list[list[str]]:
+def compare(rows: str, job: Job, compiled: bool) -> list[list[str]]:
     jobs = [replace(job, quantisation=quantisation) for quantisation in ("nf4", "none")]
     ours = run([replace(jobs[0], checkpointing=True), *jobs])
-    trl = run([replace(each, setting=setting) for setting in trl_settings(job.rows_a_step) for each in jobs])
+    settings = trl_settings(job.rows_a_step, compiled)
+    trl = run([replace(each, setting=setting) for setting in settings for each in jobs])
     return [
         table_row(rows, side, fastest(other for other in trl if other.job.quantisation == side.job.quantisation))
         for side in ours
@@ -65,14 +70,15 @@ def benchmark(args: argparse.Namespace, scratch: Path) -> None:
     for number, rows in enumerate([*args.rows, *args.data]):
         say(f"Rows: {rows}")
         job = prepare(rows, model, args.steps, WARM_UP, scratch / str(number))
-        table += compare(rows, replace(job, precision=precision))
+        table += compare(rows, replace(job, precision=precision), args.compile)
     print_table(HEADER, table)
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}")
 
 
 def main() -> int:
     parser = Parser(description=__doc__, example="python -m benchmarks.training_cuda --rows shared")
-    add_row_options(parser, steps=20)
+    add_row_options(parser, steps=12)
+    parser.add_argument("--compile", action="store_true", help="try TRL with torch.compile too, which takes minutes")
     args = parser.parse_args()
     if not torch.cuda.is_available():
         raise UserError("torch finds no CUDA device. For the CPU, run: python -m benchmarks.training")

@@ -44,7 +44,7 @@ def with_small_cpu(monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     monkeypatch.setattr("torch.get_num_threads", lambda: 1)
     monkeypatch.setattr("torch.cpu._is_avx512_bf16_supported", lambda: False)
-    monkeypatch.setattr(hardware, "_host_memory", lambda: 16 * GIB)
+    monkeypatch.setattr(hardware, "host_memory", lambda: 16 * GIB)
 
 
 def with_mac(monkeypatch, gib):

@@ -74,6 +74,13 @@ def learning_rate(settings: Train, step: int, total: int) -> float:
     return settings.learning_rate * (settings.final_rate + (1 - settings.final_rate) * cosine)
 
 
+def steps_of(plan: Sequence[Sequence[int]], examples: Sequence[Example], settings: Train) -> list[Step]:
+    return [
+        Step([examples[index] for index in indices], learning_rate(settings, number, len(plan)))
+        for number, indices in enumerate(plan)
+    ]
+
+
 def start_afresh(backend: Backend, seed: int) -> None:
     """LoRA's usual start (A uniform, B zero), drawn here so that every back end and process gets the same one."""
     generator = np.random.default_rng(seed)

@@ -9,11 +9,14 @@ from typing import Literal
 from python_vibe.errors import UserError, require
 from training.recipe import Recipe
 
-# Sustained operations a second while training. The CPU figures are measured; the others are guesses from data sheets.
+# Sustained operations a second while training. The CPU figures and CUDA's bfloat16 (on an H100) are
+# measured; the others are guesses from data sheets.
 TORCH_CORE_SPEED = {"bfloat16": 130e9, "float32": 70e9}
 MLX_CPU_SPEED = 2e9
 CUDA_UNIT_SPEED = {"bfloat16": 300e9, "float16": 200e9, "float32": 80e9}
 APPLE_SPEED = {"Ultra": 14e12, "Max": 8e12, "Pro": 4e12, "": 2e12}
+# On a CPU, passes of up to this many tokens run side by side, one a core. Longer ones take turns, to bound memory.
+WORKER_TOKENS = 1024
 # Casting an MLX base would round the scales of its quantised weights.
 AS_STORED = "precision as stored"
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
@@ -26,6 +29,7 @@ class Hardware:
     memory: float
     speed: float
     precision: str
+    workers: int = 1
 
 
 def has_cuda() -> bool:
@@ -49,6 +53,14 @@ def detect(recipe: Recipe, stored: str = "float32") -> Hardware:
     return hardware if recipe.train.precision == "auto" else replace(hardware, precision=recipe.train.precision)
 
 
+def accelerator() -> Hardware | None:
+    """The GPU that torch or MLX can use, if there is one."""
+    if has_cuda():
+        return _for_torch("auto", "float32")
+    found = _for_mlx() if find_spec("mlx_lm") else None
+    return found if found and found.kind == "metal" else None
+
+
 def cuda_precision(capability: tuple[int, int]) -> str:
     """bfloat16 came with Ampere, and fast float16 with Volta."""
     return "bfloat16" if capability >= (8, 0) else "float16" if capability >= (7, 0) else "float32"
@@ -63,7 +75,7 @@ def _for_torch(wanted: str, stored: str) -> Hardware:
         name = f"CPU, {threads} thread{'s' * (threads > 1)}"
         # A float32 base is not rounded to it unasked.
         best = "bfloat16" if stored == "bfloat16" and cpu_has_bfloat16() else "float32"
-        return Hardware("cpu", name, _host_memory(), threads * TORCH_CORE_SPEED[best], best)
+        return Hardware("cpu", name, host_memory(), threads * TORCH_CORE_SPEED[best], best, threads)
     card = torch.cuda.get_device_properties(torch.cuda.current_device())
     best = cuda_precision((card.major, card.minor))
     if wanted == "bfloat16" != best:
@@ -81,13 +93,13 @@ def _for_mlx() -> Hardware:
     import mlx.core as mx
 
     if not mx.metal.is_available():
-        return Hardware("cpu", "CPU with MLX", _host_memory(), MLX_CPU_SPEED, "float32")
+        return Hardware("cpu", "CPU with MLX", host_memory(), MLX_CPU_SPEED, "float32")
     chip = mx.device_info()
     speed = next(speed for grade, speed in APPLE_SPEED.items() if grade in chip["device_name"])
     return Hardware("metal", chip["device_name"], chip["max_recommended_working_set_size"], speed, AS_STORED)
 
 
-def _host_memory() -> float:
+def host_memory() -> float:
     """What each process on this machine can have."""
     import psutil
 

@@ -42,14 +42,6 @@ class Tree:
     sources: list[int] = field(default_factory=list)
     targets: list[int] = field(default_factory=list)
 
-    def ends(self) -> list[int]:
-        """The attention mask in one list: token i sees token j when j <= i < ends[j]."""
-        ends = [0] * len(self.tokens)
-        for branch in self.branches:
-            for index in branch.path:
-                ends[index] = branch.own.stop
-        return ends
-
 
 def prefix_tree(examples: Sequence[Example]) -> Tree:
     tree = Tree()

@@ -1,6 +1,7 @@
 """Estimating memory, disk and time, and refusing a hopeless run before anything is downloaded."""
 
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from python_vibe.console import duration
 from python_vibe.errors import UserError, require
 from training.base_model import has_weights
 from training.recipe import Recipe, bundled_recipes, load_recipe
-from training.train.hardware import Hardware, detect
+from training.train.hardware import WORKER_TOKENS, Hardware, detect
 from training.train.shapes import KNOWN, Shape, shape_of
 
 GB = 1e9
@@ -54,7 +55,8 @@ def check(recipe: Recipe, workload: Workload, out: Path, processes: int = 1) -> 
         raise UserError("MLX trains in one process. Run the command without torchrun or accelerate launch.")
     found = estimate(recipe, shape, detect(recipe, shape.stored), workload, processes)
     if problem := _hopeless(recipe, found):
-        raise UserError(f"{problem}{_alternative(recipe, workload, processes)}")
+        fit = largest_that_fits(lambda other: workload, processes)
+        raise UserError(problem + (f" A recipe that fits: python -m training.train {fit[0]}" if fit else ""))
     if recipe.quantisation == "nf4":
         require("cuda", "bitsandbytes")
     _check_disk(found, out)
@@ -84,7 +86,8 @@ def _memory(recipe: Recipe, shape: Shape, hardware: Hardware, row: float, checkp
     # Weights, gradients and two moments; where the device shares the host's memory, a checkpoint's copies too.
     lora = shape.lora(recipe.lora.rank) * 4 * (4 if hardware.kind == "cuda" else 10)
     # MLX fills each pass with as many rows as fit in max_length.
-    tokens = recipe.max_length if recipe.backend == "mlx" else row
+    side_by_side = min(hardware.workers, recipe.train.batch_size) * min(row, WORKER_TOKENS)
+    tokens = recipe.max_length if recipe.backend == "mlx" else max(row, side_by_side)
     layer = tokens * (8 * shape.hidden + 3 * shape.intermediate) * width
     if recipe.backend == "mlx":
         layer += shape.heads * tokens * row * width  # its backward pass holds the attention scores
@@ -117,19 +120,19 @@ def less_memory(recipe: Recipe) -> str:
     return f"{first}lower max_length from {recipe.max_length}"
 
 
-def _alternative(refused: Recipe, workload: Workload, processes: int) -> str:
-    """Names the bundled recipe with the largest model that would fit."""
+def largest_that_fits(workload: Callable[[Recipe], Workload], processes: int = 1) -> tuple[str, Estimate] | None:
+    """The bundled recipe with the largest model that this machine can train, by name."""
     recipes = {name: load_recipe(name) for name in bundled_recipes()}
-    known = [(name, recipe) for name, recipe in recipes.items() if recipe.base_model in KNOWN and recipe != refused]
+    known = [(name, recipe) for name, recipe in recipes.items() if recipe.base_model in KNOWN]
     for name, recipe in sorted(known, key=lambda pair: -KNOWN[pair[1].base_model].body):
         shape = KNOWN[recipe.base_model]
         try:
-            found = estimate(recipe, shape, detect(recipe, shape.stored), workload, processes)
+            found = estimate(recipe, shape, detect(recipe, shape.stored), workload(recipe), processes)
         except UserError:
             continue
         if not _hopeless(recipe, found):
-            return f" A recipe that fits: python -m training.train {name}"
-    return ""
+            return name, found
+    return None
 
 
 def _check_disk(found: Estimate, out: Path) -> None:

@@ -21,7 +21,7 @@ from training.manifest import Manifest
 from training.recipe import Recipe
 from training.train import preflight
 from training.train.adapter import Adapter, write_mlx, write_peft
-from training.train.backend import OUT_OF_MEMORY, Backend, Step, Tensors, learning_rate
+from training.train.backend import OUT_OF_MEMORY, Backend, Tensors, steps_of
 from training.train.checkpoint import Checkpoint
 from training.train.data import data_folder, ensure_data, expected_workload, is_fresh
 from training.train.folder import MLX, AdapterFolder
@@ -107,10 +107,7 @@ def _prepare(manifest: Manifest, data: Path, folder: AdapterFolder, hardware: Ha
     if examples.too_long:
         group.say(f"Dropped {examples.too_long} of the rows for being longer than max_length ({recipe.max_length})")
     plan = plan_steps(examples.train, recipe.train.batch_size, recipe.train.epochs, recipe.train.seed)
-    steps = [
-        Step([examples.train[index] for index in indices], learning_rate(recipe.train, number, len(plan)))
-        for number, indices in enumerate(plan)
-    ]
+    steps = steps_of(plan, examples.train, recipe.train)
     group.say(f"Training on {len(examples.train)} rows in {len(steps)} steps, validating on {len(examples.valid)}")
     backend = _load_backend(recipe, fetch(recipe.base_model, manifest.base_revision), tokenizer, hardware, group)
     monitor = Monitor(backend, steps, examples.valid, folder, group)

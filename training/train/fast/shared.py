@@ -12,11 +12,10 @@ from training.train.fast.head import cross_entropy
 from training.train.fast.modules import PassState, fast_decoder
 from training.train.fast.passes import Pass, split
 from training.train.fast.workers import Workers, available_workers, deal
+from training.train.hardware import WORKER_TOKENS
 
 # On a CPU a longer pass is no faster.
 CPU_TOKENS = 384
-# Longer passes take turns instead of running side by side, so that memory does not grow with the number of cores.
-WORKER_TOKENS = 1024
 GPU_TOKENS = 16384
 # The part of a GPU's memory, after the weights, that a pass's activations may fill.
 GPU_SHARE = 0.3
