@@ -7,7 +7,7 @@ ARGS ?=
 BIN := .venv/bin
 EXTRAS := embedded,cuda,mlx,search,dev
 
-.PHONY: demo test lint data train train-everyday export eval publish bench install
+.PHONY: demo test lint data train train-everyday export eval publish bench doctor install
 
 demo: install
 	@$(BIN)/python -m training.demo $(ARGS)
@@ -21,7 +21,7 @@ lint: install
 	$(BIN)/mypy
 
 data: install
-	$(BIN)/python -m training.collect --out data/traces.jsonl
+	$(BIN)/python -m training.collect --if-any --out data/traces.jsonl
 	$(BIN)/python -m training.train.data $(RECIPE) $(ARGS)
 
 train: install
@@ -41,6 +41,9 @@ publish: install
 
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)
+
+doctor: install
+	@$(BIN)/python -m training.doctor $(ARGS)
 
 install: .venv/installed
 
