@@ -11,6 +11,7 @@ from python_vibe.console import exit_status
 from python_vibe.errors import UserError
 from python_vibe.formats.prompt import turn
 from tests.support.cli import need_sandbox, scripted_model
+from tests.support.exports import exported, save_adapter
 from tests.support.scripted import ScriptedEngine, act
 from tests.support.suites import fake_export
 from training.evaluate import contenders
@@ -98,6 +99,29 @@ def test_a_partial_run_leaves_the_verdict_and_the_transcripts_alone(evaluate, gg
     assert (read_evaluation(gguf), read_transcripts(gguf)) == before
 
 
+@pytest.mark.parametrize(("value", "message"), [("3", "passes on the untouched"), ("9", "fails on the reference")])
+def test_a_users_unsound_check_stops_the_run(gguf, suite, capsys, value, message):
+    need_sandbox()
+    suite.write_text(suite.read_text().replace("== 8", f"== {value}"))
+    assert exit_status(partial(main, ["--model", str(gguf), "--suite", str(suite)])) == 1
+    assert f"the check of task limit {message}" in capsys.readouterr().err
+
+
+def test_a_real_export_is_compared_with_its_own_base_once(tiny_qwen, suite, tmp_path, capsys):
+    save_adapter(tiny_qwen, tmp_path / "run")
+    gguf = exported(tmp_path / "run")
+    suite.write_text("max_steps = 1\nmax_reply_tokens = 8" + suite.read_text())
+    for _ in range(2):
+        capsys.readouterr()
+        assert main(["--model", str(gguf), "--suite", str(suite)]) == 0
+    assert capsys.readouterr().err.count("2 of 2 results are from an earlier run") == 3
+    evaluation = read_evaluation(gguf)
+    assert not evaluation.passed
+    assert {label: found.steps.mean for label, found in evaluation.suites[0].totals.items()} == dict.fromkeys(
+        ("one-shot", "base", "tuned"), 1
+    )
+
+
 def test_a_servers_results_are_not_reused_since_its_model_may_have_changed(suite, capsys):
     need_sandbox()
     with scripted_model(*GOOD, *BAD) as (flags, _):
@@ -110,12 +134,12 @@ def test_a_servers_results_are_not_reused_since_its_model_may_have_changed(suite
     ("flags", "status", "message"),
     [
         (["--suite", "nope"], 1, "no suite nope"),
-        (["--suite", "written"], 1, "no model at"),
+        (["--model", "absent"], 1, "no model at"),
         (["--suite", "written", "--kind", "nope"], 2, "locate, explain"),
         (["--limit", "0"], 2, "above zero"),
     ],
 )
-def test_a_wrong_call_gets_one_line(capsys, flags, status, message):
-    assert exit_status(partial(main, ["--model", "absent", *flags])) == status
+def test_a_wrong_call_gets_one_line(gguf, capsys, flags, status, message):
+    assert exit_status(partial(main, ["--model", str(gguf), *flags])) == status
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line

@@ -9,8 +9,10 @@ from python_vibe.formats.prompt import turn
 from tests.support.cli import need_sandbox
 from tests.support.real import public_samples
 from tests.support.scripted import ScriptedEngine
+from training.cases import Case
 from training.evaluate.engines import Capped
 from training.evaluate.methods import one_shot, plain_code
+from training.evaluate.methods.excerpts import excerpts
 from training.evaluate.suites import load_suite
 
 CASES = {case.id: case for case in load_suite("written").cases}
@@ -119,3 +121,12 @@ def test_humanevals_own_solutions_pass():
         reply = block(problem["prompt"] + problem["canonical_solution"])
         assert plain_code.solve(case, ScriptedEngine(reply), 1).solved, case.id
         assert not plain_code.solve(case, ScriptedEngine(block(problem["prompt"])), 1).solved
+
+
+def test_of_a_long_file_the_part_that_matters_is_shown():
+    text = "".join(f"def step_{number}():\n    return {number}\n\n\n" for number in range(200))
+    files = {"long.py": text, "other.py": "unrelated = 1\n" * 200}
+    (question,) = excerpts(Case("", "", "Where is step_100?", {"long.py": text}, ("401",)))
+    assert ("401| def step_100():" in question, "step_50" in question) == (True, False)
+    change, _ = excerpts(Case("", "", "Fix the bug", files, (), {"long.py": text.replace("return 150", "return 0")}))
+    assert ("return 150" in change, "step_50" in change) == (True, False)

@@ -6,7 +6,7 @@ from python_vibe.errors import UserError
 from tests.support.cli import need_sandbox
 from tests.support.scripted import ScriptedEngine
 from tests.support.suites import SUITE
-from training.cases import Case, fresh_copy, is_changed_rightly, is_right_answer, judge
+from training.cases import Case, is_right_answer, why_unsound
 from training.evaluate.methods import review
 from training.evaluate.suite import select
 from training.evaluate.suite_file import SuiteFile, read_toml
@@ -21,9 +21,7 @@ WRITTEN = load_suite("written")
 def test_each_check_fails_untouched_and_passes_on_its_reference(case):
     need_sandbox()
     assert case.check
-    with fresh_copy(case.files) as root:
-        assert not is_changed_rightly(case, root, case.files)
-    assert judge(case, case.files | case.solution, "done", "").solved
+    assert why_unsound(case) == ""
 
 
 def test_each_question_takes_its_example_and_no_echo_dump_or_answer_to_another_kind():
@@ -67,9 +65,7 @@ def test_the_standard_suite_has_150_tasks_and_a_third_are_written_apart(monkeypa
 def test_each_generated_check_fails_untouched_and_passes_on_its_reference():
     need_sandbox()
     for case in (case for case in held_out.held_out_cases("dev", 1) if case.solution):
-        with fresh_copy(case.files) as root:
-            assert not is_changed_rightly(case, root, case.files), case.id
-        assert judge(case, case.files | case.solution, "done", "").solved, case.id
+        assert why_unsound(case) == "", case.id
 
 
 def test_each_planted_bug_is_on_the_one_line_that_differs_from_the_sound_code():

@@ -1,7 +1,7 @@
 """A case is a request, a project and a way to tell whether it was met. Synthesis and evaluation judge alike."""
 
 from training.cases.answers import is_right_answer
-from training.cases.attempts import Attempt, Unattended, attempt, fresh_copy, judge
+from training.cases.attempts import Attempt, Unattended, attempt, fresh_copy, judge, why_unsound
 from training.cases.case import Case, write_files
 from training.cases.checks import is_changed_rightly, passes
 from training.cases.edits import has_unwanted_edit, is_test
@@ -18,5 +18,6 @@ __all__ = [
     "is_test",
     "judge",
     "passes",
+    "why_unsound",
     "write_files",
 ]

@@ -74,6 +74,14 @@ def judge(case: Case, after: Mapping[str, str], stop: str, summary: str) -> Judg
         return Judgement(is_changed_rightly(case, root, after), False)
 
 
+def why_unsound(case: Case) -> str:
+    """What is wrong with the check of a change, if anything."""
+    with fresh_copy(case.files) as root:
+        if is_changed_rightly(case, root, case.files):
+            return "passes on the untouched project"
+    return "" if judge(case, case.files | case.solution, "done", "").solved else "fails on the reference solution"
+
+
 @contextmanager
 def fresh_copy(files: Mapping[str, str]) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="python-vibe-", ignore_cleanup_errors=True) as folder:

@@ -19,6 +19,7 @@ _WEIGHTS = ("*.gguf", "*.safetensors", "*config.json", "mlx/*.safetensors")
 
 @dataclass(frozen=True)
 class Contender:
+    # For a model that is one file, that file's SHA-256.
     identity: str
     # False where the same identity may stand for other weights tomorrow, as a server's name for a model does.
     fixed: bool

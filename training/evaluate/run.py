@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from python_vibe.console import say
-from python_vibe.errors import UserError
-from python_vibe.files import sha256_of
+from python_vibe.console import progress, say
+from python_vibe.errors import UserError, require
 from python_vibe.safety import sandbox
+from training.cases import why_unsound
 from training.evaluate.compare import compare
 from training.evaluate.contenders import base_of, exported, named
 from training.evaluate.figures import SuiteFigures, figures_of
@@ -40,12 +40,16 @@ class Report:
 
 
 def evaluate(options: Options) -> Report:
-    model, export = named(options.model, options.base_url), exported(options.model)
-    digest = sha256_of(export[0]) if export else ""
+    gguf, _ = exported(options.model) or (None, None)
+    model = named(str(gguf or options.model), options.base_url)
+    if not model.fixed:
+        # A wrong name should fail now, not after the tasks are made.
+        with model.open():
+            pass
     suites = load_suites(options.suite)
     if filtered := bool(options.kinds or options.limit):
         suites = select(suites, options.kinds, options.limit)
-    _check_sandbox(suites)
+    _check_judge(suites)
     base = None
     if options.baselines != "none":
         base = named(options.base, options.base_url) if options.base else base_of(options.model)
@@ -54,17 +58,25 @@ def evaluate(options: Options) -> Report:
     )
     figures = list(map(figures_of, suites, results))
     gate = None
-    if export and options.grammar and not (filtered or options.base):
+    if gguf and options.grammar and not (filtered or options.base):
         for found, columns in zip(figures, results, strict=True):
-            store_transcripts(export[0], Transcripts(gguf_sha256=digest, figures=found, results=columns))
+            store_transcripts(gguf, Transcripts(gguf_sha256=model.identity, figures=found, results=columns))
         if base and all(suite.counts for suite in suites):
-            gate = store_evaluation(export[0], digest, figures)
+            gate = store_evaluation(gguf, model.identity, figures)
     return Report(figures, results, gate)
 
 
-def _check_sandbox(suites: list[Suite]) -> None:
-    if sandbox.available():
-        return
-    if any(suite.method == "code" for suite in suites):
-        raise UserError("this suite runs a model's code, and no sandbox works here. On Linux, install bubblewrap.")
-    say("There is no sandbox here, so changes are compared with the reference solutions instead of being run.")
+def _check_judge(suites: list[Suite]) -> None:
+    """Stop before any model runs if the scores would be wrong."""
+    if not sandbox.available():
+        if any(suite.method == "code" for suite in suites):
+            raise UserError("this suite runs a model's code, and no sandbox works here. On Linux, install bubblewrap.")
+        say("There is no sandbox here, so changes are compared with the reference solutions instead of being run.")
+    elif any(suite.bundled and suite.method == "agent" for suite in suites):
+        require("train", "pytest")
+    changes = [case for suite in suites if not suite.bundled for case in suite.cases if case.solution]
+    with progress("trying the suite's checks", len(changes)) as advance:
+        for case in changes:
+            if fault := why_unsound(case):
+                raise UserError(f"the check of task {case.id} {fault}. Correct the task.")
+            advance()

@@ -22,10 +22,11 @@ class Drawn(NamedTuple):
 
 
 DEFAULT = "standard"
+DEMO_KINDS = ("locate", "constant", "misspelt", "rename", "logic", "add-function")
 _STANDARD = ("generated", "written")
 _DRAWN = {
     "generated": Drawn("test", 10),
-    "demo": Drawn("test", 6, ("locate", "constant", "misspelt", "rename", "logic", "add-function")),
+    "demo": Drawn("test", 6, DEMO_KINDS),
     "dev": Drawn("dev", 6),
 }
 _READERS = {"written": read_suite, "review-100": read_planted}
