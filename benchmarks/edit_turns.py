@@ -4,14 +4,19 @@ Each turn of each conversation goes to both, one after the other. Both are warm 
 turn's time includes reading whatever is new in its prompt.
 """
 
+import colorsys
+import fnmatch
+import inspect
+import shlex
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from benchmarks.measure import print_table
 from python_vibe.console import Parser, exit_status, positive
@@ -19,13 +24,20 @@ from python_vibe.engines import open_engine
 from python_vibe.engines.base import Engine, OnText, Reply, Request
 from python_vibe.engines.endpoint import Endpoint
 from python_vibe.errors import UserError
-from python_vibe.formats.prompt import SYSTEM, turn
+from python_vibe.formats import results
+from python_vibe.formats.prompt import SYSTEM, Turn, opening, turn
+from python_vibe.formats.protocol import Action, render
 from tests.support.ollama import ollama_server
 from training.cases import attempt
-from training.evaluate.scores import Capped
+from training.evaluate.engines import Capped
 from training.evaluate.suites import load_suite
 
 NAME = "edit-turns"
+# A small model rarely rewrites a whole file unasked, so it is shown one copy and asked for more.
+EXAMPLE = shlex.join
+COPIED = (colorsys.rgb_to_hsv, shlex.quote, colorsys.rgb_to_hls, fnmatch.filter)
+# The threads of the side that has just finished spin for a moment.
+PAUSE_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -42,23 +54,36 @@ class SideBySide:
 
     def __init__(self, engine: Engine, ollama: Endpoint) -> None:
         self.name, self.context_size, self.count_tokens = engine.name, engine.context_size, engine.count_tokens
+        self.tuned = engine.tuned
         self._engine, self._ollama = engine, ollama
         self.timings: list[Timing] = []
 
     def generate(self, request: Request, on_text: OnText | None = None) -> Reply:
         options = {"temperature": request.temperature, "num_predict": request.max_tokens}
-        started = time.perf_counter()
-        reply = self._engine.generate(request, on_text)
-        between = time.perf_counter()
         body = {"model": NAME, "messages": request.turns, "stream": False, "options": options}
-        (theirs,) = self._ollama.events("/api/chat", body)
-        seconds = between - started, time.perf_counter() - between
+        reply, our_seconds = timed(lambda: self._engine.generate(request, on_text))
+        (theirs,), their_seconds = timed(lambda: list(self._ollama.events("/api/chat", body)))
         same = theirs["message"]["content"].strip() == reply.text.strip()
-        self.timings.append(Timing(reply, *seconds, theirs["eval_count"], same))
+        self.timings.append(Timing(reply, our_seconds, their_seconds, theirs["eval_count"], same))
         return reply
 
     def close(self) -> None:
         self._engine.close()
+
+
+def timed(work: Callable[[], Any]) -> tuple[Any, float]:
+    time.sleep(PAUSE_SECONDS)
+    started = time.perf_counter()
+    return work(), time.perf_counter() - started
+
+
+def copying(function: Callable[..., object]) -> list[Turn]:
+    """A request to copy a file that holds `function`, and the right reply."""
+    name, source = function.__name__, inspect.getsource(function).rstrip()
+    request = opening(f"Create backup/{name}.py as an exact copy of [{name}.py]", question=False)
+    code = results.excerpt(f"{name}.py", 1, source.splitlines())
+    reply = render(Action("edit", {"Path": f"backup/{name}.py", "Content": source}))
+    return [turn("user", f"{request}\n\n{code}"), turn("assistant", reply)]
 
 
 @contextmanager
@@ -84,19 +109,24 @@ def row(label: str, timings: list[Timing]) -> list[object]:
 def main(argv: list[str] | None = None) -> int:
     parser = Parser(description=__doc__, example="python -m benchmarks.edit_turns --model adapters/demo/export")
     parser.add_argument("--model", type=Path, default=Path("adapters/demo/export"), help="an export folder")
-    parser.add_argument("--suite", default="basic", help="whose change tasks make the conversations")
-    parser.add_argument("--tasks", type=positive, help="use only this many, spread over the suite")
+    parser.add_argument("--suite", default="dev", help="whose change tasks make the conversations")
+    parser.add_argument("--tasks", type=positive, default=20, help="how many, spread over the suite")
     args = parser.parse_args(argv)
     suite = load_suite(args.suite)
     cases = [case for case in suite.cases if case.solution]
     with warm_pair(args.model) as pair:
-        for case in cases[:: max(1, len(cases) // (args.tasks or len(cases)))][: args.tasks]:
+        for case in cases[:: max(1, len(cases) // args.tasks)][: args.tasks]:
             attempt(case, Capped(pair, suite.max_reply_tokens), suite.max_steps)
-    edits = [t for t in pair.timings if t.reply.text.startswith(("Action: patch", "Action: edit"))]
+        turns, pair.timings = pair.timings, []
+        for function in COPIED:
+            pair.generate(Request([turn("system", SYSTEM), *copying(EXAMPLE), copying(function)[0]], 400, action=True))
+    edits = [t for t in turns if t.reply.text.startswith(("Action: patch", "Action: edit"))]
     groups = {
-        "edit turns": edits,
-        "edit turns with equal replies": [t for t in edits if t.same],
-        "all turns": pair.timings,
+        "short edit turns": edits,
+        "those with equal replies": [t for t in edits if t.same],
+        "all turns of those tasks": turns,
+        "copying a file": pair.timings,
+        "copying, with equal replies": [t for t in pair.timings if t.same],
     }
     header = ["", "equal replies", "tokens, ours / Ollama", "ours, s", "Ollama, s", "speed-up"]
     print_table(header, [row(label, timings) for label, timings in groups.items() if timings])

@@ -13,6 +13,7 @@ PYTEST = [
     "--continue-on-collection-errors",
 ]
 _NO_TESTS = 5
+_WHOLE_SUITE = re.compile(r"(?:python3? -m )?pytest(?: -q| --tb=short)*")
 _TEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test|tests?)\.py$")
 _PYTEST_FAILURE = re.compile(r"^(?:FAILED|ERROR) (\S.*)", re.MULTILINE)
 _PYTEST_COUNTS = re.compile(r"^[= ]*+((?:\d+ [a-z ]++(?:, )?)++)", re.MULTILINE)
@@ -65,6 +66,17 @@ class Suite:
         return report
 
 
+def whole_report(argv: list[str], completed: Completed) -> Report | None:
+    """The report of someone else's run of the whole suite, unless the project's settings may have hidden a failure."""
+    if not _WHOLE_SUITE.fullmatch(" ".join(argv)) or completed.status not in (0, 1):
+        return None
+    report = _from_pytest(completed.output)
+    counted = sum(map(int, re.findall(r"(\d+) (?:failed|error)", _counts(completed.output))))
+    stopped_early = "stopping after" in completed.output
+    whole = counted == len(report.failing) and bool(counted) == bool(completed.status) and not stopped_early
+    return report if whole and report.ran else None
+
+
 def _with_file(test: str) -> set[str]:
     """pytest names a file that does not load by its path, and unittest by the last part of its module's name."""
     file = test.partition("::")[0]
@@ -74,9 +86,14 @@ def _with_file(test: str) -> set[str]:
 def _from_pytest(output: str) -> Report:
     summary = output.rpartition("short test summary info")[2]
     failing = frozenset(line.partition(" - ")[0].strip() for line in _PYTEST_FAILURE.findall(summary))
-    counts = [line for line in _PYTEST_COUNTS.findall(summary) if re.search("passed|failed|error|skipped", line)]
-    passed = re.search(r"(\d+) passed", counts[-1]) if counts else None
+    passed = re.search(r"(\d+) passed", _counts(output))
     return Report(failing, int(passed[1]) if passed else 0, output)
+
+
+def _counts(output: str) -> str:
+    """pytest's closing line, such as `1 failed, 2 passed`."""
+    lines = _PYTEST_COUNTS.findall(output.rpartition("short test summary info")[2])
+    return next((line for line in reversed(lines) if re.search("passed|failed|error|skipped", line)), "")
 
 
 def _from_unittest(output: str) -> Report:

@@ -46,6 +46,7 @@ class SupervisedTools:
         testing = allowlist.runs_tests(argv)
         with workspace.safeguarding(supervisor.on_note) if testing else workspace.watching(supervisor.on_diff):
             completed = self._execute(argv)
+        self.verifier.after_command(argv, completed)
         return results.exited(completed.status, completed.output + ("\nTimed out" if completed.timed_out else ""))
 
     def answer(self, question: str) -> str | None:

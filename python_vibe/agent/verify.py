@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from python_vibe.agent.suite import EVERYTHING, Report, Suite
+from python_vibe.agent.suite import EVERYTHING, Report, Suite, whole_report
 from python_vibe.agent.task import Tests
 from python_vibe.formats import results
 from python_vibe.project.imports import stranded
@@ -38,6 +38,11 @@ class Verifier:
         self._started = False
         self._baseline: Report | None = None
         self._verdicts: dict[object, Verdict] = {}
+        self._latest: tuple[object, Report | None] = (None, None)
+
+    def after_command(self, argv: list[str], completed: Completed) -> None:
+        """The model's own run of the suite stands in for ours, until anything else is written or run."""
+        self._latest = self._workspace.edits, whole_report(argv, completed)
 
     def before_change(self) -> None:
         """Learn which tests fail already, the first time that a change is about to be made.
@@ -83,6 +88,9 @@ class Verifier:
         return results.undefined(names) if names else ""
 
     def _run_tests(self) -> Report | None:
+        edits, report = self._latest
+        if report and edits == self._workspace.edits:
+            return report
         return self._suite.run(list_files(self._workspace.root))
 
     def _judge(self, now: Report | None) -> Verdict:

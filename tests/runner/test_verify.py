@@ -141,3 +141,16 @@ def test_a_src_layout_is_tested_though_it_is_not_installed(tmp_path):
     write_files(tmp_path, {"src/pkg/__init__.py": "X = 1\n", "tests/test_x.py": test})
     patch = act("patch", Path="src/pkg/__init__.py", Find="1", Replace="2")
     assert run_script(tmp_path, patch, DONE)[0].tests == "passed"
+
+
+@pytest.mark.parametrize(("options", "runs"), [("", 2), ("-x", 4), ("-rN", 4), ("-qq", 4)])
+def test_the_models_own_test_run_is_reused_unless_it_may_hide_a_failure(tmp_path, options, runs):
+    files = {
+        "calc.py": "def double(x):\n    return x * 2\n",
+        "pytest.ini": f"[pytest]\naddopts = {options}\n",
+        "test_b.py": "import calc\ndef test_old(): assert 0\ndef test_double(): assert calc.double(2) == 4\n",
+    }
+    supervisor, test = Approving(), act("run", Argv="python -m pytest -q --tb=short")
+    outcome, _ = run_script(write_files(tmp_path, files), test, BREAK, test, DONE, supervisor=supervisor, max_steps=4)
+    assert outcome.reason.endswith("Tests now fail: test_b.py::test_double")
+    assert len(supervisor.commands) == runs
