@@ -64,7 +64,8 @@ class Repo:
         return revision if revision in self.commits else self.head
 
     def commit(self, files):
-        self.commits[hashlib.sha1(f"{self.name} {len(self.commits)}".encode()).hexdigest()] = dict(files)
+        summary = repr([*self.commits, *(path + oid_of(path, data) for path, data in sorted(files.items()))])
+        self.commits[hashlib.sha1(summary.encode()).hexdigest()] = dict(files)
 
 
 class Hub:

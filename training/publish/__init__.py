@@ -1,0 +1,1 @@
+"""Publishing a run, a dataset or traces to the Hugging Face Hub."""
