@@ -4,6 +4,7 @@ from functools import cache
 
 from python_vibe.secrets.assignments import assignment_rules
 from python_vibe.secrets.disguises import Detector
+from python_vibe.secrets.labels import label_rules
 from python_vibe.secrets.paths import is_secret_file
 from python_vibe.secrets.places import place_rules
 from python_vibe.secrets.private_keys import private_key_rules
@@ -15,7 +16,7 @@ __all__ = ["Finding", "credential_rules", "find_secrets", "is_secret_file"]
 
 def credential_rules() -> list[Rule]:
     """The most specific first."""
-    return [*private_key_rules(), *vendor_rules(), *place_rules(), *assignment_rules()]
+    return [*private_key_rules(), *vendor_rules(), *place_rules(), *assignment_rules(), *label_rules()]
 
 
 def find_secrets(text: str) -> list[Finding]:

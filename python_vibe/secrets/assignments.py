@@ -4,14 +4,15 @@ from re import Match
 
 from python_vibe.secrets.names import Hint, hint_of, holds_secret
 from python_vibe.secrets.scanner import Rule, Span, compiled, match_at
-from python_vibe.secrets.values import is_code, is_example, is_random
+from python_vibe.secrets.values import is_code, is_example, is_random, wordiness
 
 _QUOTE = "[\"'`\0]"
 _NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 _NAME_LIMIT = 48
+_JUDGED = 100
 
 # Cues. Names that are common in ordinary code must be followed by a longer value to be worth a look.
-_STRONG = r"(?i:pass(?:word|wd|wort|phrase|code)?|pwd?|psk|secret|api[_ -]?key)"
+_STRONG = r"(?i:pass(?:word|wd|wort|phrase|code|key)?|pwd?|psk|secret|api[_ -]?key)"
 _WEAK = r"(?i:tokens?|keys?|secrets|passwords|auth(?:orization)?|cred(?:s|entials?)|cookie|salt|sess(?:ion)?(?:id)?)"
 _RARE = r"(?:_PAT|_pat|JWT|jwt|[?&]sig|-Signature|\.sid|hmac|HMAC|[Bb]earer|BEARER)"
 _ENDING = r"(?:[_A-Z0-9-][\w-]{0,16})?"
@@ -28,17 +29,19 @@ _LINK = rf"""(?x)[\w-]{{1,40}}(?:(?<=[Aa][Pp][Ii])\ [Kk][Ee][Yy])?(?P<name>)(?:
     {_TYPED.replace(" ", "[ ]")}(?P<typed>)
   | {_QUOTE}?:[ ]?(?:[|>][+-]?)?\r?\n[ \t]{{1,40}}(?=[^\s:]+\r?\n|{_QUOTE})
   | (?P<sign>{_SIGN})
-  | {_QUOTE}?,?\s{{1,40}}(?:\d+[\t→][ ]*)?{_QUOTE}?(?i:value|default){_QUOTE}?[ ]?[:=][ ]?(?P<paired>)
+  | (?:{_QUOTE}?,?\s{{1,40}}|{_QUOTE},)(?:\d+[\t→][ ]*)?{_QUOTE}?(?i:value|default){_QUOTE}?[ ]?[:=][ ]?(?P<paired>)
   | {_QUOTE}\]?\)?(?:,[ ]?|[ ](?:or|\|\||\?\?)[ ])(?:default=)?(?={_QUOTE})
-  | \((?={_QUOTE}) | (?P<tag>>) | :?[ ](?:is|was|to|\|\|?|\?\?):?[ ]+ | [ \t]{{1,32}}
+  | \((?={_QUOTE}) | (?P<tag>>) | :?[ ](?:is|was|to|provided|\|\|?|\?\?):?[ ]+
+  | [ \t]{{1,32}}
 )(?:(?:SecretStr|Secret|Field|String::from|Some|Fernet)?[(\[]\s{{0,40}}(?:default=)?(?=[bru]?{_QUOTE}))?"""
 _QUOTED = rf"""(?x)[bru]?(?:
     ("{{3}}|'{{3}}|["'`]){_SCHEME.replace(" ", "[ ]")}(?P<value>(?:\\.|(?!\1)[^\n\0\\])*+)(?P<closed>\1)?
-  | \0{_SCHEME.replace(" ", "[ ]")}(?P<field>[^\n\0]*+)\n?\0
+  | \0{_SCHEME.replace(" ", "[ ]")}(?P<field>[^\n\0]*+)(?:\n?\0|\Z)
 )"""
 # An unquoted value ends at white space, an escape, a closing quote or tag, or the next pair.
-_BARE = rf"{_SCHEME}((?:(?!\\+[nrt\"]|\\u001b|\\033|[\"'`](?![\w!@#$^&*])|</|[&;,][A-Za-z_]{{2,30}}=|&&)[^\s\0\x1b])++)"
-_LINE_START = r"(?:^|[\n\0])(?:[ \d]*[\t→]|[\w./-]+:(?:\d+:)?|[+-])?([ \t-]*)$"
+_BARE_END = r"\\+[nrt\"]|\\u001b|\\033|[\"'`](?![\w!@#$^&*])|</|[&;,][A-Za-z_]{2,30}=|&&"
+_BARE = rf"{_SCHEME}((?:[\w=+/!@#$%^*.-]++|(?!{_BARE_END})[^\s\0\x1b])++)"
+_LINE_START = r"(?:^|[\n\0])(?:[ \d]*[\t→]|[\w./-]+:(?:\d+:)?|[+-])?([ \t-]*)\Z"
 _COOKIE_ATTRIBUTES = {"path", "domain", "expires", "max-age", "samesite"}
 
 
@@ -48,12 +51,14 @@ def assignment_rules() -> list[Rule]:
         rf"{_TYPED}[\w(=]{{0,16}}{_QUOTE}",
         rf" ?= ?\(\n {{1,24}}{_QUOTE}",
         rf"{_QUOTE}?: ?(?:[|>][+-]?)?\r?\n {{1,24}}[^\s:]{{8}}",
-        rf"{_QUOTE}?,?\s{{1,24}}(?:\d{{1,5}}[\t?] {{0,24}})?{_QUOTE}?(?i:value|default){_QUOTE}? ?[:=]",
+        rf"(?:{_QUOTE}?,?\s{{1,24}}|{_QUOTE},)(?:\d{{1,5}}[\t?] {{0,24}})?{_QUOTE}?(?i:value|default){_QUOTE}? ?[:=]",
         rf"{_QUOTE}\]?\)?(?:, ?| (?:or|\|\||\?\?) )(?:default=)?{_QUOTE}[^\s\0]{{6}}",
         rf"(?:\(| (?:is|was|to|\|\|?|\?\?):? |[ \t]{{1,24}}){_QUOTE}[^\s\0]{{6}}",
         # After a mere space, a value needs a digit, a symbol or odd capitals early on, or this would match most prose.
-        r"(?:>| (?:is|was|to|\|):? |[ \t]{1,24})(?:[^\s\0]{0,10}(?:[\d!@$%^&]|[a-z][A-Z])[^\s\0]{2}|[^\s\0]{5,10}[\d!])",
+        r"(?:>| (?:is|was|to|provided|\|):? |[ \t]{1,24})"
+        r"(?:[^\s\0]{0,10}(?:[\d!@$%^&]|[a-z][A-Z])[^\s\0]{2}|[^\s\0]{5,10}[\d!])",
         r">[^\s\0<]{4}",
+        r"(?: is|[ \t]) ?(?:[a-z]{3,10}-[a-z]{3,10}-|[a-z]{14})[a-z]",
     )
     cue = (
         f"{_STRONG}{_ENDING}{_SIGN}{_ANYTHING}|(?:{_WEAK}|{_RARE}){_ENDING}{_SIGN}{_OPAQUE}"
@@ -73,7 +78,8 @@ def _read_assignment(text: str, at: int) -> list[Span]:
     before = text[max(at - _NAME_LIMIT, 0) : at]
     start = at - len(before) + len(before.rstrip(_NAME_CHARACTERS))
     name = text[start : link.end("name")]
-    hint = hint_of(name)
+    lead = text[max(start - 60, 0) : start]
+    hint = _hint_in_place(name, lead)
     if not hint or (link["tag"] and text[start - 1 : start] not in "<:"):
         return []
     if name.lower() == "pass" and not link["sign"]:
@@ -83,16 +89,29 @@ def _read_assignment(text: str, at: int) -> list[Span]:
         return [quoted.span("value" if quoted["field"] is None else "field")]
     if compiled(rf"[bfru]?{_QUOTE}|\w+:`").match(text, link.end()):
         return []
-    lead = text[max(start - 60, 0) : start]
 
     def is_secret(match: Match[str]) -> bool:
-        value = _trimmed(match[1], lead)
-        if len(value) < 4 or is_code(value):
+        value = _trimmed(match[1][:_JUDGED], lead)
+        if len(value) < 4 or text.startswith("::", link.end() - 1) or _is_cookie(name, value):
+            return False
+        # In an env file, brackets and dots are just part of an irregular value.
+        if is_code(value) and not (name.isupper() and link["sign"] == "=" and wordiness(value) < 0.5):
             return False
         return holds_secret(hint, value, literal=_is_setting(link, name, lead, match))
 
     bare = match_at(_BARE, text, link.end(), is_secret)
     return [(bare.start(1), bare.start(1) + len(_trimmed(bare[1], lead)))] if bare else []
+
+
+def _hint_in_place(name: str, lead: str) -> Hint:
+    """A bare `key` says little, but the words before it may say more."""
+    hint = hint_of(name)
+    if hint != Hint.KEY or name.lower() != "key":
+        return hint
+    if lead.endswith(" ") and lead.strip() and hint_of(f"{lead.split()[-1]}_key") == Hint.SECRET:
+        return Hint.SECRET
+    known = name == "KEY" or compiled(r"(?i)(?:\b(?:my|this|your) |login\(|username\W.*)\Z").search(lead)
+    return Hint.TOKEN if known else hint
 
 
 def _is_quoted_secret(match: Match[str], hint: Hint, assigned: bool, name: str) -> bool:
@@ -103,15 +122,19 @@ def _is_quoted_secret(match: Match[str], hint: Hint, assigned: bool, name: str) 
         # In `input("Password: ").strip()` the quote closes a string. A value that a log cut short has no closing one.
         if compiled(r"\)(?:$|[\s.,:;)])|[,;] |\.[a-z]+\(|\s").match(value):
             return False
-        if not match["closed"] and not compiled(r"[\w+/=-]{12,}").fullmatch(value):
+        if not match["closed"] and not compiled(r"[\w+/=-]{12,}|\S{200,}").fullmatch(value):
             return False
     return holds_secret(hint, value, literal=assigned or name.startswith("--"))
+
+
+def _is_cookie(name: str, value: str) -> bool:
+    return name.lower() in ("cookie", "set-cookie") and "=" in value.rstrip("=")
 
 
 def _trimmed(value: str, lead: str) -> str:
     """Without what follows it in a query, a connection string, a call or a sentence."""
     if lead.endswith(("?", "&")):
-        value = compiled("[&#<>]").split(value, 1)[0]
+        value = compiled("[&#]|</").split(value, 1)[0]
     elif lead.endswith(";"):
         value = value.partition(";")[0]
     return value.rstrip(",;.:)]}>\\|")

@@ -10,17 +10,18 @@ from itertools import accumulate
 from python_vibe.secrets.scanner import EDGE, Finding, Rule, Scanner, Span, compiled, merge
 
 # JSON in a string in JSON, percent-encoded, is three layers.
-_LAYERS = 4
+_LAYERS = 6
 _ESCAPE = (
     r"(\x1b(?:\[[\d;?]{0,40}[A-Za-z]|\(B)|\\(?:(?:e|033|x1[bB]|u001[bB])\[[\d;]{0,40}[mK]|[nrt\"'/\\]|u[0-9a-fA-F]{4}"
-    r"|x[2-7][0-9a-fA-F])|%(?:[2-7][0-9a-fA-F]|0[9ADad])|&(?:quot|amp|apos|lt|gt|#\d\d|#x[2-7]\w);)"
+    r"|x[2-7][0-9a-fA-F])|%(?:[2-7][0-9a-fA-F]|0[9ADad])|&(?:quot|amp|apos|lt|gt|#\d\d|#x(?:[2-7]\w|0?[AaDd]));)"
 )
 _ESCAPE_MARKS = "\\\x1b%&"
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 # Three ASCII characters in base64. Random text passes one time in ten.
 _ASCII_QUAD = "[CDI-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589][A-Za-z0-9+/_-]"
-# Only from its first line, so that no part is decoded many times.
-_BLOB = r"(?<![\w+/-]{24})(?<![\w+/]{60}\n)(?<![\w+/]{60}\r\n)(?:[\w+/]{60,76}\r?\n(?=[\w+/]{60}|[\w+/]+=*(?:[\r\n\0]|$)))*[\w+/-]+={0,2}"
+_BLOB = r"(?<![\w+/-]{24})(?:[\w+/]{60,76}\r?\n[ \t]{0,24}(?=[\w+/]{60}|[\w+/]+=*(?:[\r\n\0]|$)))*[\w+/-]+={0,2}"
+# A blob is read from its first line only, so that no part is decoded many times.
+_EARLIER_LINE = r"[ \t]{0,24}\n\r?[\w+/]{60}"
 
 
 class Detector:
@@ -50,6 +51,8 @@ class Detector:
         return [*findings, *_mapped_back(hidden, parts, sizes, lines[0][0])] if hidden else findings
 
     def _read_base64(self, text: str, at: int) -> list[Span]:
+        if compiled(_EARLIER_LINE).match(text[max(at - 86, 0) : at][::-1]):
+            return []
         blob = compiled(_BLOB).match(text, at)
         return [blob.span()] if blob and self.find(from_base64(blob[0])) else []
 

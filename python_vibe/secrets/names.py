@@ -4,7 +4,7 @@ from enum import IntEnum
 from functools import lru_cache
 
 from python_vibe.secrets.scanner import compiled
-from python_vibe.secrets.values import is_example, is_random, words
+from python_vibe.secrets.values import is_example, is_random, wordiness, words
 
 
 class Hint(IntEnum):
@@ -23,16 +23,17 @@ _HINTS = (
         Hint.NONE,
         r"(?:\b|_)(?:public|pub|publishable|site|cache|foreign|sort|partition|idempotency|object|row|lookup|storage_path"
         r"|page|next|continuation|cursor|sync|eos|bos|pad|unk|sep|cls|mask|start|end|stop|special|thought|host|gpg"
-        r"|commit|max|min|num|is|has|use|show|no)_(?:key|token|signature|password|secret|pass)$",
+        r"|primary|commit|max|min|num|is|has|use|show|no)_(?:key|token|signature|password|secret|pass)$",
     ),
     (
         Hint.PASSWORD,
-        r"(?:pass_?(?:word|wd|wort|phrase|code)|(?:db|ssh|require|store|key|smtp|mail|ftp|admin|root|user)_?(?:pass|pwd?))$",
+        r"(?:pass_?(?:word|wd|wort|phrase|code|key)|(?:db|ssh|require|store|key|smtp|mail|ftp|admin|root|user)_?(?:pass|pwd?))$",
     ),
     (
         Hint.SECRET,
-        r"(?:secret|masterauth|(?:\b|_)(?:pass|pwd?|psk)|(?:api|access|secret|private|priv|signing|encryption|master"
-        r"|account|licen[cs]e|subscription|app|application|auth|shared|consumer|hmac|jwt|fernet|aes)_?key)$",
+        r"(?:secret(?:_phrase)?|masterauth|(?:\b|_)(?:pass|pwd?|psk)|(?:api|access|secret|private|priv|signing|encryption|master"
+        r"|account|licen[cs]e|subscription|app|application|auth|shared|consumer|hmac|jwt|fernet|aes)_?key"
+        r"|(?:api|auth|access|refresh|admin|bot)_?token)$",
     ),
     (
         Hint.TOKEN,
@@ -52,7 +53,7 @@ _DESCRIPTION = (
     r"|version|algorithm|method|mode|class|at|time|date|expiry|expires|ttl|endpoint|prompt|error|message|map)$"
 )
 _TALK = (
-    r"(?i)pass(?:word|wd|phrase)|secret|token|credential|(?<![a-z])(?:key|auth|pwd?|pass|the|is|to|of|a|an|for|or|not|be"
+    r"(?i)pass(?:w|phrase)|secret|token|credential|(?<![a-z])(?:key|auth|pwd?|pass|the|is|to|of|a|an|for|or|not|be"
     r"|must|enter|please|required|invalid|if)(?![a-z])"
 )
 # Under a bare `key`, a digest or a UUID is more often an index than a secret.
@@ -60,7 +61,7 @@ _KEY = r"(?!.{0,60}[0-9a-fA-F-]{16}|sha\d)[\w+/.-]+=*"
 _NOT_OPAQUE = r"[ \\]|\(\?|\[\^?\w-\w|(?i:abcdefghijklmnopqrstuvwxyz)|^0x\w{1,20}$"
 # A version, a date, the name of a variable, a type or a regular expression.
 _NO_PASSWORD = (
-    r"v?\d+(?:\.\d+)+|\d{4}-\d\d-\d\d.*|[A-Z]+(?:_[A-Z0-9]+)+|(?i:(?:u?int|float|utf-?|sha-?|base|md|argon|[hr]s)\d+)"
+    r"v?\d+(?:\.\d+)+|\d{4}-\d\d-\d\d.*|[A-Z]+(?:_[A-Z0-9]+)+|(?i:(?:u?int|float|utf-?|sha-?|base|md|argon|pbkdf|aes-?|[hr]s)\d+(?:-[a-z]+)?)"
     r"|.*(?:\(\?[:=!P]|\[\^?(?:a-z|A-Z|0-9)|\\[swd][+*]).*"
 )
 
@@ -77,12 +78,15 @@ def hint_of(name: str) -> Hint:
     return Hint.TOKEN if compiled(r"(?:password|secret|token|api_?key)_").search(spelt) else Hint.NONE
 
 
+@lru_cache(maxsize=1024)
 def holds_secret(hint: Hint, value: str, *, literal: bool) -> bool:
-    """Judge a value by its name's hint. `literal` says that it cannot be a variable or prose, so a plain word counts."""
+    """Judge a value by its name's hint. A `literal` cannot be a variable or prose, so a plain word counts."""
     if hint >= Hint.SECRET:
+        # No variable is spelt like correct-horse-battery.
+        literal |= hint == Hint.PASSWORD and bool(compiled("[A-Za-z]{3,}(?:-[A-Za-z]{3,}){2,}").fullmatch(value))
         fits = _fits_password(value, literal and (hint == Hint.PASSWORD or len(value) >= 8))
     elif hint == Hint.TOKEN:
-        fits = len(value) >= 10 and _is_opaque(value)
+        fits = len(value) >= 10 and (_is_opaque(value) or (literal and len(value) >= 16 and _is_no_word(value)))
     else:
         fits = hint == Hint.KEY and len(value) >= 20 and _is_opaque(value) and bool(compiled(_KEY).fullmatch(value))
     return fits and not is_example(value)
@@ -90,6 +94,13 @@ def holds_secret(hint: Hint, value: str, *, literal: bool) -> bool:
 
 def _is_opaque(value: str) -> bool:
     return value.isascii() and not compiled(_NOT_OPAQUE).search(value) and is_random(value)
+
+
+def _is_no_word(value: str) -> bool:
+    """A looser test than `_is_opaque`, for where a name already suggests a secret."""
+    if not compiled(r"(?!0x|\d+$)[A-Za-z0-9]+").fullmatch(value) or compiled(_TALK).search(value):
+        return False
+    return wordiness(value) < 0.72 and not compiled(_NOT_OPAQUE).search(value)
 
 
 def _fits_password(value: str, literal: bool) -> bool:
@@ -101,8 +112,10 @@ def _fits_password(value: str, literal: bool) -> bool:
         return literal and bool(phrase) and not compiled(_TALK).search(value)
     if compiled(r"[A-Za-z]\d|\d[A-Za-z]|\w[!@#$%^&*]+\w|[a-z][!_.-]\d\d").search(value):
         return literal or (
-            len(value) >= 6 and not compiled(r"[a-z_]*(?:_[a-z]+|pass\w*|key|secret)\d\d?").fullmatch(value)
+            len(value) >= 6 and not compiled(r"[a-z_]*(?:_[a-z]+|pass\w*|key|secret|token)\d\d?").fullmatch(value)
         )
-    if len(value) >= 8 and _is_opaque(value):
+    if (len(value) >= 8 and _is_opaque(value)) or (len(value) >= 10 and _is_no_word(value)):
         return True
-    return literal and value.isascii() and not compiled(_TALK).search(" ".join(words(value)))
+    # Without a digit, a word in another alphabet is most likely a translated label.
+    plain = value.isascii() or bool(compiled(r"\d").search(value))
+    return literal and plain and not compiled(_TALK).search(" ".join(words(value)))

@@ -14,7 +14,8 @@ _SECRET = re.compile(
       | [._]netrc | \.npmrc | \.pypirc | \.pgpass | pgpass\.conf | \.my(?:login)?\.cnf | \.htpasswd | \.git-credentials
       | \.dockercfg | \.s3cfg | \.boto | \.vault[-_](?:token|pass[^/]*) | \.terraformrc | \.databrickscfg | rclone\.conf
       | id_(?:rsa|dsa|ecdsa|ed25519)[^/]* | kubeconfig | kaggle\.json | token\.(?:json|pickle)
-      | \.?(?:secrets?|credentials)(?:\.[^/]+)?\.(?:json|ya?ml|toml|ini|txt|cfg|conf|csv|enc) | \.secrets? | \.credentials
+      | \.?(?:secrets?|credentials)(?:\.[^/]+)?\.(?:json|ya?ml|toml|ini|txt|cfg|conf|csv|enc)
+      | \.secrets? | \.credentials
       | (?:client_secret|service[-_]?account|application_default_credentials)[^/]*\.json
       | [^/]*\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|keytab|ovpn|tfvars|tfstate(?:\.backup)?)
       | \.(?:ssh|gnupg|aws|azure|secrets|password-store)/.+ | \.config/gcloud/.+

@@ -1,13 +1,13 @@
 """Secrets known by their position: in URLs, commands, calls and the credential files of common tools."""
 
 from python_vibe.secrets.names import Hint, holds_secret
-from python_vibe.secrets.scanner import Rule, pattern_rule
+from python_vibe.secrets.scanner import Rule, Span, compiled, pattern_rule
 from python_vibe.secrets.values import is_code, is_example
 
 # One word of a command, quoted or not, and what parts two words in a shell or in a list of arguments.
 _WORD = r"""(?:"([^"\n\0]+)"|'([^'\n\0]+)'|((?:(?!\\[nr"])[^\s\0"'`;])+))"""
 _GAP = r"""(?:[ =]|["'\0], ?["'\0])"""
-_FURTHER = r"(?:[^\n|;]|(?<=\\)\n){0,300}?[ \"'\0]"
+_FURTHER = r"(?:[^\n|;\s\"'\0]*+(?:[ \t\"'\0]|(?<=\\)\n)){1,48}?"
 _STRING = r"""(?:"([^"\n\0]+)"|'([^'\n\0]+)')"""
 _ACCOUNT = r"""(?:"[^"\n]{0,80}"|'[^'\n]{0,80}'|[\w.]{1,40}), ?"""
 
@@ -32,10 +32,19 @@ def _url_rules() -> list[Rule]:
     return [
         pattern_rule("url-password", r"://[\w.%+@-]{0,40}:[^\s\0]", rf"://[\w.%+@-]*:{password}", _is_password),
         pattern_rule("url-password", r"://[\w-]{16}", r"://([\w-]{16,})(?::(?:x-oauth-basic)?)?@", _is_token),
+        Rule("url-password", r"@(?:tcp|unix)\(", _read_go_address),
+        pattern_rule(
+            "query-string", r"[?&](?:key|code|appid|Signature)=[\w%+/-]{8}", r".\w+=([\w%+/.~=-]{16,})", _is_token
+        ),
         pattern_rule(
             "auth-header", r"\b(?:[Bb]earer|BEARER|Basic) [\w.~+/-]{10}", r"\w+ ([\w.~+/|:-]*[\w+/-]=*)", _is_token
         ),
     ]
+
+
+def _read_go_address(text: str, at: int) -> list[Span]:
+    account = compiled(r"\w:([^\s\0\"'`]+)\Z").search(text, max(at - 100, 0), at)
+    return [account.span(1)] if account and _is_password(account[1]) else []
 
 
 def _command_rules() -> list[Rule]:
@@ -53,6 +62,12 @@ def _command_rules() -> list[Rule]:
         flag("sqlcmd|bcp|zip|unzip|mosquitto_pub|mosquitto_sub|ipmitool", rf"{_FURTHER}-P{_GAP}{_WORD}"),
         flag("ldapsearch|ldapadd|ldapmodify", rf"{_FURTHER}-w{_GAP}{_WORD}"),
         flag("htpasswd", rf" -\w*b\w* \S+ \S+ {_WORD}"),
+        flag("smbclient|rpcclient", rf"""{_FURTHER}-U ?["']?[\w.\\/]+%([^\s\0"']+)"""),
+        flag("net", rf" user \S+ {_WORD} /add"),
+        flag("lftp", r""" -u ["']?[\w.@-]+,([^\s\0"']+)"""),
+        flag("sqlplus|expdp|impdp", r"(?: -\w)* \w+/([^\s\0]+)@"),
+        flag("rabbitmqctl", rf" (?:add_user|change_password) \S+ {_WORD}"),
+        flag("ConvertTo-SecureString", rf"(?: -String)? {_STRING}"),
         flag("ssh-keygen", rf"{_FURTHER}-[NP]{_GAP}{_WORD}"),
         flag("openssl", rf"{_FURTHER}(?:-pass(?:in|out|word)? pass:|-k ){_WORD}"),
         flag(
@@ -70,9 +85,16 @@ def _command_rules() -> list[Rule]:
 
 def _code_rules() -> list[Rule]:
     logins = r"(?:auth ?= ?\(|Auth\(|\.login\(|basic_auth\(|PlainCredentials\()"
-    sql = "IDENTIFIED (?:BY|WITH) |' identified by |(?:PASSWORD|with password) ['\"]"
+    sql = "IDENTIFIED (?:BY|WITH) |' identified by |(?:PASSWORD|(?:with|encrypted) password) ['\"]"
+    accounts = r"create_(?:super)?user\("
+    signers = r"jwt\.(?:encode|decode|sign|verify)\("
+    keyed = r"(?:Client|\.login|Fernet|hmac\.new|AES\.new)\(b?[\"']"
     return [
         pattern_rule("login-call", logins, rf"{logins}{_ACCOUNT}{_STRING}", _is_password),
+        pattern_rule("login-call", accounts, rf"{accounts}{_ACCOUNT}{_ACCOUNT}{_STRING}", _is_password),
+        pattern_rule("signing-key", signers, rf"{signers}(?:\{{[^{{}}\n]*\}}|[\w.]+), ?b?{_STRING}", _is_password),
+        pattern_rule("signing-key", rf"{keyed}[\w+/-]{{8}}", rf"{keyed}([\w+/.=-]{{16,}})[\"']", _is_token),
+        pattern_rule("sql-password", "SET PASSWORD ", rf"[^=\n]{{1,80}}= ?(?:PASSWORD\()?{_STRING}", _is_password),
         pattern_rule("sql-password", sql, rf".[\w ]{{1,70}}?{_STRING}", _is_password),
     ]
 
@@ -83,7 +105,7 @@ def _file_rules() -> list[Rule]:
         pattern_rule(
             "netrc",
             r"\blogin [^\s\0]",
-            rf"login \S+\s+(?:\d+[\t→]\s*)?password ([^\s\0]+)(?= ?[\r\n\0]|$)",
+            r"login \S+\s+(?:\d+[\t→]\s*)?password ([^\s\0]+)(?= ?[\r\n\0]| account |$)",
             _is_password,
         ),
         pattern_rule(

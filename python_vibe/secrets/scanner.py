@@ -83,10 +83,10 @@ class Scanner:
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rules = rules
-        # Testing for a word's start once, rather than in each cue, keeps the automaton's states small.
+        # Words also start after an underscore. One test for all cues keeps the automaton small.
         words = sorted(rule.cue[2:] for rule in rules if rule.cue.startswith(r"\b"))
         others = [rule.cue for rule in rules if not rule.cue.startswith(r"\b")]
-        self._any_cue = re2.compile(_narrow("|".join([rf"\b(?:{'|'.join(words)})", *others])), _options())
+        self._any_cue = re2.compile(_narrow("|".join([rf"(?:\b|_)(?:{'|'.join(words)})", *others])), _options())
 
     @cached_property
     def _each_cue(self) -> Any:
@@ -109,11 +109,12 @@ class Scanner:
                 position = max(position, ahead.pop()[1])
             if position > at + 1:
                 continue
-            for index in self._each_cue.Match(data[at : at + CUE_LIMIT]):
-                for span in self._rules[index].read(text, at):
-                    if span not in found:
-                        ahead.append(span)
-                    found[span] = min(index, found.get(span, index))
+            for start in (at, at + 1) if text[at] == "_" else (at,):
+                for index in self._each_cue.Match(data[start : start + CUE_LIMIT]) or ():
+                    for span in self._rules[index].read(text, start):
+                        if span not in found:
+                            ahead.append(span)
+                        found[span] = min(index, found.get(span, index))
             ahead.sort(reverse=True)
         return [Finding(self._rules[index].name, *span) for span, index in found.items()]
 

@@ -1,6 +1,6 @@
 """Telling a secret from an example, a word or a piece of code."""
 
-from itertools import pairwise
+from functools import lru_cache
 
 from python_vibe.secrets.scanner import compiled
 
@@ -12,11 +12,12 @@ _FOLLOWERS = (
     "u:abcdefgilmnprst v:aeio w:aehinors x:aceipt y:elmnopst z:aeio"
 )
 _COMMON_PAIRS = frozenset(
-    (pair[0], pair[1])
+    pair
     for group in _FOLLOWERS.split()
     for second in group[2:]
     for pair in (group[0] + second, group[0].upper() + second, (group[0] + second).upper())
 )
+_PAIR = r"(?=([A-Za-z][A-Za-z0-9]|[0-9][A-Za-z]))"
 # Judging only the start of a value keeps the time for each cue bounded.
 _JUDGED = 120
 
@@ -25,7 +26,8 @@ _MARKED = (
     r"(?<![a-z0-9])(?:your|fake|mock|todo|xxx|insert|not.?(?:a.)?real)(?![a-z0-9])|^your|[_ -]here$|0{12}"
 )
 _REFERENCE = (
-    r"\$\{[\w{ ]|\$\([a-z]+\b[ )]|\{\{[ .a-zA-Z]|^(?:\w+[ :_-])?[#$]?\{(?:[a-z_][a-z_0-9.]*|[A-Z_]+|\d?)(?:[}(\[]|![rs]|:.*\})|"
+    r"\$\{[\w{ ]|\$\([a-z]+\b[ )]|\{\{[ .a-zA-Z]|"
+    r"^(?:\w+[ :_-])?[#$]?\{(?:[a-z_][a-z_0-9.]*|[A-Z_]+|\d?)(?:[}(\[]|![rs]|:.*\})|"
     r"%\(\w+\)s|^%[srd](?:\W|$)|^%\w+%$|^\$(?:env:)?(?:[A-Z_][A-Z_0-9]*|[a-z_]+|[a-z]+(?:[A-Z][a-z]+)+|\d)$|^\$\([A-Z_]+\)|"
     r"^<[\w |/.:-]+>|^<[a-z_-]+$|^<[%?|]|^\[[A-Za-z_ -]+\]$|^\+.*\+$|^__\w+__$|^@\w+@$|^![A-Za-z]+$|"
     r"\.\.\.$|^\.\.\.|…|•••|^(?:op|vault|arn|env|file|secrets?|ref|keyring|sm):|^ENC[\[(]|^[a-z][a-z0-9+]*://"
@@ -35,15 +37,16 @@ _PATH = (
     r"[\w./\\-]+\.(?:py|json|ya?ml|toml|txt|pem|key|crt|pub|p12|env|cfg|ini|conf|html|md|js|ts|sh|log|db|csv|bin|png)"
 )
 # What people write where a credential would go. A value made only of these stands for one.
-_STAND_INS = frozenset(
-    """a abc abcd abcdef access admin an and another anonymous any api app auth bad bar baz bearer blank bool boolean
+_STAND_IN_WORDS = """
+    a abc abcd abcdef access admin an and another anonymous any api app auth bad bar baz bearer blank bool boolean
     bytes change client correct credentials db debug def default demo dev development disabled do empty enabled env
     expired false foo foobar for guest hidden id in incorrect insecure invalid is jwt key local long masked me minio
     minioadmin missing my mysql needed new nil no none not null number of ollama old only optional or other pass
     passphrase passwd password postgres private prod production pw pwd qux random redis refresh required root secret
     secure session set sk some str string strong super test testing the this to token true undefined unknown unset use
-    user username valid value very wrong x xx xyz yes""".split()
-)
+    user username valid value very wrong x xx xyz yes
+"""
+_STAND_INS = frozenset(_STAND_IN_WORDS.split())
 
 
 def words(name: str) -> list[str]:
@@ -53,22 +56,22 @@ def words(name: str) -> list[str]:
 
 def wordiness(value: str) -> float:
     """The share of neighbouring characters that words have too: over 0.7 in names, about 0.25 in random text."""
-    pairs = [
-        pair
-        for run in compiled("[A-Za-z0-9]{2,}").findall(value, 0, _JUDGED)
-        for pair in pairwise(run)
-        if not (pair[0] <= "9" and pair[1] <= "9")
-    ]
+    pairs = compiled(_PAIR).findall(value, 0, _JUDGED)
     return sum(map(_COMMON_PAIRS.__contains__, pairs)) / len(pairs) if pairs else 0
 
 
 def is_random(value: str) -> bool:
     """Too irregular for a name, and not a number."""
-    if compiled(r"[\d\W_]*|[a-z]{1,12}\d{0,3}(?:[_./:-]+(?:[a-z]{1,12}\d{0,3}|\d+))*").fullmatch(value[:_JUDGED]):
+    if compiled(r"[\d\W_]*|[a-z]{1,12}\d{0,5}(?:[_./:-]+(?:[a-z]{1,12}\d{0,3}|\d+))*").fullmatch(value[:_JUDGED]):
         return False
-    return wordiness(value) < (0.6 if len(value) < 24 else 0.66)
+    if wordiness(value) >= (0.6 if len(value) < 24 else 0.66):
+        return False
+    # Digits make a name such as Ed25519PrivateKey irregular too.
+    spelt = [word for word in compiled("[A-Z][a-z]{2,}").findall(value, 0, _JUDGED) if wordiness(word) == 1]
+    return len(spelt) < 2 or 2 * len("".join(spelt)) < len(value[:_JUDGED])
 
 
+@lru_cache(maxsize=1024)
 def is_generated(token: str) -> bool:
     """Whether text in a vendor's shape is a real token rather than an example or a name."""
     token = token[:_JUDGED]
@@ -77,9 +80,12 @@ def is_generated(token: str) -> bool:
     return (token.isupper() and token.isalnum()) or wordiness(token[-32:]) < 0.78
 
 
+@lru_cache(maxsize=1024)
 def is_example(value: str) -> bool:
     """A placeholder, a reference to a value kept elsewhere, or a stand-in such as `my-secret-key`."""
     value = value[:_JUDGED]
+    if compiled(r"[!$][A-Za-z0-9]{8,}").fullmatch(value) and wordiness(value) < 0.6:
+        return False  # too irregular for a variable or a YAML tag
     if compiled(_MARKED).search(value) or compiled(_REFERENCE).search(value) or len(set(value.lower())) < 3:
         return True
     if compiled(_PATH).fullmatch(value) and not is_random(value):
@@ -96,6 +102,7 @@ def _is_stand_in(word: str) -> bool:
     )
 
 
+@lru_cache(maxsize=1024)
 def is_code(value: str) -> bool:
     """Whether unquoted text starts a call, a subscript, an attribute or a bracketed expression."""
     value = value[:_JUDGED]

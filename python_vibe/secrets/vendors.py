@@ -59,7 +59,7 @@ SHAPES = {
     "docker": [r"dckr_[po]at_<u>{24,}", r"SWMTKN-1-[a-z0-9-]{50,}"],
     "artifactory": [r"AKCp<a>{50,}", r"cmVmdGtu<a>{40,}"],
     "circleci": [r"CCI(?:PAT|PRJ)_\w{40,}"],
-    "buildkite": [r"bk(?:ua|aa|ct|pt|ar|pat)_[\w.-]{30,}\b"],
+    "buildkite": [r"bk(?:ua|aa|ct|pt|ar|pat)_[\w.-]{30,}(?<!\.)"],
     "harness": [r"[ps]at\.<u>{22}\.<h>{24}\.<a>{20,}"],
     "sonar": [r"sq[upa]_<h>{40}"],
     "sourcegraph": [r"sgp_\w{40,}"],
@@ -72,7 +72,7 @@ SHAPES = {
     "aws-bedrock": [r"ABSK<b>{60,}=*", r"bedrock-api-key-<b>{40,}=*"],
     "aws-appsync": [r"da2-[a-z0-9]{26}"],
     "amazon": [rf"amzn\.mws\.{_UUID}", r"Atz[ar]\|<u>{40,}"],
-    "google": [r"AIza<u>{30,}", r"GOCSPX-<u>{24,}", r"ya29\.[\w.-]{30,}\b", r"1//0<u>{38,}", r"AQ\.Ab<u>{40,}"],
+    "google": [r"AIza<u>{30,}", r"GOCSPX-<u>{24,}", r"ya29\.[\w.-]{30,}(?<!\.)", r"1//0<u>{38,}", r"AQ\.Ab<u>{40,}"],
     "firebase": [r"AAAA<u>{7}:APA91<u>{100,}"],
     "alibaba": [r"LTAI<a>{12,}"],
     "tencent": [r"AKID<a>{32}"],
@@ -92,7 +92,7 @@ SHAPES = {
     "infracost": [r"ico-<a>{32}"],
     # Databases
     "supabase": [r"sbp_\w{36,}", r"sb_secret_<u>{22,}"],
-    "planetscale": [r"pscale_(?:tkn|pw|oauth)_[\w.=-]{30,}\b"],
+    "planetscale": [r"pscale_(?:tkn|pw|oauth)_[\w.=-]{30,}(?<!\.)"],
     "neon": [r"npg_<a>{12,}", r"napi_<a>{50,}"],
     "aiven": [r"AVNS_<u>{16,}"],
     "xata": [r"xau_<a>{30,}"],
@@ -104,7 +104,7 @@ SHAPES = {
     "doppler": [r"dp\.(?:pt|st|sa|ct|said|scim|audit)\.(?:[\w-]{1,35}\.)?<a>{36,}"],
     "1password": [r"ops_eyJ[\w+/-]{40,}=*", r"A3-[A-Z0-9]{6}-[A-Z0-9-]{27,}"],
     "age": [r"AGE-SECRET-KEY-(?:PQ-)?1[A-Z0-9]{50,}"],
-    "jwt": [r"eyJ<u>{8,}+={0,2}\.<u>{3,}={0,2}(?:\.<u>*={0,2}){0,3}(?<!\.)", r"eyJ<u>{8,}+\.\.[\w.-]{20,}\b"],
+    "jwt": [r"eyJ<u>{8,}+={0,2}\.<u>{3,}={0,2}(?:\.<u>*={0,2}){0,3}(?<!\.)", r"eyJ<u>{8,}+\.\.[\w.-]{20,}(?<!\.)"],
     "paseto": [r"v[1-4]\.(?:local|public)\.<u>{40,}"],
     "django": [r"django-insecure-[a-z0-9!@#$%^&*()_=+-]{40,}"],
     "password-hash": [
@@ -169,7 +169,8 @@ SHAPES = {
     "trigger-dev": [r"tr_(?:dev|prod|stg|pat)_<a>{20,}"],
 }
 # These count even when joined to a word before them.
-_UNMISTAKABLE = {"anthropic", "github", "gitlab", "slack", "stripe", "password-hash"}
+_UNMISTAKABLE = {"anthropic", "openai", "github", "gitlab", "slack", "stripe", "pypi", "shopify", "password-hash"}
+_PLAIN_WORD = r"(?:\(\?:api\||key-|pa-|fc-|a\[ks|sk-\[|ico-|re_)"
 # These have their mark in the middle: the mark, the shape before it, and the shape from it on.
 _MARKED_INSIDE = {
     "azure": (r"[78]Q~", r"[\w~.-]{3}", r"[\w~.-]{34,37}"),
@@ -177,7 +178,7 @@ _MARKED_INSIDE = {
     "azure-storage": (r"\+ASt|\+ACR|ACDb|AzFu|AzCa|\+ASb|\+AEh", "<b>{33,76}", "<b>{10,12}={0,2}(?!<b>)"),
     "terraform": (r"\.atlasv1\.", "<a>{14}", r"[\w.=-]{50,120}"),
     "mailchimp": (r"-us\d", "<h>{32}", r"-us\d\d?\b"),
-    "ngrok": (r"_\d[A-Za-z0-9]{8}", "[23]<a>{26}", r"_<a>{20,22}\b"),
+    "ngrok": (r"_\d[A-Za-z0-9]{19,21}\b", "[23]<a>{26}", r"_<a>{20,22}\b"),
 }
 
 
@@ -197,7 +198,7 @@ def _spelt(shape: str) -> str:
 def _inside_rule(name: str, mark: str, before: str, after: str) -> Rule:
     def read(text: str, at: int) -> list[Span]:
         end = compiled(after).match(text, at)
-        start = end and compiled(rf"(?<![A-Za-z0-9+/]){before}\Z").search(text, max(at - 80, 0), at)
+        start = end and compiled(rf"(?<![A-Za-z0-9]){before}\Z").search(text, max(at - 80, 0), at)
         return [(start.start(), end.end())] if start and end and is_generated(start[0] + end[0]) else []
 
     return Rule(name, mark, read)
@@ -208,4 +209,6 @@ def _rule(name: str, shape: str) -> Rule:
     head = re.sub(r"\{(?:[89]|\d\d+)\b.*", "{8}", kept + secret)
     if name in _UNMISTAKABLE:
         return pattern_rule(name, head, f"{kept}({secret})", is_generated)
-    return pattern_rule(name, rf"\b{head}", rf"(?<![A-Za-z0-9+])(?<![a-z]{{3}}-){kept}({secret})", is_generated)
+    # Not inside base64, nor as a later word of a name such as `build-api-<uuid>`.
+    apart = r"(?<![A-Za-z0-9])(?<![\w+/]{16}\+)" + r"(?<![a-z]{3}[-_])" * bool(re.match(_PLAIN_WORD, shape))
+    return pattern_rule(name, rf"\b{head}", f"{apart}{kept}({secret})", is_generated)

@@ -4,6 +4,7 @@ import stat
 import string
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -200,3 +201,9 @@ def test_datasets_loads_the_output_when_fields_first_have_values_late(collect, l
         {"name": "Read", "arguments": '{"file_path":"one.py"}'},
         {"name": "Bash", "arguments": '{"n":1}'},
     ]
+
+
+def test_if_any_forgives_having_no_sessions_but_not_a_wrong_path(tmp_path):
+    options = ["--if-any", "--out", str(tmp_path / "traces.jsonl")]
+    assert [exit_status(partial(main, [*paths, *options])) for paths in ([], ["missing"])] == [0, 1]
+    assert not (tmp_path / "traces.jsonl").exists()

@@ -2,8 +2,8 @@ import msgspec
 import pytest
 
 from python_vibe.formats.trace import write_traces
-from tests.support.traces import trl_template
 from tests.support.tiny import tiny_tokenizer
+from tests.support.traces import trl_template
 from training.dataset.build import build
 from training.recipe import Data, Recipe
 

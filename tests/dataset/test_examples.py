@@ -4,8 +4,8 @@ import pytest
 
 from python_vibe.errors import UserError
 from tests.support.real import smol_folder
-from tests.support.traces import trl_template
 from tests.support.tiny import tiny_tokenizer
+from tests.support.traces import trl_template
 from training.base_model import load_tokenizer
 from training.examples import encode, read_examples, render
 

@@ -48,7 +48,7 @@ def test_stock_mlx_lm_trains_a_step(folder, model, tmp_path, monkeypatch):
     import mlx.core as mx
     from mlx_lm import lora
 
-    options = "--train --iters 1 --batch-size 1 --num-layers 1 --val-batches 1 --mask-prompt".split(" ")
+    options = ["--train", "--iters=1", "--batch-size=1", "--num-layers=1", "--val-batches=1", "--mask-prompt"]
     paths = ["--model", str(model), "--data", str(folder), "--adapter-path", str(tmp_path / "adapter")]
     monkeypatch.setattr(sys, "argv", ["lora", *options, *paths])
     lora.main()

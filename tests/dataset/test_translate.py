@@ -44,14 +44,32 @@ def bash(command, result="", **more):
 SAME = {
     READ: [
         call("Read", f"1\tdef add(a, b):\n2\t{OLD}\n3\t", file_path=FILE),
-        call("Read", f"     1→def add(a, b):\n     2→{OLD}\n\n<system-reminder>\nx\n</system-reminder>\n", file_path=FILE),
-        call("read", f"<path>x</path>\n<content>\n1: def add(a, b):\n2: {OLD}\n\n(End of file)\n</content>", filePath=FILE),
+        call(
+            "Read", f"     1→def add(a, b):\n     2→{OLD}\n\n<system-reminder>\nx\n</system-reminder>\n", file_path=FILE
+        ),
+        call(
+            "read",
+            f"<path>x</path>\n<content>\n1: def add(a, b):\n2: {OLD}\n\n(End of file)\n</content>",
+            filePath=FILE,
+        ),
         call("read_file", TEXT.replace("\n", "\r\n"), absolute_path=FILE),
         call("read_files", json.dumps([{"query": "", "success": True, "result": TEXT}]), files=[{"path": FILE}]),
-        call("file_editor", f"Here's the result of running `cat -n` on x:\n  1\tdef add(a, b):\n  2\t{OLD}\n", command="view", path=FILE),
+        call(
+            "file_editor",
+            f"Here's the result of running `cat -n` on x:\n  1\tdef add(a, b):\n  2\t{OLD}\n",
+            command="view",
+            path=FILE,
+        ),
         bash("cd pkg && cat m.py", TEXT),
-        call("exec_command", f"Wall time: 0\nProcess exited with code 0\nOutput:\n{TEXT}", cmd="sed -n '1,80p' m.py", workdir=f"{ROOT}/pkg"),
-        call("shell", f"     1\tdef add(a, b):\n     2\t{OLD}\n", command=["bash", "-lc", "nl -ba pkg/m.py | head -50"]),
+        call(
+            "exec_command",
+            f"Wall time: 0\nProcess exited with code 0\nOutput:\n{TEXT}",
+            cmd="sed -n '1,80p' m.py",
+            workdir=f"{ROOT}/pkg",
+        ),
+        call(
+            "shell", f"     1\tdef add(a, b):\n     2\t{OLD}\n", command=["bash", "-lc", "nl -ba pkg/m.py | head -50"]
+        ),
         call("exec", TEXT, input='const r = await tools.exec_command({cmd:"cat pkg/m.py"}); text(r.output)'),
     ],
     PATCH: [
@@ -60,7 +78,12 @@ SAME = {
         call("edit", "ok", path="pkg/m.py", edits=[{"oldText": OLD, "newText": NEW}]),
         call("str_replace_editor", "ok", command="str_replace", path=FILE, old_str=OLD, new_str=NEW),
         call("replace_in_file", "ok", path=FILE, diff=f"------- SEARCH\n{OLD}\n=======\n{NEW}\n+++++++ REPLACE"),
-        call("apply_diff", "ok", path=FILE, diff=f"<<<<<<< SEARCH\n:start_line:2\n-------\n{OLD}\n=======\n{NEW}\n>>>>>>> REPLACE"),
+        call(
+            "apply_diff",
+            "ok",
+            path=FILE,
+            diff=f"<<<<<<< SEARCH\n:start_line:2\n-------\n{OLD}\n=======\n{NEW}\n>>>>>>> REPLACE",
+        ),
         call("apply_patch", "Success", input=CODEX_PATCH),
         call("shell", "Success", command=["apply_patch", CODEX_PATCH]),
         bash(f"apply_patch <<'EOF'\n{CODEX_PATCH}\nEOF\n", "Success"),
@@ -69,13 +92,19 @@ SAME = {
         call("Write", "ok", path=FILE, contents=TEXT),
         call("str_replace_editor", "ok", command="create", path=FILE, file_text=TEXT),
         call("edit", "ok", path="pkg/m.py", search="", replace=TEXT),
-        call("apply_patch", "ok", input=f"*** Begin Patch\n*** Add File: pkg/m.py\n+def add(a, b):\n+{OLD}\n*** End Patch"),
+        call(
+            "apply_patch",
+            "ok",
+            input=f"*** Begin Patch\n*** Add File: pkg/m.py\n+def add(a, b):\n+{OLD}\n*** End Patch",
+        ),
         bash(f"mkdir -p pkg && cat > pkg/m.py << 'EOF'\n{TEXT}EOF"),
         bash(f"printf '%s\\n' 'def add(a, b):' '{OLD}' > pkg/m.py"),
     ],
     GREP: [
         call("Grep", f"{FILE}:1:def add(a, b):", pattern="add|sub", path=f"{ROOT}/pkg"),
-        call("grep_search", "Found 1 match:\n---\nFile: m.py\nL1: def add(a, b):\n---", pattern="add|sub", dir_path="pkg"),
+        call(
+            "grep_search", "Found 1 match:\n---\nFile: m.py\nL1: def add(a, b):\n---", pattern="add|sub", dir_path="pkg"
+        ),
         call("grep", f"Found 1 matches\n{FILE}:\n  Line 1: def add(a, b):", pattern="add|sub", path="pkg"),
         bash('rg -n -A1 "add|sub" pkg | head -20', f"pkg/m.py:1:def add(a, b):\npkg/m.py-2-{OLD}"),
         bash(r"grep -rn 'add\|sub' --include='*.py' pkg/ 2>/dev/null", "pkg/m.py:1:def add(a, b):"),
@@ -96,7 +125,7 @@ SAME = {
         bash("cd tests && uv run pytest -q test_m.py", "1 passed"),
         call("run_shell_command", "Output: 1 passed\nError: (none)\nExit Code: 0", command="pytest -q tests/test_m.py"),
     ],
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize(("expected", "made"), [(step, made) for step, calls in SAME.items() for made in calls])
@@ -205,14 +234,20 @@ def test_what_the_runner_would_not_do_is_context_and_never_a_target(made):
 @pytest.mark.parametrize(
     ("made", "result"),
     [
-        (call("Edit", "<tool_use_error>Not found</tool_use_error>", failed=True, file_path="a", old_string="x"), "Error: Not found"),
-        (bash("cat a && cat b", "The user doesn't want to proceed", failed=True), "Error: The user doesn't want to proceed"),
+        (
+            call("Edit", "<tool_use_error>Not found</tool_use_error>", failed=True, file_path="a", old_string="x"),
+            "Error: Not found",
+        ),
+        (
+            bash("cat a && cat b", "The user doesn't want to proceed", failed=True),
+            "Error: The user doesn't want to proceed",
+        ),
         (bash("pytest", "Exit code 2\n1 error", failed=True), "Exit 2\n1 error"),
         (bash("pytest | tail -1", "1 failed"), "Exit 1\n1 failed"),
         (bash("rg missing", "Exit code 1\n", failed=True), "No matches"),
         (call("read_file", "Error: no such file", path="a"), "Error: no such file"),
     ],
-)  # fmt: skip
+)
 def test_failed_and_rejected_calls_are_context_without_loss(made, result):
     assert steps(made) == []
     assert [text for _, text in steps(made, learned=False)] == [result]

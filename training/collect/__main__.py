@@ -8,7 +8,7 @@ from python_vibe.console import Parser, exit_status, print_json, say
 from python_vibe.errors import UserError
 from training.collect.filters import Filters, add_filter_options, filters_from
 from training.collect.reading import Tally, count_calls, read_log
-from training.collect.run import Summary, collect, find_logs, why_nothing
+from training.collect.run import NoSessions, Summary, collect, find_logs, why_nothing
 from training.redact import add_rule_options, rules_from
 
 
@@ -21,6 +21,7 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="logs or folders (default: the usual ones)")
     parser.add_argument("--out", type=Path, metavar="FILE", help="the file of traces to create or add to")
     parser.add_argument("--list", action="store_true", help="show the sessions and write nothing")
+    parser.add_argument("--if-any", action="store_true", help="succeed, writing nothing, if there is no session")
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     add_filter_options(parser)
     add_rule_options(parser)
@@ -31,7 +32,15 @@ def main(argv: list[str] | None = None) -> int:
         return 0
     if args.out is None:
         parser.error("name the file to write with --out, or use --list")
-    summary = collect(args.paths, args.out, filters, rules)
+    try:
+        summary = collect(args.paths, args.out, filters, rules)
+    except NoSessions:
+        if not args.if_any:
+            raise
+        say("no sessions to collect")
+        if args.json:
+            print_json({"traces": 0})
+        return 0
     _warn(summary.unreadable)
     if args.json:
         print_json(asdict(summary))

@@ -48,7 +48,8 @@ def read_log(path: Path, filters: Filters, tally: Tally) -> Iterator[Found]:
         if format is None:
             log.skip(UNRECOGNISED)
             return
-        names = [] if format.many_sessions or path.is_dir() else list(home_owners(log.head.decode(errors="replace")))
+        head = "" if format.many_sessions or path.is_dir() else log.head.decode(errors="replace")
+        names = home_owners(f"{head}\n{path.absolute()}")
         for session in format.read(log):
             trace = session if isinstance(session, Trace) else session.trace()
             if not any(message.role == "assistant" for message in trace.messages):

@@ -15,6 +15,10 @@ from training.collect.workers import spool_logs
 from training.redact import Rules
 
 
+class NoSessions(UserError):
+    """Every log could be read, and none holds a session to collect."""
+
+
 @dataclass
 class Summary:
     out: str
@@ -48,7 +52,7 @@ def collect(paths: list[Path], out: Path, filters: Filters, rules: Rules) -> Sum
         stored = store.spool_stored(out, rules, Path(folder))
         fresh = spool_logs(logs, filters, rules, Path(folder), tally)
         if not fresh and not stored:
-            raise UserError(why_nothing(paths, tally))
+            raise (UserError if tally.unreadable else NoSessions)(why_nothing(paths, tally))
         choices = merge(stored, fresh, tally.skipped)
         totals = store.write(out, choices)
     ends = {entry.id: entry.marks[-1] for entry in stored}

@@ -40,30 +40,34 @@ class Redactor:
         add = document.add
         for name in _METADATA:
             add(getattr(trace, name))
+        # Ids and tool names come first, so that a result directly follows its call and a reply its question.
         for message in trace.messages:
-            add(message.content)
             add(message.tool_call_id)
             add(message.id)
             for call in message.tool_calls:
-                add(call.type)
                 add(call.id)
                 add(call.function.name)
+                add(call.type)
+        for message in trace.messages:
+            add(message.content)
+            for call in message.tool_calls:
                 document.add_json(call.function.arguments)
         take = iter(document.edited(self.edits(document.text()))).__next__
         metadata = {name: take() for name in _METADATA}
         messages = [
             Message(
                 message.role,
-                content=take(),
                 tool_call_id=take(),
                 id=take(),
-                tool_calls=[
-                    ToolCall(type=take(), id=take(), function=Function(take(), take())) for _ in message.tool_calls
-                ],
+                tool_calls=[ToolCall(take(), Function(take()), take()) for _ in message.tool_calls],
                 failed=message.failed,
             )
             for message in trace.messages
         ]
+        for message in messages:
+            message.content = take()
+            for call in message.tool_calls:
+                call.function.arguments = take()
         return Trace(version=trace.version, messages=messages, **metadata)
 
     def edits(self, text: str) -> list[Edit]:

@@ -1,0 +1,67 @@
+import codecs
+import json
+from random import Random
+
+import pytest
+
+from benchmarks.redaction_tokens import fill
+from python_vibe.console import exit_status
+from python_vibe.formats.trace import encode_trace
+from tests.support.traces import session
+from training.redact.__main__ import main
+
+TOKEN = fill("ghp_{a36}", Random(0)).encode()
+
+
+@pytest.fixture
+def run(tmp_path, capsysbinary, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(data, *options):
+        (tmp_path / "in").write_bytes(data)
+        return exit_status(lambda: main(["in", *options])), *capsysbinary.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        codecs.BOM_UTF8 + b"one\r\n\r\n\xff\x00 %s\r\nno line end" % TOKEN,
+        b'{\n  "log": "a\\n%s",\n  "n": 1.50\n}\n' % TOKEN,
+        b'{"a": "%s"}\nnot json\n{"b": "\\ud800 %s' % (TOKEN, TOKEN),
+        encode_trace(session(request=TOKEN.decode())) * 2,
+    ],
+    ids=["text", "json", "broken json lines", "traces"],
+)
+def test_only_the_value_changes_and_the_result_passes_the_check(run, data):
+    status, out, _ = run(data)
+    assert (status, out) == (0, data.replace(TOKEN, b"REDACTED_SECRET_1"))
+    assert run(out, "--check")[0] == 0
+
+
+def test_a_check_names_the_rule_and_the_line_but_never_the_value(run):
+    data = b"fine\n\nx = '%s'\nmail olga@corp.io\n" % TOKEN
+    assert run(data, "--check") == (1, b"in:3: github\nin:4: email\n", b"found: github 1, email 1\n")
+    assert json.loads(run(data, "--check", "--json")[1])["findings"][0] == {"line": 3, "rule": "github"}
+
+
+def test_a_rules_file_adds_terms(run, tmp_path):
+    (tmp_path / "rules.toml").write_bytes(codecs.BOM_UTF8 + b'terms = ["Acme"]\r\n')
+    assert run(b"at acme", "--rules", "rules.toml")[1] == b"at REDACTED_TERM_1"
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "status", "cause"),
+    [
+        ("PASSWORD=hunter2".encode("utf-16"), [], 1, b"not UTF-8"),
+        (b"x", ["--pattern", "(private"], 2, b"pattern 1 is not valid"),
+        (b"x", ["--pattern", "a*"], 2, b"matches empty text"),
+        (b"x", ["--rules", "missing.toml"], 1, b"missing.toml"),
+        (b"term = []", ["--rules", "in"], 1, b"unknown key"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_no_output(run, data, options, status, cause):
+    code, out, err = run(data, *options)
+    assert (code, out, err.count(b"\n")) == (status, b"", 1)
+    assert cause in err
