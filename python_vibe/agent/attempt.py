@@ -19,7 +19,7 @@ def take_steps(chat: Conversation, tools: SupervisedTools, max_steps: int, attem
     """Returns why it stopped, with the model's summary or the last error."""
     ruts = Ruts(tools.workspace)
     for step in range(max_steps):
-        reply = chat.ask(RETRY_TEMPERATURE if attempt or ruts.repeats else 0.0, seed=attempt * 1000 + step)
+        reply = chat.ask(RETRY_TEMPERATURE if attempt or ruts.repeats else 0.0, attempt * 1000 + step, tools.barred())
         action, error = None, None
         try:
             action = parse(restore(reply.text), cut_off=reply.cut_off)

@@ -22,7 +22,7 @@ class Conversation:
         self._supervisor = supervisor
         self._count_tokens = count_tokens
 
-    def ask(self, temperature: float, seed: int) -> Reply:
+    def ask(self, temperature: float, seed: int, barred: tuple[str, ...]) -> Reply:
         context_size = self._engine.context_size
         budget = prompt_budget(context_size)
         fitted = condense(self._turns, budget, self._count_tokens)
@@ -30,7 +30,7 @@ class Conversation:
             self._supervisor.on_note("The context is full, so earlier steps were shortened.")
         self._turns = fitted
         room = max(context_size - size(fitted, self._count_tokens) - context_size // 8, context_size - budget)
-        request = Request(list(fitted), min(room, MAX_REPLY_TOKENS), temperature, seed, action=True)
+        request = Request(list(fitted), min(room, MAX_REPLY_TOKENS), temperature, seed, action=True, barred=barred)
         reply = self._engine.generate(request, self._supervisor.on_text)
         self.steps += 1
         self.tokens += reply.output_tokens

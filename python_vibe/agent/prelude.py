@@ -92,7 +92,7 @@ def located(workspace: Workspace, request: str) -> list[str]:
                 shown.append(show(workspace, path, limit=PIECE))
     checked = [piece for piece in pieces[:MAX_PIECES] if is_python(piece.path)]
     hints = dict.fromkeys(
-        hint for path, first, last, _ in checked for hint in undefined_names(workspace.read(path), first, last)
+        hint for path, first, last, _ in checked for hint in undefined_names(path, workspace.read(path), first, last)
     )
     return [*shown, results.undefined(list(hints))] if hints else shown
 

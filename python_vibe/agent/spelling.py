@@ -3,23 +3,25 @@
 import ast
 import builtins
 import sys
-import warnings
 from collections.abc import Iterator
 from difflib import get_close_matches
 
 from python_vibe.formats import results
+from python_vibe.formats.results import Hit, Unbound
 from python_vibe.project import symbols
+from python_vibe.project.text import lines_of
 
 # One slip in a name of four letters scores 0.75.
 LIKENESS = 0.74
 
 
-def undefined_names(text: str, first: int, last: int) -> list[str]:
+def undefined_names(path: str, text: str, first: int, last: int) -> list[Unbound]:
     unbound = symbols.undefined(text)
     if not (names := [name for name, line in unbound.items() if first <= line <= last][: results.MAX_ITEMS]):
         return []
     known = sorted({*_visible(text, first, last), *dir(builtins)} - unbound.keys())
-    return [results.meant(name, _likest(name, known)) for name in names]
+    uses = [Hit(path, unbound[name], lines_of(text)[unbound[name] - 1]) for name in names]
+    return [Unbound(results.meant(name, _likest(name, known)), use) for name, use in zip(names, uses, strict=True)]
 
 
 def _likest(name: str, known: list[str]) -> str | None:
@@ -31,9 +33,7 @@ def _likest(name: str, known: list[str]) -> str | None:
 
 def _visible(text: str, first: int, last: int) -> Iterator[str]:
     yield from (symbol.name for symbol in symbols.symbols(text) if not symbol.owner)
-    with warnings.catch_warnings(action="ignore"):
-        tree = ast.parse(text)
-    for node in ast.walk(tree):
+    for node in ast.walk(symbols.parsed(text) or ast.Pass()):
         if isinstance(node, ast.alias):
             yield node.asname or node.name.partition(".")[0]
         elif isinstance(node, ast.Name | ast.arg) and first <= node.lineno <= last:

@@ -21,6 +21,13 @@ class SupervisedTools:
         self._task = task
         self._supervisor = supervisor
 
+    def barred(self) -> tuple[str, ...]:
+        """The actions that would be refused now, whatever their fields."""
+        if self._task.question:
+            return "patch", "edit", "run"
+        idle = not self.declined and not self.workspace.changed
+        return ("run",) * self._task.dry_run + ("done",) * idle
+
     def write(self, path: str, text: str) -> str:
         if self._task.question:
             raise Refused(results.READ_ONLY)
@@ -31,7 +38,7 @@ class SupervisedTools:
                 raise Refused("Not approved" + (": it removes much of the file" if change.shrinks else ""))
             self.verifier.before_change()
         self.workspace.commit(change)
-        return results.written(change.path, self.verifier.undefined(change.path))
+        return results.written(change.path, self.verifier.undefined())
 
     def run(self, argv: list[str]) -> str:
         if self._task.question or self._task.dry_run:

@@ -8,11 +8,12 @@ from typing import NamedTuple
 from python_vibe.agent.suite import EVERYTHING, Report, Suite, whole_report
 from python_vibe.agent.task import Tests
 from python_vibe.formats import results
+from python_vibe.formats.results import Hit, Unbound
 from python_vibe.project.imports import stranded
 from python_vibe.project.listing import list_files
 from python_vibe.project.rules import is_python, syntax_error
 from python_vibe.project.symbols import newly_undefined
-from python_vibe.project.text import decode
+from python_vibe.project.text import decode, lines_of
 from python_vibe.project.workspace import Refused, Workspace
 from python_vibe.safety.sandbox import Completed
 
@@ -53,9 +54,15 @@ class Verifier:
             self._started = True
             self._baseline = self._run_tests()
 
-    def undefined(self, path: str) -> list[str]:
-        """Names that this run has left undefined in a file."""
-        return list(newly_undefined(*self._sources(path)))
+    def undefined(self) -> list[Unbound]:
+        """Names that this run has left undefined, in the files that it changed and in those that import from them."""
+        unbound = []
+        for path in self._workspace.changed:
+            before, after = self._sources(path)
+            names = newly_undefined(before, after).items()
+            unbound += [Unbound(name, Hit(path, line, lines_of(after)[line - 1])) for name, line in names]
+            unbound += stranded(self._workspace, path, before, after)
+        return unbound
 
     def verdict(self) -> Verdict:
         edits = self._workspace.edits
@@ -78,14 +85,11 @@ class Verifier:
 
     def _fault(self) -> str:
         """What is wrong that needs no test to show. A command's writes have passed no check so far."""
-        names = []
         for path in self._workspace.changed:
             before, after = self._sources(path)
             if (error := syntax_error(path, after)) and after and not syntax_error(path, before):
                 return f"{path} would not parse: {error}"
-            names += [f"{name} in {path}" for name in newly_undefined(before, after)]
-            names += [f"{name} in {user}" for name, user in stranded(self._workspace, path, before, after)]
-        return results.undefined(names) if names else ""
+        return results.undefined(unbound) if (unbound := self.undefined()) else ""
 
     def _run_tests(self) -> Report | None:
         edits, report = self._latest

@@ -19,6 +19,8 @@ class Request:
     seed: int = 0
     # The reply must be one action: it ends with that action, and an engine that has grammars enforces its form.
     action: bool = False
+    # Actions that the grammar leaves out, since they would be refused.
+    barred: tuple[str, ...] = ()
     top_p: float = 1.0
     stop: tuple[str, ...] = ()
     # Function definitions in the OpenAI shape.

@@ -12,9 +12,9 @@ language ::= [a-zA-Z0-9+-]{1,16}
 """
 
 
-def action_grammar() -> str:
+def action_grammar(barred: tuple[str, ...] = ()) -> str:
     """One action as `protocol.render` writes it. A fence may also name a language, and a summary run on unfenced."""
-    actions = " | ".join(f'"{name}" {_fields(signature)}' for name, signature in ACTIONS.items())
+    actions = " | ".join(f'"{name}" {_fields(signature)}' for name, signature in ACTIONS.items() if name not in barred)
     blocks = " | ".join(f'"{"`" * width}" language? body{width}' for width in FENCES)
     return f'root ::= "Action: " ({actions}) "\\n"?\nblock ::= {blocks}{_VALUES}' + "".join(map(_body, FENCES))
 

@@ -91,7 +91,7 @@ class OpenAIEngine:
         # Other servers refuse fields that they do not know.
         if self.owner == "llamacpp":
             body |= {"repeat_penalty": 1, "top_k": 0, "min_p": 0}
-            body |= {"grammar": action_grammar()} if request.action else {}
+            body |= {"grammar": action_grammar(request.barred)} if request.action else {}
         return body
 
     def _card(self) -> dict[str, Any]:

@@ -29,6 +29,13 @@ class Hit(NamedTuple):
     text: str
 
 
+class Unbound(NamedTuple):
+    """A name that nothing defines, and its first use in a file."""
+
+    name: str
+    use: Hit
+
+
 def excerpt(path: str, first: int, lines: Sequence[str], total: int | None = None) -> str:
     """Part of a file, without line numbers in the margin so that a patch can copy from it."""
     if not lines:
@@ -51,12 +58,14 @@ def listing(items: Sequence[str]) -> str:
     return "\n".join([*items[:MAX_ITEMS], *more]) or "No matches"
 
 
-def written(path: str, undefined_names: Sequence[str] = ()) -> str:
-    return f"Wrote {path}" + (f"\n{undefined(undefined_names)}" if undefined_names else "")
+def written(path: str, unbound: Sequence[Unbound] = ()) -> str:
+    return f"Wrote {path}" + (f"\n{undefined(unbound)}" if unbound else "")
 
 
-def undefined(names: Sequence[str]) -> str:
-    return f"Undefined: {', '.join(names[:MAX_ITEMS])}"
+def undefined(unbound: Sequence[Unbound]) -> str:
+    """The names, then the lines that use them: a small model can copy a line, but seldom finds it."""
+    names = list(dict.fromkeys(name for name, _ in unbound))
+    return f"Undefined: {', '.join(names[:MAX_ITEMS])}\n{hits(list(dict.fromkeys(hit for _, hit in unbound)))}"
 
 
 def meant(name: str, near: str | None) -> str:

@@ -61,8 +61,8 @@ class GgufModel(Model):
             raise UserError(f"llama.cpp cannot start {path} ({_cause()}). Lower the context size, or free some memory.")
         self._releases.append(weakref.finalize(self, llama.llama_free, self._context))
 
-    def action_constraint(self) -> GrammarConstraint:
-        return GrammarConstraint(self.vocabulary, self._characters, action_grammar())
+    def action_constraint(self, barred: tuple[str, ...]) -> GrammarConstraint:
+        return GrammarConstraint(self.vocabulary, self._characters, action_grammar(barred))
 
     def close(self) -> None:
         while self._releases:

@@ -65,7 +65,7 @@ class Model(ABC):
     def unread(self, tokens: list[int]) -> int:
         return len(tokens) - _shared(self._cached, tokens)
 
-    def action_constraint(self) -> Constraint | None:
+    def action_constraint(self, barred: tuple[str, ...]) -> Constraint | None:
         return None
 
     @abstractmethod
