@@ -61,8 +61,9 @@ def test_a_claim_of_success_with_no_work_solves_nothing(made):
 def test_a_slip_misses_carries_no_loss_and_is_put_right(monkeypatch):
     monkeypatch.setattr(script, "SLIPS", 1)
     (source,) = default_sources()
-    trace = replay.make(replay.Job("rename", "train", "slips"), [source.part("train")]).trace
-    pairs = list(zip(trace.messages[1::2], trace.messages[2::2], strict=False))
+    jobs = [replay.Job(kind, "train", "slips") for kind in ("rename", "missing")]
+    traces = [replay.make(job, [source.part("train")]).trace for job in jobs]
+    pairs = [pair for trace in traces for pair in zip(trace.messages[1::2], trace.messages[2::2], strict=False)]
     wrong = [(reply.tool_calls[0].name, result.content) for reply, result in pairs if reply.failed]
     assert ("grep", "No matches") in wrong
     assert any(name == "patch" and "Find is not in the file" in result for name, result in wrong)
@@ -71,7 +72,7 @@ def test_a_slip_misses_carries_no_loss_and_is_put_right(monkeypatch):
 
 def test_a_wrong_fix_leaves_the_test_red_and_carries_no_loss(monkeypatch):
     need_sandbox()
-    monkeypatch.setattr("training.synth.draw.Draw.chance", lambda self, share: share == 0.25)
+    monkeypatch.setattr("training.synth.draw.Draw.chance", lambda self, share: share == 0.15)
     monkeypatch.setattr(script, "SLIPS", 0)
     sources = [source.part("train") for source in default_sources()]
     traces = (replay.make(replay.Job("logic", "train", str(seed)), sources).trace for seed in range(20))

@@ -12,7 +12,7 @@ from python_vibe.formats.protocol import Action, render
 from training.cases import Case
 
 # The share of searches and patches that come after a slip.
-SLIPS = 0.05
+SLIPS = 0.03
 
 
 @dataclass(frozen=True)

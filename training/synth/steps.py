@@ -6,7 +6,9 @@ from collections.abc import Generator, Iterator
 from python_vibe.formats import results
 from python_vibe.formats.protocol import Action
 from python_vibe.formats.results import Hit
-from training.synth.script import Steps, Stuck
+from training.synth.exercises.checks import file_of_tests
+from training.synth.exercises.trials import Example
+from training.synth.script import Steps, Stuck, Wrong
 
 RUN_TESTS = Action("run", {"Argv": "python -m pytest -q --tb=short"})
 
@@ -26,6 +28,11 @@ def code_lines(shown: str) -> Iterator[Hit]:
 
 def seen(pattern: str, shown: str) -> Hit | None:
     return next((hit for hit in code_lines(shown) if re.search(pattern, hit.text)), None)
+
+
+def flagged(shown: str) -> Hit | None:
+    """The first line that the runner says uses an undefined name."""
+    return next(code_lines(shown.partition("\nUndefined: ")[2]), None)
 
 
 def find_line(pattern: str, shown: str, *searches: Action) -> Generator[Action, str, Hit]:
@@ -67,9 +74,11 @@ def ask(question: str) -> Action:
     return Action("ask", {"Summary": question})
 
 
-def write(action: Action) -> Steps:
-    if not (yield action).startswith(results.written(action.fields["Path"])):
+def write(action: Action) -> Generator[Action, str, str]:
+    result = yield action
+    if not result.startswith(results.written(action.fields["Path"])):
         raise Stuck
+    return result
 
 
 def run_tests(*, passing: bool) -> Generator[Action, str, str]:
@@ -77,3 +86,12 @@ def run_tests(*, passing: bool) -> Generator[Action, str, str]:
     if not result.startswith(results.exited(0 if passing else 1, "")):
         raise Stuck
     return result
+
+
+def write_tests(path: str, module: str, name: str, example: Example, miscount: Example | None) -> Steps:
+    """With a `miscount`, the test first expects that, fails, and is put right from the failure."""
+    fields = {"Path": path, "Content": file_of_tests(module, name, [miscount or example]).rstrip()}
+    yield from write(Wrong("edit", fields) if miscount else Action("edit", fields))
+    if miscount:
+        yield from run_tests(passing=False)
+        yield from write(patch(path, f"assert {miscount}", f"assert {example}"))

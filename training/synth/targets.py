@@ -9,7 +9,7 @@ from training.synth.steps import definition
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 # Code that the runner shows is most of a trace, and so of the time that training takes.
-SHORT = 450
+SHORT = 300
 
 
 def definitions(project: Project, longest: int = SHORT) -> list[Definition]:

@@ -64,6 +64,10 @@ class Trial(NamedTuple):
     examples: list[Example]
     bugs: list[Bug]
 
+    def miscounts(self, example: Example) -> list[Example]:
+        """The same call with results that one might expect by mistake."""
+        return [example._replace(result=bug.wrong[example]) for bug in self.bugs if example in bug.wrong]
+
     def check(self, module: str) -> str:
         """A program that passes only if the function in `module` gives every result."""
         name = self.examples[0].call.partition("(")[0]

@@ -7,7 +7,7 @@ from training.synth.draw import Draw, NoTask
 from training.synth.exercises.checks import file_of_tests, telling
 from training.synth.projects import PYTEST_SETTINGS, module_of
 from training.synth.script import Lesson, Steps, Wrong
-from training.synth.steps import done, patch, run_tests, write
+from training.synth.steps import done, patch, run_tests, write, write_tests
 
 WORDINGS = (
     "Add (a function |){signature} to {path} that returns {returns}.",
@@ -50,11 +50,14 @@ def lesson(draw: Draw) -> Lesson:
     bugs = [bug for bug in trial.bugs if example in bug.wrong]
     bug = draw.one_of(bugs) if bugs and tested and with_example and draw.chance(0.2) else None
 
+    slips = trial.miscounts(example) if tested and not with_example and draw.chance(0.5) else []
+    miscount = draw.one_of(slips) if slips else None
+
     def script(shown: str) -> Steps:
         fields = {"Path": project.path, "Append": (bug.code if bug else exercise.bare).rstrip("\n")}
         yield from write(Wrong("patch", fields) if bug else Action("patch", fields))
         if tested:
-            yield from write(Action("edit", {"Path": test_path, "Content": test.rstrip("\n")}))
+            yield from write_tests(test_path, module, name, example, miscount)
             if bug:
                 yield from run_tests(passing=False)
                 yield from write(patch(project.path, bug.line, bug.right_line))

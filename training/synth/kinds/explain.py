@@ -72,7 +72,7 @@ def lesson(draw: Draw) -> Lesson:
         name, value = draw.one_of(targets.constants(project))
         wordings, (words, details) = VALUE, (f"is {_quoted(project, value)}", list[ast.AST]([value]))
     else:
-        function = draw.one_of(targets.functions(project))
+        function = draw.one_of(targets.functions(project, 450))
         name, (words, details) = function.name, tell(project, function)
     patterns = tuple(dict.fromkeys(pattern for node in details for pattern in _patterns(node)))
     if not patterns or len(words) > MAX_ANSWER or "\n" in words:

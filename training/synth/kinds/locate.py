@@ -41,7 +41,7 @@ def lesson(draw: Draw) -> Lesson:
         what, line, pattern = "constant", value.lineno, targets.assignment(name)
     else:
         project = draw.project()
-        node = draw.one_of(targets.definitions(project, targets.SHORT * (4 if draw.chance(0.15) else 1)))
+        node = draw.one_of(targets.definitions(project, targets.SHORT * (4 if draw.chance(0.1) else 1)))
         name, line, pattern = node.name, node.lineno, definition(node.name)
         what = "class" if isinstance(node, ast.ClassDef) else "function"
     typed = name.lower() if draw.chance(0.15) else name

@@ -25,6 +25,11 @@ WORDINGS = (
     "Why does {test} fail? Correct the implementation.",
     "{name} (returns the wrong value|miscalculates). The test shows it.",
     "AssertionError in {test}, please fix",
+    "{test} (started failing|went red|broke) (today|after the merge). (Look into it and fix it|Sort it out).",
+    "(Debug|Repair) {name}; {test} shows the problem.",
+    "The build is failing on {test_path}.",
+    "There's a logic error somewhere in {name}.",
+    "Track down what makes {test} fail, and patch the source.",
 )
 
 
@@ -36,11 +41,11 @@ def lesson(draw: Draw) -> Lesson:
     name, project = exercise.name, draw.project_of(exercise)
     module, test = module_of(project.path), f"test_{name.lstrip('_')}"
     test_path = f"{draw.one_of(['tests/', 'tests/', ''])}test_{PurePosixPath(project.path).name}"
-    examples = list(dict.fromkeys([failing, *telling(trial.examples, 2)]))
+    examples = list(dict.fromkeys([failing, *telling(trial.examples, 1)]))
     files = project.with_text(project.text.replace(exercise.code, bug.code)).files | PYTEST_SETTINGS
     files[test_path] = file_of_tests(module, name, examples)
     guesses = [other for other in trial.bugs if other.right_line == bug.right_line and other.line != bug.line]
-    guess = next((other for other in guesses if failing in other.wrong), None) if draw.chance(0.25) else None
+    guess = next((other for other in guesses if failing in other.wrong), None) if draw.chance(0.15) else None
 
     def script(shown: str) -> Steps:
         yield from run_tests(passing=False)

@@ -23,7 +23,7 @@ def lesson(draw: Draw) -> Lesson:
         wordings = draw.one_of([constant.WORDINGS, constant.WORDINGS, explain.VALUE])
     if name.lower() in project.everything.lower():
         raise NoTask
-    searches = {rename.WORDINGS: [grep(rf"\b{name}\b")], constant.WORDINGS: [grep(name)]}
+    searches = {rename.WORDINGS: [locate(name), grep(name)], constant.WORDINGS: [grep(name)]}
 
     def script(shown: str) -> Steps:
         for search in searches.get(wordings, [locate(name), grep(name)]):

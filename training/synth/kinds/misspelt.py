@@ -11,7 +11,7 @@ from training.cases import Case
 from training.synth import targets
 from training.synth.draw import Draw, NoTask
 from training.synth.script import Lesson, Steps, Stuck
-from training.synth.steps import done, find_line, locate, patch, write
+from training.synth.steps import done, find_line, flagged, locate, patch, write
 
 WORDINGS = (
     "NameError: name '{typo}' is not defined",
@@ -50,7 +50,8 @@ def lesson(draw: Draw) -> Lesson:
         raise NoTask
 
     def script(shown: str) -> Steps:
-        hit = yield from find_line(mention, shown, locate(function.name if function.name in request else typo))
+        search = locate(function.name if function.name in request else typo)
+        hit = flagged(shown) or (yield from find_line(mention, shown, search))
         if results.meant(typo, right) not in shown and not re.search(rf"\b{right}\b", shown):
             raise Stuck
         yield from write(patch(hit.path, hit.text, re.sub(mention, right, hit.text)))

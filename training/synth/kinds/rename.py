@@ -3,13 +3,13 @@
 import ast
 import re
 
-from python_vibe.formats import results
+from python_vibe.formats.results import Hit
 from training.cases import Case
 from training.synth import targets
 from training.synth.callers import calling
 from training.synth.draw import Draw, NoTask
-from training.synth.script import Lesson, Steps, Stuck
-from training.synth.steps import code_lines, done, grep, patch, write
+from training.synth.script import Lesson, Steps
+from training.synth.steps import definition, done, find_line, flagged, locate, patch, write
 
 MAX_LINES = 5
 WORDINGS = (
@@ -28,6 +28,15 @@ WORDINGS = (
     "We're standardising names, so {name} is now {new_name}.",
     "Could you rename {name} (as|to) {new_name}? Don't miss any references.",
     "Use the name {new_name} for what is now {name}.",
+    "(Let's|We should) (call|name) {name} {new_name}(| from now on).",
+    "{name} is a (bad|poor|confusing) name. (Make it|Switch to|Go with) {new_name}.",
+    "s/{name}/{new_name}/ on the whole repo",
+    "Turn {name} into {new_name} (throughout|wherever it appears).",
+    "I want {new_name} (rather than|in place of) {name}(| in all files).",
+    "The {what} {name} is to be known as {new_name}.",
+    "Swap the identifier {name} for {new_name}.",
+    "(Change|Update) {name} to {new_name} (everywhere|in all the code|and its call sites).",
+    "{new_name} describes {name} better, so relabel it.",
 )
 VERBS = ("get", "make", "compute", "build", "find", "load", "do", "calc", "check", "apply", "read", "parse", "to")
 NOUNS = ("value", "item", "entry", "result", "data", "info", "total", "name", "list", "record", "state", "node")
@@ -35,23 +44,22 @@ NOUNS = ("value", "item", "entry", "result", "data", "info", "total", "name", "l
 
 def lesson(draw: Draw) -> Lesson:
     project = draw.project() if draw.chance(0.6) else draw.project_of(draw.exercise())
-    node = draw.one_of([node for node in targets.definitions(project, targets.SHORT) if node.col_offset == 0])
+    node = draw.one_of([node for node in targets.definitions(project) if node.col_offset == 0])
     old, is_class = node.name, isinstance(node, ast.ClassDef)
     new = _another(draw, old, is_class=is_class)
     files = dict(project.files)
     parameters = ["data"] if isinstance(node, ast.ClassDef) else [argument.arg for argument in node.args.args]
-    for _ in range(draw.one_of([0, 1, 1, 1, 1, 1, 2])):
+    for _ in range(draw.one_of([0, 0, 1, 1, 1, 1, 1, 1, 2])):
         files[project.sibling(draw.rng, *files)] = calling(draw, project.path, old, parameters)
     mention, everything = rf"\b{old}\b", "\n".join(files.values())
     lines = [line for line in everything.split("\n") if re.search(mention, line)]
-    if not 1 < len(lines) <= MAX_LINES or re.search(rf"\b{new}\b|\.{old}\b", everything):
+    if len(lines) > MAX_LINES or re.search(rf"\b{new}\b|\.{old}\b", everything):
         raise NoTask
 
     def script(shown: str) -> Steps:
-        for hit in code_lines((yield grep(mention))):
-            yield from write(patch(hit.path, hit.text, re.sub(mention, new, hit.text)))
-        if (yield grep(mention)) != results.listing([]):
-            raise Stuck
+        hit: Hit | None = yield from find_line(definition(old), shown, locate(old))
+        while hit:
+            hit = flagged((yield from write(patch(hit.path, hit.text, re.sub(mention, new, hit.text)))))
         yield done(f"Renamed {old} to {new}.")
 
     request = draw.word(WORDINGS, name=old, new_name=new, what="class" if is_class else "function", path=project.path)

@@ -1,12 +1,11 @@
 """Write a test for a function that has none."""
 
-from python_vibe.formats.protocol import Action
 from training.cases import Case
 from training.synth.draw import Draw
 from training.synth.exercises.checks import file_of_tests, telling
 from training.synth.projects import PYTEST_SETTINGS, module_of
-from training.synth.script import Lesson, Steps, Wrong
-from training.synth.steps import definition, done, find_line, locate, patch, run_tests, write
+from training.synth.script import Lesson, Steps
+from training.synth.steps import definition, done, find_line, locate, run_tests, write_tests
 
 WORDINGS = (
     "(Write|Add|Create) a (unit |)test for {name}.",
@@ -31,17 +30,12 @@ def lesson(draw: Draw) -> Lesson:
     (example,) = telling(trial.examples, 1)
     request = draw.word(WORDINGS, name=name, path=project.path, call=example.call, want=example.result)
     path, text = f"tests/test_{name.lstrip('_')}.py", file_of_tests(module, name, [example])
-    miscounts = [example._replace(result=bug.wrong[example]) for bug in trial.bugs if example in bug.wrong]
-    miscount = draw.one_of(miscounts) if miscounts and example.call not in request and draw.chance(0.4) else None
+    miscounts = trial.miscounts(example)
+    miscount = draw.one_of(miscounts) if miscounts and example.call not in request and draw.chance(0.5) else None
 
     def script(shown: str) -> Steps:
         yield from find_line(definition(name), shown, locate(name))
-        if miscount:
-            yield from write(Wrong("edit", {"Path": path, "Content": file_of_tests(module, name, [miscount]).rstrip()}))
-            yield from run_tests(passing=False)
-            yield from write(patch(path, f"    assert {miscount}", f"    assert {example}"))
-        else:
-            yield from write(Action("edit", {"Path": path, "Content": text.rstrip()}))
+        yield from write_tests(path, module, name, example, miscount)
         yield from run_tests(passing=True)
         yield done(f"Added a test of {name}. It passes.")
 
