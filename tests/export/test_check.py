@@ -23,7 +23,7 @@ def halve_the_adapter(patch):
 
 
 def forget_to_reorder(patch):
-    patch.setattr(gguf_file, "_in_llama_cpp_order", lambda name, rows, config: rows)
+    patch.setattr(gguf_file, "in_llama_cpp_order", lambda name, rows, config: rows)
 
 
 def misread_rope(patch):
@@ -60,15 +60,14 @@ def test_a_planted_fault_fails_the_export_and_leaves_no_file(run, monkeypatch, c
 @pytest.fixture(scope="module")
 def smol_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("smol")
-    save_adapter(smol_folder(), folder, spread=0.02)
+    save_adapter(smol_folder(), folder, spread=0.005)
     return folder
 
 
-@pytest.mark.parametrize("quant", ["q8_0", "q4_k_m"])
-def test_a_real_model_passes_when_rounded(smol_run, quant):
-    figures = read_export(exported(smol_run, quant).parent).check
+def test_a_real_model_passes_when_rounded_to_four_bits(smol_run):
+    figures = read_export(exported(smol_run, "q4_k_m").parent).check
     assert figures.agreement > 0.6
-    assert figures.adapter_effect == pytest.approx(1, abs=0.2)
+    assert figures.adapter_effect == pytest.approx(1, abs=0.05)
 
 
 @pytest.mark.parametrize("plant", [drop_the_adapter, forget_to_reorder])
@@ -78,7 +77,15 @@ def test_four_bit_rounding_does_not_hide_a_fault_in_a_real_model(smol_run, tmp_p
     assert "does not match the adapter" in one_error(capsys)
 
 
-@pytest.mark.parametrize("spread", [0, 1e-5])
+@pytest.mark.parametrize("plant", [drop_the_adapter, halve_the_adapter])
+def test_a_fault_is_found_in_an_adapter_too_mild_to_move_predictions(tiny_qwen, tmp_path, monkeypatch, capsys, plant):
+    save_adapter(tiny_qwen, tmp_path, spread=0.001)
+    plant(monkeypatch)
+    assert export_status(tmp_path) == 1
+    assert "of the adapter's update" in one_error(capsys)
+
+
+@pytest.mark.parametrize("spread", [0, 1e-7])
 def test_an_adapter_that_changes_next_to_nothing_passes(tiny_qwen, tmp_path, spread):
     save_adapter(tiny_qwen, tmp_path, spread)
     assert read_export(exported(tmp_path, "q8_0").parent).check.adapter_effect is None

@@ -14,7 +14,7 @@ from tests.support.real import REPO
 from tests.support.runs import one_error
 from tests.support.tiny import save_tiny
 from training.export import build
-from training.export.folder import fetch_base_of, current_export, export
+from training.export.folder import current_export, export, fetch_base_of
 
 KILLED = """
 import os, sys

@@ -58,8 +58,8 @@ def test_every_form_of_export_predicts_as_peft_does(tmp_path, name):
     assert distance(torch_logits(merged, ids), tuned) < 0.03
     assert chat_ids(file.parent / "merged") == ids
 
-    reference = Reference(Weights(base, run), [ids, ids], adapted=1).logits(len(ids), lambda: None)
-    assert distance(reference, np.stack([tuned, untuned])) < 1e-3
+    reference = Reference(Weights(base, run), [ids, ids[::-1]]).logits(len(ids), lambda: None)
+    assert distance(reference, np.stack([tuned, torch_logits(model, ids[::-1])])) < 1e-3
 
 
 def test_a_sharded_bfloat16_base_with_the_older_rope_key(tmp_path, monkeypatch):

@@ -14,6 +14,7 @@ from python_vibe.engines.local.model import Vocabulary
 from python_vibe.errors import UserError
 from python_vibe.formats import prompt
 from training.examples import Row, RowError, encode, render, tokenize
+from training.export.effect import update_share
 from training.export.record import Check
 from training.export.reference import Reference, log_softmax
 from training.export.weights import Weights
@@ -24,7 +25,7 @@ ROW_TOKENS, OPENING_TOKENS = 128, 8
 POSITIONS = 48
 # Several times what rounding costs a 135M model, which suffers more than larger ones.
 DIVERGENCE_LIMITS = {"f16": 0.01, "q8_0": 0.1, "q4_k_m": 1.0}
-EFFECT_TOLERANCE = 0.2
+EFFECT_TOLERANCE, STANDARD_ERRORS = 0.25, 5
 AWKWARD = (
     "SIZES = [\n    1,\n    20,\n\t300,  4000.5e-3, 0x1F,\r\n]\n\n\n        return x  \n",
     "größer naïve ĳ Ελλάδα привет 日本語のテキスト مرحبا 😀👍🏽 ² ½ ٣ a\u00a0b\u2028c",
@@ -49,7 +50,7 @@ def check(file: Path, quant: str, weights: Weights, tokenizer: Any, held_out: It
     rows = own or _windows([built_in], tokenizer, weights)
     last, layers = min(POSITIONS, len(rows[0])), weights.config["num_hidden_layers"]
     with progress("check", 2 * layers) as advance:
-        *tuned, untuned = Reference(weights, [*rows, rows[0]], adapted=len(rows)).logits(last, advance)
+        tuned = Reference(weights, rows).logits(last, advance)
         with closing(GgufModel(file, len(rows[0]), repack=False)) as model:
             tokens = _compare_tokens(model.vocabulary, tokenizer, built_in)
             found = []
@@ -69,7 +70,7 @@ def check(file: Path, quant: str, weights: Weights, tokenizer: Any, held_out: It
             f"its next token is the adapter's at {figures.agreement:.1%} of {figures.positions} positions, and its "
             f"KL divergence is {figures.divergence:.3f}, where {quant} allows {DIVERGENCE_LIMITS[quant]}"
         )
-    figures.adapter_effect = _adapter_effect(tuned[0] - untuned, found[0] - untuned)
+    figures.adapter_effect = _adapter_effect(file, quant, weights)
     return figures
 
 
@@ -101,21 +102,14 @@ def _divergence(expected: np.ndarray, found: np.ndarray) -> float:
     return float((np.exp(p) * (p - q)).sum(-1).mean())
 
 
-def _adapter_effect(wanted: np.ndarray, found: np.ndarray) -> float | None:
-    """Both are changes to the base's logits.
-
-    A mild adapter changes less than rounding may, so the divergence would not notice its loss. But rounding errs in
-    every direction, while a dropped or mis-scaled adapter errs along its own.
-    """
-    wanted, found = (change - change.mean(-1, keepdims=True) for change in (wanted, found))
-    size = float(np.square(wanted).sum())
-    if not size:
+def _adapter_effect(file: Path, quant: str, weights: Weights) -> float | None:
+    if not (measured := update_share(file, quant, weights)):
         return None
-    share = float((wanted * found).sum()) / size
-    noise = (float(np.square(found - share * wanted).sum()) / size) ** 0.5
-    if abs(share - 1) > EFFECT_TOLERANCE + noise:
-        _fail(f"it has {share:.0%} of the adapter's effect")
-    return round(share, 3) if EFFECT_TOLERANCE + noise < 1 else None
+    share, error = measured
+    margin = EFFECT_TOLERANCE + STANDARD_ERRORS * error
+    if abs(share - 1) > margin:
+        _fail(f"its weights hold {share:.0%} of the adapter's update")
+    return round(share, 3) if margin < 1 else None
 
 
 def _fail(finding: str) -> NoReturn:

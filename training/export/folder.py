@@ -13,7 +13,7 @@ from python_vibe.files import atomic_dir, read_text, sha256_of, state_dir, write
 from training.export.record import LOCAL, RECORD, Export, gguf_name, read_export
 from training.manifest import MANIFEST, read_manifest
 
-__all__ = ["Export", "fetch_base_of", "current_export", "export", "gguf_name", "read_export"]
+__all__ = ["Export", "current_export", "export", "fetch_base_of", "gguf_name", "read_export"]
 
 QUANTS = ("f16", "q8_0", "q4_k_m")
 # What a QLoRA adapter is added to: the 4-bit weights that it was trained on, or the 16-bit originals.

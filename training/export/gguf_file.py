@@ -1,6 +1,7 @@
 """Writing GGUF files: a merged model, or the adapter by itself."""
 
 import math
+import struct
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,24 @@ from training.export.support import head_size_of, rope_of, supported_tokenizer
 from training.export.vocabulary import add_vocabulary
 from training.export.weights import EMBEDDING, Weights
 
+Value = gguf.GGUFValueType
+
+
+class _Writer(gguf.GGUFWriter):
+    """The library takes seconds to pack a large vocabulary, since it works out each item's type afresh."""
+
+    def _pack_val(self, val: Any, vtype: Any, add_vtype: bool, sub_type: Any = None) -> bytes:
+        if vtype != Value.ARRAY:
+            return super()._pack_val(val, vtype, add_vtype, sub_type)
+        if isinstance(val[0], str):
+            kind, items = (
+                Value.STRING,
+                b"".join(len(text).to_bytes(8, "little") + text for text in map(str.encode, val)),
+            )
+        else:
+            kind, items = Value.INT32, np.array(val, "<i4").tobytes()
+        return struct.pack("<IIQ", vtype, kind, len(val)) + items
+
 
 def write_gguf(base: Path, adapter: Path | None, out: Path, quant: str, protocol: int | None = VERSION) -> None:
     """Merge `adapter` into the model in `base`, unchecked. With no adapter, write the base as it is."""
@@ -27,7 +46,7 @@ def write_gguf(base: Path, adapter: Path | None, out: Path, quant: str, protocol
 def write_merged(weights: Weights, tokenizer: Any, out: Path, quant: str, protocol: int | None) -> None:
     """Every tensor is declared first, so that each can then be merged, written and dropped."""
     types, names = tensor_types(weights, quant), _gguf_names(weights)
-    with closing(gguf.GGUFWriter(out, weights.config["model_type"])) as writer:
+    with closing(_Writer(out, weights.config["model_type"])) as writer:
         writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quant.upper()}"])
         writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
         if protocol:
@@ -42,7 +61,7 @@ def write_merged(weights: Weights, tokenizer: Any, out: Path, quant: str, protoc
         with progress("export", weights.parameters) as advance:
             for name, shape in weights.shapes.items():
                 rows = encode(weights.merged(name), shape, types[name])
-                writer.write_tensor_data(_in_llama_cpp_order(name, rows, weights.config))
+                writer.write_tensor_data(in_llama_cpp_order(name, rows, weights.config))
                 advance(math.prod(shape))
 
 
@@ -54,7 +73,7 @@ def write_lora(weights: Weights, out: Path) -> None:
         writer.add_string(gguf.Keys.Adapter.TYPE, "lora")
         for name, (b, a) in weights.updates.items():
             writer.add_tensor(f"{names[name]}.lora_a", a)
-            writer.add_tensor(f"{names[name]}.lora_b", _in_llama_cpp_order(name, b, weights.config))
+            writer.add_tensor(f"{names[name]}.lora_b", in_llama_cpp_order(name, b, weights.config))
         writer.add_float32(gguf.Keys.Adapter.LORA_ALPHA, len(a))
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
@@ -86,7 +105,7 @@ def _gguf_names(weights: Weights) -> dict[str, str]:
     return names
 
 
-def _in_llama_cpp_order(name: str, rows: np.ndarray, config: dict[str, Any]) -> np.ndarray:
+def in_llama_cpp_order(name: str, rows: np.ndarray, config: dict[str, Any]) -> np.ndarray:
     """For llama alone, llama.cpp rotates neighbouring rows of a head where transformers pairs its two halves."""
     if config["model_type"] != "llama" or not (".q_proj." in name or ".k_proj." in name):
         return rows

@@ -21,15 +21,15 @@ class Check(msgspec.Struct, kw_only=True):
     positions: int
     agreement: float  # the share of positions where the file's likeliest token is the adapter's
     divergence: float  # mean Kullback-Leibler divergence of the file from the adapter, in nats
-    # How much of the adapter's change to the logits the file has. None if rounding hides so small a change.
+    # The share of the adapter's update that the file's weights hold. None if rounding hides so small a change.
     adapter_effect: float | None
 
     def __str__(self) -> str:
-        effect = "too small to measure" if self.adapter_effect is None else f"{self.adapter_effect:.0%} present"
+        effect = "is too small to measure" if self.adapter_effect is None else f"is {self.adapter_effect:.0%} present"
         return (
             f"the same {self.awkward_tokens} token ids on awkward text; the same next token at {self.agreement:.1%} "
             f"of {self.positions} positions in {'held-out' if self.held_out else 'built-in'} rows "
-            f"(KL divergence {self.divergence:.4f}); the adapter's effect {effect}"
+            f"(KL divergence {self.divergence:.4f}); the adapter's update {effect}"
         )
 
 

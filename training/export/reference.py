@@ -15,9 +15,9 @@ BLOCK_VALUES = 2**22
 
 
 class Reference:
-    def __init__(self, weights: Weights, ids: list[list[int]], adapted: int) -> None:
-        """`ids` are rows of one length. The adapter applies to the first `adapted` of them."""
-        self._weights, self._ids, self._adapted = weights, np.array(ids), adapted
+    def __init__(self, weights: Weights, ids: list[list[int]]) -> None:
+        """`ids` are rows of one length."""
+        self._weights, self._ids = weights, np.array(ids)
         self._head_size, length = head_size_of(weights.config), self._ids.shape[1]
         rates = rope_of(weights.config)["rope_theta"] ** -(np.arange(0, self._head_size, 2) / self._head_size)
         angles = np.outer(np.arange(length), rates).astype(np.float32)
@@ -70,8 +70,8 @@ class Reference:
         if f"{module}.bias" in self._weights.shapes:
             y += self._weights.base(f"{module}.bias")(ALL)
         if name in self._weights.updates:
-            (b, a), tokens = self._weights.updates[name], self._adapted * x.shape[1]
-            y[:tokens] += flat[:tokens] @ a.T @ b.T
+            b, a = self._weights.updates[name]
+            y += flat @ a.T @ b.T
         return y.reshape(*x.shape[:2], -1)
 
 
