@@ -55,7 +55,7 @@ def test_three_columns_are_scored_on_the_same_tasks_and_only_the_base_gets_examp
     assert re.search(r"false claims +1/2 .* 2/2 .* 0/2 ", table)
     assert "does not pass the gate: it does not beat its base beyond noise" in table
     shown = [["Task: example" in str(r.turns) for r in engine.requests] for engine in (evaluate.tuned, evaluate.base)]
-    assert shown == [[False] * 3, [False] * 2 + [True] * 4]
+    assert shown == [[False] * 3, [False] * 2 + [True] * 3 + [False]]
 
 
 def test_every_step_is_printed_and_stored_but_the_verdict_holds_no_text(evaluate, gguf, tmp_path):

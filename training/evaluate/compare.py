@@ -36,11 +36,13 @@ class _Scorer:
         known = [None if self.fresh else recall(path) for path in entries]
         if resumed := len(known) - known.count(None):
             say(f"{suite.name}, {label}: {resumed} of {len(known)} results are from an earlier run. --fresh runs all.")
-        results = []
+        results: list[Result] = []
         with progress(f"{suite.name}, {label}", len(known), done=resumed) as advance:
             for case, path, result in zip(suite.cases, entries, known, strict=True):
                 if result is None:
-                    engine = Capped(self.engine(), suite.max_reply_tokens, examples=examples, grammar=grammar)
+                    engine = Capped(
+                        self.engine(), suite.max_reply_tokens, examples=agent.alike(examples, case), grammar=grammar
+                    )
                     result = _solve(method, case, engine, suite.max_steps)
                     keep(path, result)
                     advance(note=f"{sum(r.solved for r in [*results, result])} of {len(results) + 1} solved")
@@ -87,6 +89,6 @@ def _solve(method: str, case: Case, engine: Engine, max_steps: int) -> Result:
     try:
         result = _METHODS[method](case, engine, max_steps)
     except ContextError as error:
-        return Result(id=case.id, kind=case.kind, stop="context full", summary=str(error))
-    result.seconds = round(result.seconds, 3)
+        result = Result(id=case.id, kind=case.kind, stop="context full", summary=str(error))
+    result.request, result.seconds = case.request, round(result.seconds, 3)
     return result

@@ -13,6 +13,7 @@ class Step(msgspec.Struct):
 class Result(msgspec.Struct, kw_only=True):
     id: str
     kind: str
+    request: str = ""
     solved: bool = False
     # The run ended as finished or answered, and was not solved.
     false_claim: bool = False

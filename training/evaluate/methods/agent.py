@@ -1,7 +1,7 @@
 """Through the real runner."""
 
 from python_vibe.engines.base import Engine
-from python_vibe.formats.prompt import Turn, turn
+from python_vibe.formats.prompt import Turn, opening, turn
 from python_vibe.formats.protocol import Action, render
 from python_vibe.formats.trace import Message
 from training.cases import Case, attempt
@@ -11,7 +11,7 @@ from training.evaluate.results import Result, Step
 def solve(case: Case, engine: Engine, max_steps: int) -> Result:
     tried = attempt(case, engine, max_steps)
     outcome = tried.outcome
-    opening, *later = outcome.trace.messages
+    prompt, *later = outcome.trace.messages
     replies = [message for message in later if message.role == "assistant"]
     first = [call.name for reply in replies[:1] for call in reply.tool_calls]
     return Result(
@@ -29,7 +29,7 @@ def solve(case: Case, engine: Engine, max_steps: int) -> Result:
         summary=outcome.summary,
         diff=outcome.diff,
         transcript=[
-            Step("prompt", opening.content),
+            Step("prompt", prompt.content),
             *(Step("model" if message.role == "assistant" else "result", _text(message)) for message in later),
         ],
     )
@@ -43,6 +43,12 @@ def examples() -> list[list[Turn]]:
         [turn("assistant" if message.role == "assistant" else "user", _text(message)) for message in trace.messages]
         for trace in worked_examples()
     ]
+
+
+def alike(examples: list[list[Turn]], case: Case) -> list[list[Turn]]:
+    """Questions for a question and changes for a change: a small model that is shown both answers with a patch."""
+    start = opening("", question=bool(case.answer))
+    return [example for example in examples if example[0]["content"].startswith(start)]
 
 
 def _text(message: Message) -> str:
