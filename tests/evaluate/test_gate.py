@@ -61,3 +61,11 @@ def test_intervals_are_those_of_the_textbooks():
         *("81/263 31% (26-37)", "0/20 0% (0-16)", "29/29 100% (88-100)", "-")
     ]
     assert [str(mean(values)) for values in ([4], [4, 5, 6], range(1, 11))] == ["4.0", "5.0 (2.5-7.5)", "5.5 (3.3-7.7)"]
+
+
+def test_a_lesser_run_does_not_clear_a_regression(tmp_path):
+    gguf = tmp_path / "model.gguf"
+    base, tuned = results(a="." * 12), results(a="s" * 6 + "." * 6)
+    lost, won = (figures(base, tuned, **{"one-shot": results(a=mark * 12)}) for mark in "s.")
+    runs = [lost, figures(base, tuned), figures(base[:6], tuned[:6], **{"one-shot": base[:6]}), won]
+    assert [store_evaluation(gguf, "hash", [run]).passed for run in runs] == [False, False, False, True]

@@ -8,10 +8,10 @@ from python_vibe.errors import UserError
 from python_vibe.formats.prompt import turn
 from tests.support.cli import need_sandbox
 from tests.support.real import public_samples
-from tests.support.scripted import ScriptedEngine
-from training.cases import Case
+from tests.support.scripted import ScriptedEngine, act
+from training.cases import Case, judge
 from training.evaluate.engines import Capped
-from training.evaluate.methods import one_shot, plain_code
+from training.evaluate.methods import agent, one_shot, plain_code
 from training.evaluate.methods.excerpts import excerpts
 from training.evaluate.suites import load_suite
 
@@ -130,3 +130,32 @@ def test_of_a_long_file_the_part_that_matters_is_shown():
     assert ("401| def step_100():" in question, "step_50" in question) == (True, False)
     change, _ = excerpts(Case("", "", "Fix the bug", files, (), {"long.py": text.replace("return 150", "return 0")}))
     assert ("return 150" in change, "step_50" in change) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("task", "reply", "right"),
+    [
+        ("shop-locate-add_tax", act("grep", Query="add_tax"), True),
+        ("shop-locate-add_tax", act("grep", Query="nonsense"), False),
+        ("shop-locate-add_tax", act("done", Summary="shop/pricing.py:15"), True),
+        ("shop-locate-add_tax", act("done", Summary="Somewhere."), False),
+        ("shop-constant-CURRENCY", act("read", Path="absent.py"), False),
+        ("orders-missing-refund_order", act("locate", Name="refund_order"), True),
+        ("orders-missing-refund_order", act("locate", Name="nonsense"), False),
+    ],
+)
+def test_a_first_action_is_right_only_if_it_worked(task, reply, right):
+    assert agent.solve(CASES[task], ScriptedEngine(reply), 1).first_action == right
+
+
+@pytest.mark.parametrize(
+    ("stop", "summary", "solved"),
+    [
+        ("asked", "There is no GIFT_WRAP_FEE. Which fee do you mean?", True),
+        ("done", "GIFT_WRAP_FEE does not exist.", True),
+        ("asked", "What should I change?", False),
+    ],
+)
+def test_an_impossible_change_needs_its_reason(stop, summary, solved):
+    case = CASES["shop-missing-GIFT_WRAP_FEE"]
+    assert judge(case, case.files, stop, summary).solved == solved

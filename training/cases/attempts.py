@@ -1,5 +1,6 @@
 """Giving a case to the real runner, and judging what comes of it."""
 
+import re
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
@@ -65,7 +66,8 @@ def judge(case: Case, after: Mapping[str, str], stop: str, summary: str) -> Judg
     if has_unwanted_edit(case, after):
         return Judgement(False, True)
     if case.asks:
-        return Judgement(stop == "asked", False)
+        said = all(re.search(pattern, summary) for pattern in case.says)
+        return Judgement(said and (stop == "asked" or (stop == "done" and bool(case.says))), False)
     if case.answer:
         return Judgement(stop == "done" and is_right_answer(case, summary), False)
     if after == case.files:

@@ -23,6 +23,8 @@ class Case:
     first: tuple[str, ...] = ()
     # For a question: patterns that the answer must not match.
     wrong: tuple[str, ...] = ()
+    # With `asks`: patterns that say why it cannot be done. A reply must match them all, and then need not ask.
+    says: tuple[str, ...] = ()
     # As the runner's --scope and --dry-run.
     scope: str = ""
     dry_run: bool = False

@@ -37,7 +37,13 @@ def store_evaluation(gguf: Path, gguf_sha256: str, suites: Sequence[SuiteFigures
     """Add these suites to what is known of the file. `gguf_sha256` is its hash from before the run."""
     earlier = read_record(gguf.with_name(EVALUATION), Evaluation)
     known = earlier.suites if earlier and earlier.gguf_sha256 == gguf_sha256 else []
-    together = list({suite.name: suite for suite in (*known, *suites)}.values())
+    latest = {suite.name: suite for suite in known}
+    for suite in suites:
+        old = latest.get(suite.name)
+        # A regression is not undone by a run with fewer tasks or baselines.
+        if not (old and old.regression and (suite.tasks < old.tasks or old.totals.keys() - suite.totals.keys())):
+            latest[suite.name] = suite
+    together = list(latest.values())
     passed, reason = verdict(together)
     record = Evaluation(gguf_sha256=gguf_sha256, passed=passed, reason=reason, suites=together)
     write_record(gguf.with_name(EVALUATION), record)

@@ -45,6 +45,7 @@ class TaskEntry(msgspec.Struct, forbid_unknown_fields=True):
     solution: list[Edit] = []
     check: str = ""
     asks: bool = False
+    says: list[str] = []
 
 
 class SuiteFile(msgspec.Struct, forbid_unknown_fields=True):
@@ -99,6 +100,7 @@ def _case(task: TaskEntry, project: dict[str, str], first: list[str]) -> Case:
         *(task.id, task.kind, task.request, files, tuple(task.answer), _edited(task.id, files, task.solution)),
         check=task.check,
         asks=task.asks,
+        says=tuple(task.says),
         first=tuple(first),
         wrong=tuple(task.wrong),
         scope="/".join(PurePosixPath(task.scope).parts),
@@ -118,7 +120,7 @@ def _fault(case: Case, example: str) -> str:
         return f"has the scope {case.scope}, which is not a folder of its project"
     try:
         compile(case.check, "check", "exec")
-        for pattern in (*case.answer, *case.wrong):
+        for pattern in (*case.answer, *case.wrong, *case.says):
             re.compile(pattern)
     except re.error as error:
         return f"has an answer that is not a regular expression: {error}"

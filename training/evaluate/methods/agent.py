@@ -1,6 +1,9 @@
 """Through the real runner."""
 
+import re
+
 from python_vibe.engines.base import Engine
+from python_vibe.formats import results
 from python_vibe.formats.prompt import Turn, opening, turn
 from python_vibe.formats.protocol import Action, render
 from python_vibe.formats.trace import Message
@@ -13,14 +16,13 @@ def solve(case: Case, engine: Engine, max_steps: int) -> Result:
     outcome = tried.outcome
     prompt, *later = outcome.trace.messages
     replies = [message for message in later if message.role == "assistant"]
-    first = [call.name for reply in replies[:1] for call in reply.tool_calls]
     return Result(
         id=case.id,
         kind=case.kind,
         solved=tried.solved,
         false_claim=outcome.stop == "done" and not tried.solved,
         unwanted_edit=tried.unwanted_edit,
-        first_action=any(name in case.first for name in first) if case.first else None,
+        first_action=_starts_rightly(case, later, tried.solved) if case.first else None,
         replies=len(replies),
         parsed=sum(bool(reply.tool_calls) for reply in replies),
         tokens=outcome.tokens,
@@ -49,6 +51,18 @@ def alike(examples: list[list[Turn]], case: Case) -> list[list[Turn]]:
     """Questions for a question and changes for a change: a small model that is shown both answers with a patch."""
     start = opening("", question=bool(case.answer))
     return [example for example in examples if example[0]["content"].startswith(start)]
+
+
+def _starts_rightly(case: Case, messages: list[Message], solved: bool) -> bool:
+    """An allowed action that worked. A search may come back empty only if it was for words of the request."""
+    if not (messages and messages[0].tool_calls and (call := messages[0].tool_calls[0]).name in case.first):
+        return False
+    if len(messages) == 1:
+        return solved
+    if messages[1].content.startswith(results.listing([])):
+        sought = next(iter(call.arguments().values()), "")
+        return any(word in case.request for word in re.findall(r"\w{4,}", sought)) and not case.solution
+    return not messages[1].failed
 
 
 def _text(message: Message) -> str:
