@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.support.engines import web_server
-from tests.support.real import REPO
+from tests.support.real import REPO, need_module
 from training import doctor
 
 LIGHT_INSTALL = """
@@ -47,6 +47,7 @@ def test_the_light_install_names_each_missing_extra(tmp_path):
 
 
 def test_a_small_cpu_with_nothing_set_up_is_pointed_to_the_demo(monkeypatch, capsys):
+    need_module("mlx_lm")
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     monkeypatch.setattr("torch.get_num_threads", lambda: 1)
     monkeypatch.setattr("training.train.hardware.cpu_has_bfloat16", lambda: False)

@@ -1,5 +1,6 @@
 """Finding a base model's files and its tokenizer."""
 
+import errno
 import hashlib
 import re
 from pathlib import Path
@@ -29,7 +30,9 @@ def fetch(name: str, revision: str | None = None, *, weights: bool = True) -> Pa
         return Path(
             snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"], tqdm_class=bar)
         )
-    except (OSError, ValueError) as error:
+    except Exception as error:  # the HTTP library's errors differ between releases of huggingface_hub
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise UserError(f"the disk is too full for {name}. Free some space, or point HF_HOME elsewhere.") from None
         raise UserError(
             f"cannot fetch the model {name} ({type(error).__name__}). "
             "Check its name, your network and `hf auth login`, or set base_model to a local folder."
@@ -70,7 +73,11 @@ def load_tokenizer(folder: Path) -> Any:
 
     if not (folder / "tokenizer.json").is_file():
         raise UserError(f"{folder} has no tokenizer.json. Name a model in the Hugging Face layout.")
-    tokenizer = PreTrainedTokenizerFast.from_pretrained(folder)
+    try:
+        tokenizer = PreTrainedTokenizerFast.from_pretrained(folder)
+    except Exception as error:  # the tokenizers library raises a bare Exception
+        reason = str(error).strip().partition("\n")[0]
+        raise UserError(f"cannot load the tokenizer in {folder} ({reason}). Download the model again.") from None
     if not tokenizer.chat_template:
         raise UserError(f"{folder} has no chat template. Use the model's Instruct version.")
     return tokenizer

@@ -197,6 +197,13 @@ def test_a_damaged_base_gets_one_line(tmp_path, tiny_qwen, capsys, backend, dama
     assert not run.out.exists()
 
 
+def test_a_damaged_tokenizer_gets_one_line(tmp_path, tiny_qwen, capsys):
+    base = shutil.copytree(tiny_qwen, tmp_path / "base")
+    (base / "tokenizer_config.json").write_text("{")
+    assert Run(tmp_path, base)() == 1
+    assert "cannot load the tokenizer" in one_error(capsys)
+
+
 def test_the_manifest_says_where_the_rows_came_from(run):
     write_rows(run.data / "train.jsonl", [chat(1) | {"source": "codex"}, chat(2) | {"source": "codex"}, chat(3)])
     assert run() == 0

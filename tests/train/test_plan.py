@@ -57,6 +57,14 @@ def test_turns_of_a_session_travel_together_and_steps_stay_mixed():
     assert all(len({index // TURNS for index in step}) >= 8 // MAX_BUNDLE for step in plan)
 
 
+def test_long_and_short_answers_are_spread_evenly_over_the_steps():
+    examples = [
+        Example([number] * 101, [False] * (100 - number % 100) + [True] * (1 + number % 100)) for number in range(400)
+    ]
+    targets = [sum(sum(examples[index].mask) for index in step) for step in plan_steps(examples, 8, 1, seed=0)]
+    assert max(targets) < 1.2 * min(targets)
+
+
 def test_rows_that_share_only_a_system_prompt_are_shuffled_one_by_one():
     examples = [answer(SYSTEM * 10 + [100 + number] * 50) for number in range(400)]
     plan = plan_steps(examples, 8, 1, seed=0)

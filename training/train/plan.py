@@ -14,6 +14,9 @@ MIN_BUNDLES = 2
 MAX_BUNDLE = 4
 # Two examples travel together only if that saves this share of what the shorter would otherwise cost.
 WORTHWHILE = 0.3
+# Bundles are drawn in turn from this many classes of answer length.
+CLASSES = 8
+GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
 @dataclass(frozen=True)
@@ -77,10 +80,26 @@ def plan_steps(examples: Sequence[Example], batch_size: int, epochs: float, seed
     total = math.ceil(round(len(examples) * epochs, 6))
     steps = []
     for done in range(0, total, len(examples) or 1):
-        generator.shuffle(bundles)
-        order = [index for bundle in bundles for index in bundle][: total - done]
+        order = [index for bundle in _mixed(bundles, examples, generator) for index in bundle][: total - done]
         steps += [order[start : start + batch_size] for start in range(0, len(order), batch_size)]
     return steps
+
+
+def _mixed(bundles: list[list[int]], examples: Sequence[Example], generator: random.Random) -> list[list[int]]:
+    """A random order in which long and short answers alternate.
+
+    Rows of one bundle are alike, so after a plain shuffle some steps would be lopsided, and held-out loss would suffer.
+    """
+    ranked = generator.sample(bundles, len(bundles))
+    ranked.sort(key=lambda bundle: sum(sum(examples[index].mask) for index in bundle) / len(bundle))
+    phase, placed = generator.random(), []
+    for number in range(CLASSES):
+        members = ranked[len(ranked) * number // CLASSES : len(ranked) * (number + 1) // CLASSES]
+        generator.shuffle(members)
+        # Steps of the golden ratio keep neighbouring classes apart within a round.
+        offset = (phase + number * GOLDEN_RATIO) % 1
+        placed += [((place + offset) / len(members), bundle) for place, bundle in enumerate(members)]
+    return [bundle for _, bundle in sorted(placed)]
 
 
 def _bundles(examples: Sequence[Example], batch_size: int) -> list[list[int]]:
