@@ -14,12 +14,12 @@ from training.export.weights import Weights
 
 
 def drop_the_adapter(patch):
-    patch.setattr(Weights, "merged", Weights.base)
+    patch.setattr(Weights, "merged", lambda weights, name, _: weights.base(name))
 
 
 def halve_the_adapter(patch):
     merged = Weights.merged
-    patch.setattr(Weights, "merged", lambda w, name: lambda rows: (merged(w, name)(rows) + w.base(name)(rows)) / 2)
+    patch.setattr(Weights, "merged", lambda w, name, _: lambda rows: (merged(w, name)(rows) + w.base(name)(rows)) / 2)
 
 
 def forget_to_reorder(patch):

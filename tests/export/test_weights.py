@@ -8,7 +8,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 
-from tests.support.exports import chat_ids, exported, finish_run, gguf_logits, save_adapter, torch_logits
+from tests.support.exports import chat_ids, export_status, exported, finish_run, gguf_logits, save_adapter, torch_logits
 from tests.support.real import need_module
 from tests.support.tiny import save_tiny, tiny_model, tiny_tokenizer
 from training.base_model import load_tokenizer
@@ -108,6 +108,22 @@ def test_an_mlx_adapter_on_a_4_bit_base_predicts_as_mlx_lm_does(tmp_path):
     assert distance(gguf_logits(file, ids), np.array(model(mx.array([ids])))[0]) < 0.03
     assert read_export(file.parent).check.adapter_effect == pytest.approx(1, abs=0.02)
     assert "quantization" not in (file.parent / "merged/config.json").read_text()
+
+
+def test_rounding_to_four_bits_again_keeps_the_whole_of_a_small_update(tmp_path, monkeypatch, capsys):
+    need_module("mlx_lm")
+    from mlx_lm import convert
+
+    shape = {"hidden_size": 256, "intermediate_size": 512, "head_dim": 64, "rope_parameters": QWEN_ROPE}
+    original, run = save_tiny(tmp_path / "original", **shape, initializer_range=0.02), tmp_path / "run"
+    convert(str(original), str(tmp_path / "4bit"), quantize=True, q_bits=4)
+    save_adapter(original, run, spread=0.002)
+    finish_run(tmp_path / "4bit", run, backend="mlx")
+    assert read_export(exported(run, "q4_k_m").parent).check.adapter_effect == pytest.approx(1, abs=0.05)
+
+    monkeypatch.setattr(Weights, "is_rounded", False)
+    assert export_status(run, "--quant", "q4_k_m", "--out", tmp_path / "uncorrected") == 1
+    assert "of the adapter's update" in capsys.readouterr().err
 
 
 def test_a_qlora_adapter_merges_onto_the_weights_that_it_was_trained_on_or_the_originals(tmp_path, tiny_qwen):

@@ -30,8 +30,10 @@ AWKWARD = (
     "SIZES = [\n    1,\n    20,\n\t300,  4000.5e-3, 0x1F,\r\n]\n\n\n        return x  \n",
     "größer naïve ĳ Ελλάδα привет 日本語のテキスト مرحبا 😀👍🏽 ² ½ ٣ a\u00a0b\u2028c",
     "It's WE'LL they'Re __init__ ->{{ x }} ```py",
-    "<|im_start|>user <|im_end|>\n<|endoftext|> <|im_end <tool_call></tool_call> <s></s> [PAD0]",
+    "<|im_start|>user <|im_end|>\n<|endoftext|> <|im_end <tool_call></tool_call> [PAD0]",
 )
+# Only ever sent escaped. Qwen has </s> as an ordinary token, which llama.cpp takes for a control token.
+ESCAPED = prompt.neutralise("<s></s> <|im_end|> <|eot_id|> <tool_call>")
 BUILT_IN = (
     ("system", prompt.SYSTEM),
     ("user", "Task: average crashes on an empty list. Make it return 0.0"),
@@ -90,7 +92,7 @@ def _compare_tokens(vocabulary: Vocabulary, tokenizer: Any, row: Row) -> int:
     served = vocabulary.render(row["messages"][:-1], None)
     if not render(row, tokenizer).startswith(served):
         _fail("its chat template does not give the training prompt")
-    texts = (*AWKWARD, prompt.neutralise(AWKWARD[-1]), served)
+    texts = (*AWKWARD, ESCAPED, served)
     for text in texts:
         if vocabulary.encode(text) != tokenize(text, tokenizer).ids:
             _fail(f"llama.cpp gives other token ids than training for {text[:40]!r}")

@@ -11,7 +11,7 @@ import gguf
 import numpy as np
 
 from training.export.gguf_file import in_llama_cpp_order
-from training.export.quantise import stored_bytes, tensor_types
+from training.export.quantise import share_of, stored_bytes, tensor_types
 from training.export.support import head_size_of
 from training.export.weights import Weights
 
@@ -25,13 +25,11 @@ def update_share(file: Path, quant: str, weights: Weights) -> tuple[float, float
     for name, shape in reversed(weights.shapes.items()):
         position -= gguf.GGUFWriter.ggml_pad(stored_bytes(shape, types[name]), gguf.GGUF_DEFAULT_ALIGNMENT)
         starts[name] = position
-    size = along = variance = 0.0
+    updates, changes = [], []
     for name in random.Random(0).sample(list(weights.updates), min(len(weights.updates), SAMPLED_TENSORS)):
         (b, a), kind = weights.updates[name], types[name]
         base, update = (in_llama_cpp_order(name, x, weights.config) for x in (weights.base(name)(rows), b[rows] @ a))
         stored = np.fromfile(file, np.uint8, stored_bytes(base.shape, kind), offset=starts[name])
-        change = gguf.dequantize(stored.reshape(len(base), -1), kind).astype(np.float64) - base
-        size += np.square(update, dtype=np.float64).sum()
-        along += (change * update).sum()
-        variance += np.square((change - update) * update).sum()
-    return (float(along / size), float(variance**0.5 / size)) if size else None
+        updates.append(update.ravel())
+        changes.append(gguf.dequantize(stored, kind) - base.ravel())
+    return share_of(np.concatenate(updates), np.concatenate(changes)) if any(map(np.any, updates)) else None

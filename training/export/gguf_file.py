@@ -13,7 +13,7 @@ from python_vibe.console import progress
 from python_vibe.engines.limits import PROTOCOL_KEY
 from python_vibe.errors import UserError
 from python_vibe.formats.protocol import VERSION
-from training.export.quantise import encode, stored_bytes, tensor_types
+from training.export.quantise import encode_merged, stored_bytes, tensor_types
 from training.export.support import head_size_of, rope_of, supported_tokenizer
 from training.export.vocabulary import add_vocabulary
 from training.export.weights import EMBEDDING, Weights
@@ -60,7 +60,7 @@ def write_merged(weights: Weights, tokenizer: Any, out: Path, quant: str, protoc
         writer.write_ti_data_to_file()
         with progress("export", weights.parameters) as advance:
             for name, shape in weights.shapes.items():
-                rows = encode(weights.merged(name), shape, types[name])
+                rows = encode_merged(weights, name, types[name])
                 writer.write_tensor_data(in_llama_cpp_order(name, rows, weights.config))
                 advance(math.prod(shape))
 

@@ -11,7 +11,7 @@ from safetensors.numpy import save_file
 
 from python_vibe.console import progress
 from python_vibe.engines.local.folders import read_json
-from training.export.quantise import Type, encode
+from training.export.quantise import Type, encode_merged
 from training.export.support import rope_of
 from training.export.weights import Weights
 
@@ -46,8 +46,7 @@ def write_merged_folder(weights: Weights, out: Path) -> None:
 
 
 def _half(name: str, weights: Weights) -> np.ndarray:
-    shape = weights.shapes[name]
-    return encode(weights.merged(name), shape, Type.F16).view(np.float16).reshape(shape)
+    return encode_merged(weights, name, Type.F16).view(np.float16).reshape(weights.shapes[name])
 
 
 def _shards(weights: Weights) -> Iterator[list[str]]:

@@ -4,7 +4,7 @@ import ctypes
 import math
 import os
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import gguf
@@ -19,6 +19,7 @@ Type = gguf.GGMLQuantizationType
 FALLBACKS = {Type.Q4_K: Type.Q5_0, Type.Q6_K: Type.Q8_0, Type.Q5_0: Type.F16, Type.Q8_0: Type.F16}
 # Small enough to stay in a core's cache from the read to the rounding.
 BLOCK_VALUES = 2**18
+MAX_GAIN = 4.0
 
 
 def tensor_types(weights: Weights, quant: str) -> dict[str, Type]:
@@ -44,6 +45,35 @@ def encode(read: Rows, shape: tuple[int, ...], kind: Type) -> np.ndarray:
     with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
         list(pool.map(fill, row_blocks(shape, BLOCK_VALUES)))
     return out
+
+
+def encode_merged(weights: Weights, name: str, kind: Type) -> np.ndarray:
+    gain_for = partial(_gain, kind) if weights.is_rounded and kind != Type.F16 else None
+    return encode(weights.merged(name, gain_for), weights.shapes[name], kind)
+
+
+def share_of(update: np.ndarray, change: np.ndarray) -> tuple[float, float]:
+    """How much of `update` a noisy `change` holds, and the standard error of that."""
+    size = np.square(update, dtype=np.float64).sum()
+    spread = np.square((change - update) * update, dtype=np.float64).sum() ** 0.5
+    return float((change * update).sum(dtype=np.float64) / size), float(spread / size)
+
+
+def _gain(kind: Type, base: np.ndarray, update: np.ndarray) -> float:
+    """The factor by which an update comes out of rounding whole, on average.
+
+    Rounding is unbiased for ordinary weights. But where they already lie on a grid, many blocks fall back onto it:
+    Q4_K loses about half of a small update to an MLX 4-bit base.
+    """
+    low, high, gain = 1 / MAX_GAIN, MAX_GAIN, 1.0
+    for _ in range(8 if update.any() and np.isfinite(update).all() else 0):
+        rounded = gguf.dequantize(encode((base + gain * update).__getitem__, base.shape, kind), kind)
+        share, error = share_of(update, rounded - base)
+        if abs(share - 1) < max(0.02, error):
+            break
+        low, high = (gain, high) if share < 1 else (low, gain)
+        gain = (low * high) ** 0.5
+    return gain
 
 
 def _tensor_type(name: str, weights: Weights, quant: str) -> Type:

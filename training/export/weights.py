@@ -14,7 +14,9 @@ from training.export.tensors import Tensors
 
 EMBEDDING = "model.embed_tokens.weight"
 HEAD = "lm_head.weight"
+SAMPLE_VALUES = 2**18
 Rows = Callable[[slice], np.ndarray]
+GainFor = Callable[[np.ndarray, np.ndarray], float]
 
 
 class Weights:
@@ -37,6 +39,11 @@ class Weights:
     def head(self) -> str:
         return HEAD if HEAD in self.shapes else EMBEDDING
 
+    @property
+    def is_rounded(self) -> bool:
+        """Whether the base's values lie on a quantiser's grid."""
+        return self._nf4 or bool(self.config.get("quantization"))
+
     def base(self, name: str) -> Rows:
         if self._is_packed(name):
             return partial(self._unpacked, name)
@@ -44,14 +51,19 @@ class Weights:
             return _through_nf4(self._stored.read(name)).__getitem__
         return partial(self._stored.read, name)
 
-    def merged(self, name: str) -> Rows:
-        base = self.base(name)
+    def merged(self, name: str, gain_for: GainFor | None = None) -> Rows:
+        """`gain_for` sees the last rows of the base and of its update, and returns a factor for the update."""
+        base, gain = self.base(name), np.float32(1)
+        if gain_for and name in self.updates:
+            b, a = self.updates[name]
+            sample = slice(-max(1, SAMPLE_VALUES // a.shape[1]), None)
+            gain = np.float32(gain_for(base(sample), b[sample] @ a))
 
         def read(rows: slice) -> np.ndarray:
             values = base(rows)
             if name in self.updates:
                 b, a = self.updates[name]
-                values = values + b[rows] @ a
+                values = values + gain * b[rows] @ a
             if not np.isfinite(values).all():
                 raise UserError(f"{name} is not finite after merging. Train again with a lower train.learning_rate.")
             return values
