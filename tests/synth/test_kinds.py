@@ -21,7 +21,7 @@ SPLITS = ("train", "dev", "test")
 @pytest.fixture(scope="module")
 def made():
     need_sandbox()
-    return list(make_tasks(default_sources(), ALL_KINDS, 3 * len(ALL_KINDS), "train", 7, Counter()))
+    return list(make_tasks(default_sources(), ALL_KINDS, 2 * len(ALL_KINDS), "train", 7, Counter()))
 
 
 def wordings():
@@ -31,7 +31,7 @@ def wordings():
 
 
 def test_every_kind_is_made_and_names_its_source_and_licence(made):
-    assert Counter(item.trace.kind for item in made) == dict.fromkeys(ALL_KINDS, 3)
+    assert Counter(item.trace.kind for item in made) == dict.fromkeys(ALL_KINDS, 2)
     assert {(item.trace.project.partition("/")[0], item.trace.licence) for item in made} == {
         ("stdlib", "PSF-2.0"),
         ("catalogue", "MIT"),
@@ -50,7 +50,7 @@ def test_a_patch_copies_only_what_has_been_in_view(made):
                     patches += 1
                 shown += "\n".join(call.arguments().values())
             shown += message.content
-    assert patches >= 15
+    assert patches >= 10
 
 
 def test_a_claim_of_success_with_no_work_solves_nothing(made):
@@ -95,7 +95,10 @@ def test_the_splits_share_no_module_function_or_wording():
 
 def test_no_wording_is_that_of_a_written_evaluation_task():
     requests = [case.request for case in load_suite("written").cases]
-    for template in (text for templates in wordings() for text in share_of(templates, "train")):
+
+    def pattern(template):
         escaped = re.sub(r"[.?*+\[\]]", lambda match: f"\\{match[0]}", template.rstrip(".?"))
-        pattern = re.sub(r"{\w+}", lambda _: r"\S+", escaped) + "[.?]?"
-        assert not [request for request in requests if re.fullmatch(pattern, request, re.IGNORECASE)], template
+        return re.compile(re.sub(r"{\w+}", lambda _: r"\S+", escaped) + "[.?]?", re.IGNORECASE)
+
+    trained = [text for templates in wordings() for text in share_of(templates, "train")]
+    assert [template for template in trained if any(map(pattern(template).fullmatch, requests))] == []

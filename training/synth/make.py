@@ -62,7 +62,9 @@ def make_tasks(
     require("train", "pytest")
     if not sandbox.available():
         say("There is no sandbox here, so the kinds of task that run code are left out. Install bubblewrap.")
-    work = partial(make, sources=[source.part(split) for source in sources], teacher=teacher)
+    if not (parts := [part for source in sources if (part := source.part(split)).modules]):
+        raise UserError("that source is held out for evaluation. Name other code.")
+    work = partial(make, sources=parts, teacher=teacher)
     tried, kept, misses = Counter[str](), Counter[str](), dict.fromkeys(kinds, 0)
     seen: set[tuple[str, str]] = set()
     with progress("synth", count) as advance, _mapper(parallel=not teacher and count >= PARALLEL_FROM) as each:

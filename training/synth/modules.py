@@ -32,22 +32,23 @@ def statements(path: Path) -> list[Statement]:
             return []
         text = importlib.util.decode_source(path.read_bytes())
         with warnings.catch_warnings(action="error"):
-            body = ast.parse(text).body
-    except (SyntaxError, ValueError, RecursionError, OSError):
+            return list(_split(ast.parse(text).body, text.split("\n")))
+    except (SyntaxError, ValueError, RecursionError, MemoryError, OSError):
         return []
-    lines = text.split("\n")
-    found, start = [], 0
+
+
+def _split(body: list[ast.stmt], lines: list[str]) -> Iterator[Statement]:
+    start = 0
     for node in body:
         end = node.end_lineno or node.lineno
         uses = frozenset(name.id for name in ast.walk(node) if isinstance(name, ast.Name))
         # Of statements that share a line, the first holds the text.
-        found.append(Statement(node, "".join(f"{line}\n" for line in lines[start:end]), frozenset(_binds(node)), uses))
+        yield Statement(node, "".join(f"{line}\n" for line in lines[start:end]), frozenset(_binds(node)), uses)
         start = end
-    return found
 
 
 def stretch(module: list[Statement], rng: Random) -> str:
-    """Neighbouring statements, as many as fit. Empty if they would leave a name undefined."""
+    """Neighbouring statements, as many as fit. Empty if they would not parse, or leave a name undefined."""
     start = rng.randrange(len(module) or 1)
     text = ""
     for count in range(1, rng.randint(3, 12)):
@@ -55,7 +56,7 @@ def stretch(module: list[Statement], rng: Random) -> str:
         if longer.count("\n") > MAX_LINES:
             break
         text = longer
-    return "" if symbols.undefined(text) else text
+    return text if symbols.parsed(text) and not symbols.undefined(text) else ""
 
 
 def with_needs(module: list[Statement], wanted: Iterable[int]) -> str:

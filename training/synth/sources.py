@@ -27,9 +27,18 @@ class Source:
 
     def part(self, split: Split) -> "Source":
         """The evaluation's tasks are cut from some of the standard library, so training gets only the rest of it."""
-        if self.name != STANDARD_LIBRARY:
-            return self
-        return replace(self, modules=[module for module in self.modules if split_of(module) == split])
+        library = _library()
+
+        def split_at(path: Path) -> Split:
+            inside = path.relative_to(library) if path.is_relative_to(library) else None
+            return split_of(inside.as_posix()) if inside and NOT_LIBRARY.isdisjoint(inside.parts) else "train"
+
+        root = self.root.resolve()
+        return replace(self, modules=[module for module in self.modules if split_at(root / module) == split])
+
+
+def _library() -> Path:
+    return Path(sysconfig.get_path("stdlib")).resolve()
 
 
 def default_sources() -> list[Source]:
@@ -44,7 +53,7 @@ def find_source(name: str) -> Source:
     elif path.is_file():
         source = Source(path.parent.name, "unknown", path.parent, [path.name])
     elif name == STANDARD_LIBRARY:
-        root = Path(sysconfig.get_path("stdlib"))
+        root = _library()
         source = Source(name, "PSF-2.0", root, list(_walk(root, root)))
     elif name.isidentifier() and (spec := util.find_spec(name)) and spec.has_location and spec.origin:
         origin = Path(spec.origin)

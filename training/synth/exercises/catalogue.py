@@ -15,7 +15,10 @@ CALLS = 12
 ANNOTATIONS = {
     **dict.fromkeys(("int", "count"), "int"),
     **dict.fromkeys(("word", "letter", "text", "joined", "path", "key"), "str"),
-    "ints": "list[int]", "words": "list[str]", "mapping": "dict", "records": "list[dict]",
+    "ints": "list[int]",
+    "words": "list[str]",
+    "mapping": "dict",
+    "records": "list[dict]",
 }
 _SLOT = re.compile(r"{([a-z]+)\.([a-z]+)}")
 

@@ -6,6 +6,7 @@ import tempfile
 import tokenize
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -107,9 +108,10 @@ def _run(job: object) -> tuple[list[str], list[list[str]]] | None:
     with tempfile.TemporaryDirectory(prefix="python-vibe-") as folder:
         Path(folder, "job.json").write_text(json.dumps(job), encoding="ascii")
         program = f"LONGEST = {MAX_RESULT}{_PROGRAM}"
-        if sandbox.run(["python", "-IS", "-c", program], Path(folder), timeout=20).status:
-            return None
-        return json.loads(Path(folder, "results.json").read_bytes())
+        sandbox.run(["python", "-IS", "-c", program], Path(folder), timeout=20)
+        with suppress(OSError, ValueError):
+            return json.loads(Path(folder, "results.json").read_bytes())
+    return None
 
 
 def _mutants(code: str) -> Iterator[tuple[str, str, str]]:

@@ -71,6 +71,6 @@ def lesson(draw: Draw) -> Lesson:
     check = trial.check(module)
     if tested:
         solution[test_path] = test
-        check += "\nassert project.new_files and project.tests_pass()"
+        check += f"\nassert project.tests_pass() and project.tests_need({project.path!r}, {name!r})"
     case = Case(exercise.bare, "add-function", request, project.files | PYTEST_SETTINGS, (), solution, check)
     return Lesson(case, script, project.origin)

@@ -38,6 +38,11 @@ WORDINGS = (
     "Let's try {name} at {new}.",
     "{toggle} {name}.",
     "{name} is too {excess}, make it {new}.",
+    "(We need|I need|Ops wants) {name} (at|set to|to be) {new}.",
+    "From now on {name} is {new}.",
+    "Put {new} in {name}(|, it has {old} now).",
+    "(Please adjust|Modify|Correct) {name}: {new}(|, not {old}).",
+    "{direction} {name} from {old} to {new}.",
 )
 DEFAULT = (
     "(Change|Set) the default (of |for |){name} in {function} to {new}.",
@@ -58,6 +63,9 @@ def lesson(draw: Draw) -> Lesson:
     else:
         function, (name, value) = "", draw.one_of(targets.constants(project))
         wordings, pattern, search = WORDINGS, targets.assignment(name), grep(name)
+    called = name
+    if not project.origin and draw.chance(0.25):
+        called, search = f"the {name.lower().replace('_', ' ')}", grep(name.lower())
     old = ast.get_source_segment(project.text, value) or ""
     new = _another(value.value, old, draw.rng)
     if ast.literal_eval(new) == value.value:
@@ -72,7 +80,7 @@ def lesson(draw: Draw) -> Lesson:
 
     said = new.strip("\"'") if re.fullmatch(r"""["'][A-Za-z][\w.-]+["']""", new) and draw.chance(0.5) else new
     facts = _trend(value.value, ast.literal_eval(new))
-    request = draw.word(wordings, name=name, function=function, old=old, new=said, path=project.path, **facts)
+    request = draw.word(wordings, name=called, function=function, old=old, new=said, path=project.path, **facts)
     case = Case(f"{function} {name} {new}", "constant", request, project.files, solution={project.path: changed})
     return Lesson(case, script, project.origin)
 

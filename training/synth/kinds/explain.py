@@ -13,9 +13,9 @@ from training.synth.steps import done, exactly, find_line, locate
 
 MAX_ANSWER = 260
 RETURNS = (
-    "What does {name} (return|give back)?",
+    "What (comes out of|is returned by|value comes from) {name}?",
     "(Explain|Describe) the (result|return value) of {name}.",
-    "What comes out of {name}?",
+    "What does {name} (return|give back)?",
     "What do I get (when I call|from) {name}?",
     "Tell me what {name} (returns|produces), with the details.",
     "{name} evaluates to what, exactly?",
@@ -92,6 +92,13 @@ def _returns(project: Project, function: ast.FunctionDef) -> Answer:
     values = [node.value for node in _in_order(function) if isinstance(node, ast.Return) and node.value]
     names = {node.id for value in values for node in ast.walk(value) if isinstance(node, ast.Name)}
     feeding = [node for node in _assignments(function) if ast.unparse(node.targets[0]) in names]
+    inner = list(ast.walk(function))
+    stores = [node.id for node in inner if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
+    # What a loop or a method does to a name after its assignment would be left out of the answer.
+    effects = [node for node in inner if isinstance(node, ast.Expr | ast.Assign | ast.AugAssign | ast.Delete)]
+    touched = {name for node in effects for name in re.findall(r"^(?:del )?(\w+)[.\[]", ast.unparse(node))} - {"self"}
+    if sum(name in names for name in stores) != len(feeding) or touched & names:
+        raise NoTask
     words = "returns " + " or ".join(dict.fromkeys(_quoted(project, value) for value in values))
     where = " and ".join(_quoted(project, node) for node in feeding)
     return words + (where and f", where {where}"), [*values, *(node.value for node in feeding)]

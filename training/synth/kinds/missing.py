@@ -9,7 +9,9 @@ from training.synth.kinds.locate import WORDINGS as WHERE
 from training.synth.script import Lesson, Steps, Stuck
 from training.synth.steps import ask, done, grep, locate
 
-ABSENT = r"(?i)\b(?:not|no|n't|cannot|nowhere|never)\b|n't\b"
+ABSENT = (
+    r"(?i)(?:not|n't|never) (?:\w+ )?(?:exist|defined|found|find|appear|in)\b|\bno (?:such|match|definition)|nowhere"
+)
 
 
 def lesson(draw: Draw) -> Lesson:
@@ -38,5 +40,5 @@ def lesson(draw: Draw) -> Lesson:
     }
     request = draw.word(wordings, name=name, what="function", **facts)
     answer = () if wordings in searches else (ABSENT,)
-    case = Case(name, "missing", request, project.files, answer, asks=wordings in searches)
+    case = Case(name, "missing", request, project.files, answer, asks=not answer, says=() if answer else (ABSENT,))
     return Lesson(case, script, project.origin)

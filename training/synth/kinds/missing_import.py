@@ -31,11 +31,17 @@ WORDINGS = (
     "{path} is missing an import.",
     "Python says it doesn't know {name} when I run {function}. Fix that.",
     "Fix the error about {name}(| in {path}).",
+    "{name} is (undefined|unknown) in {path}(|, probably an import).",
+    "Calling {function} ends in NameError: name '{name}' is not defined",
+    "Someone deleted the import of {name}. Put it back.",
+    "{path} (crashes|fails) on {name}.",
 )
+# Each name that the file imports at its top level is spelt out as a statement of its own.
 _CHECK = """
 import ast
-tops = [node for node in ast.parse(open({path!r}, encoding="utf-8").read()).body if hasattr(node, "names")]
-assert any({name!r} in [a.name for a in n.names] and {module!r}.endswith(getattr(n, "module", "")) for n in tops)
+tops = [node for node in ast.parse(open({path!r}, "rb").read()).body if isinstance(node, ast.Import | ast.ImportFrom)]
+lines = {{ast.unparse(type(node)(**vars(node) | {{"names": [name]}})) for node in tops for name in node.names}}
+assert lines.intersection({accepted!r})
 """
 
 
@@ -58,7 +64,8 @@ def lesson(draw: Draw) -> Lesson:
         yield done(f"Added `{line}` to {first.path}.")
 
     request = draw.word(WORDINGS, name=name, function=function.name, path=project.path, line=str(use))
-    check = _CHECK.format(path=project.path, name=name, module=module)
+    relative = [import_line(f".{module.rpartition('.')[2]}", name)] if "." in module else []
+    check = _CHECK.format(path=project.path, accepted=[line, *relative])
     case = Case(f"{function.name} {name}", "import", request, broken.files, (), {project.path: project.text}, check)
     return Lesson(case, script, project.origin)
 

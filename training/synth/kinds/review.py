@@ -20,8 +20,15 @@ WORDINGS = (
     "I'm about to ship {path}. Is it correct?",
     "code review: {path}",
     "(Find|Spot) the bugs in {path}, if there are any.",
+    "(Read|Go through) {path} and tell me (if anything is wrong|whether it is right).",
+    "Do you (see|notice) any (errors|bugs) in {path}?",
+    "Audit {path} for (logic errors|mistakes).",
+    "(Can you|Please) (review|proofread|sanity-check) {path}(| for me)?",
 )
-CLEAN = r"(?i)\bno (?:\w+ )?(?:problem|bug|issue|finding|mistake|error)|looks (?:fine|good|correct|right)"
+CLEAN = (
+    r"(?i)(?:\bno|(?:not|n't) \w+ any) (?:\w+ )?(?:problem|bug|issue|finding|mistake|error)"
+    r"|\b(?:is|are|looks?|seems?) (?:fine|good|correct|right|ok)\b|nothing (?:is )?wrong"
+)
 
 
 def lesson(draw: Draw) -> Lesson:
@@ -42,6 +49,9 @@ def lesson(draw: Draw) -> Lesson:
             yield done(f"No problems found in {project.path}.")
 
     request = draw.word(WORDINGS, path=project.path)
-    answer = rf"\b{exercise.name}\b|{re.escape(bug.line.strip())}" if bug else CLEAN
+    answer = CLEAN
+    if bug:
+        number = project.text[: project.text.index(bug.code)].count("\n") + bug.code.split("\n").index(bug.line) + 1
+        answer = rf"(?:[Ll]ine |:){number}\b|{re.escape(bug.line.strip().removeprefix('return '))}"
     case = Case(project.text, "review", request, project.files, answer=(answer,), wrong=(CLEAN,) if bug else ())
     return Lesson(case, script, project.origin)

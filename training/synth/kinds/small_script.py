@@ -22,6 +22,9 @@ WORDINGS = (
     "Save as {path} and execute: print {returns}, where {inputs}.",
     "Given {inputs}, running {path} should write {returns} to the console. Create it.",
     "quick script {path} to print {returns}, {inputs}",
+    "Run a new file {path} that sets {inputs} and prints {returns}.",
+    "What is {returns} if {inputs}? (Find out with|Write and run) {path}.",
+    "Add {path}: it prints {returns}. (Take|Assume) {inputs}.",
 )
 
 

@@ -20,6 +20,10 @@ WORDINGS = (
     "Before I refactor {name}, give it a (regression |)test.",
     "We need test coverage for {name}.",
     "Write a test of {name} and run it.",
+    "{name} is (untested|not covered). (Fix that|Please add a case).",
+    "Make sure with a test that {name} works.",
+    "(Give|Write) me (a pytest|some tests) for {name} (from|in) {path}.",
+    "How about a test for {name}?",
 )
 
 
