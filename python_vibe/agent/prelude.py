@@ -29,6 +29,7 @@ MAX_USERS = 3
 PIECE = 900
 # Lines shown on each side of one that a long definition would hide.
 AROUND = 2
+_HEADER = re.compile(r"\s+(?:async def|def|class) ")
 # For a request about a fault, the code around an undefined name is worth showing.
 _FAULT = re.compile(
     r"error|undefined|not defined|unknown|typo|spel|import|crash|fail|broke|bug|fix|F821", re.IGNORECASE
@@ -151,7 +152,9 @@ def _around(workspace: Workspace, path: str, line: int) -> Piece | None:
     if not 0 < line <= length:
         return None
     if is_python(path) and (symbol := symbols.enclosing(text, line)):
-        return Piece(path, symbol.first, symbol.last, line)
+        # A definition inside a function starts a piece of its own.
+        inner = _HEADER.match(lines_of(text)[line - 1])
+        return Piece(path, line if inner else symbol.first, symbol.last, line)
     return Piece(path, max(1, line - AROUND), min(length, line + AROUND), line)
 
 

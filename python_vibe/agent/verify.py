@@ -18,7 +18,10 @@ from python_vibe.project.workspace import Refused, Workspace
 from python_vibe.safety.sandbox import Completed
 
 _SHOWN_OUTPUT = 1500
-_REPAIR = re.compile(r"\b(?:fix|fail|pass|bug|broke|wrong|repair|green|correct)", re.IGNORECASE)
+_REPAIR = re.compile(
+    r"\b(?:fix|fail|failure|pass|bug|broke|wrong|repair|green|correct)(?:e?[sdn]|ing|gy)?\b",
+    re.IGNORECASE,
+)
 
 
 class Verdict(NamedTuple):

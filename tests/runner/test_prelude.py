@@ -29,7 +29,14 @@ class Cart:
 '''
 ENGLISH = "".join(f"def {word}():\n    pass\n" for word in ("find", "file", "value", "where", "loop", "wrap", "change"))
 ADD = "pkg/shop.py:8-9\ndef add(a, b):\n    return a - b"
-SIZE = "pkg/shop.py:13-15\n    def size(self):\n        total = 1\n        return totl"
+SIZE = """\
+pkg/shop.py:13-15
+    def size(self):
+        total = 1
+        return totl
+
+Undefined: totl (did you mean total?)
+pkg/shop.py:15: return totl"""
 
 
 @pytest.fixture
@@ -114,9 +121,9 @@ def test_a_long_definition_is_cut_but_keeps_the_line_that_matters(tmp_path, requ
     write_files(tmp_path, {"a.py": f"def long_one():\n{body}    return totl\n"})
     shown = prelude(tmp_path, request_)
     assert shown.startswith("a.py:1-")
-    assert shown.endswith("a.py:200-202\n    step_198 = 198\n    step_199 = 199\n    return totl")
+    assert "a.py:200-202\n    step_198 = 198\n    step_199 = 199\n    return totl\n\nUndefined: totl" in shown
     assert len(shown) < 500
-    assert prelude(tmp_path, "Explain long_one").endswith("[continues to line 202]")
+    assert "\n[continues to line 202]\n" in prelude(tmp_path, "Explain long_one")
 
 
 def test_source_is_preferred_to_tests_and_a_named_file_to_both(tmp_path):
@@ -176,3 +183,15 @@ def test_a_skill_is_attached_only_when_its_description_matches(root):
     assert prelude(root, "Close the database") == ""
     assert prelude(root, "Make the failing tests pass").startswith("Skill failing-tests:\n")
     assert prelude(root, "Give everything type hints").startswith("Skill type-hints:\n")
+
+
+def test_a_fault_in_a_named_file_brings_its_undefined_name_and_a_module_is_no_misspelling(root):
+    write_files(root, {"load.py": "def other():\n    pass\n\n\ndef load(jsn):\n    return json.loads(jsn)\n"})
+    assert prelude(root, "Fix the NameError in load.py") == (
+        "load.py:5-6\ndef load(jsn):\n    return json.loads(jsn)\n\nUndefined: json\nload.py:6: return json.loads(jsn)"
+    )
+
+
+def test_a_function_inside_another_is_shown_from_its_own_line(root):
+    write_files(root, {"nest.py": "def outer():\n    x = 1\n\n    def inner_one():\n        return x\n"})
+    assert prelude(root, "Where is inner_one?") == "nest.py:4-5\n    def inner_one():\n        return x"
