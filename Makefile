@@ -36,8 +36,9 @@ export: install
 eval: install
 	$(BIN)/python -m training.evaluate --model $(RUN)/export $(ARGS)
 
+# The latest run, unless RECIPE or RUN names one.
 publish: install
-	$(BIN)/python -m training.publish $(ARGS)
+	$(BIN)/python -m training.publish $(if $(filter-out file,$(origin RECIPE) $(origin RUN)),$(RUN)) $(ARGS)
 
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)

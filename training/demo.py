@@ -22,6 +22,7 @@ from training.bundled import bundled
 from training.evaluate.gate import EVALUATION
 from training.evaluate.suites import DEMO_KINDS
 from training.export.folder import gguf_name
+from training.manifest import MANIFEST, read_manifest
 from training.recipe import Recipe, load_recipe
 
 QUANT = "q8_0"
@@ -60,7 +61,7 @@ def stages(recipe_name: str, recipe: Recipe) -> list[Stage]:
             [collected, synthetic, *code],
             [dataset],
         ),
-        Stage("train", [recipe_name, "--data", dataset, "--out", adapter, "--overwrite"], [rows], [weights]),
+        Stage("train", [recipe_name, "--data", dataset, "--out", adapter], [rows], [weights]),
         Stage("export", [adapter, "--out", export, "--quant", QUANT], [weights, *code], [gguf, export / "Modelfile"]),
         Stage(
             "evaluate",
@@ -80,6 +81,8 @@ def run_stage(stage: Stage, recipe: Recipe, label: str) -> str:
         if fingerprint == _fingerprint(stage, recipe):
             say(f"{label} {stage.name}: up to date")
             return output
+    if stage.name == "train" and _is_the_demos(stage.writes[0].parent, recipe):
+        argv.append("--overwrite")
     say(f"{label} python {shlex.join(argv)}")
     started = time.monotonic()
     finished = subprocess.run([sys.executable, *argv], stdout=subprocess.PIPE, encoding="utf-8", check=False)
@@ -88,6 +91,13 @@ def run_stage(stage: Stage, recipe: Recipe, label: str) -> str:
     write_atomic(stamp, f"{_fingerprint(stage, recipe)}\n{finished.stdout}")
     say(f"{label} {stage.name}: {duration(time.monotonic() - started)}")
     return finished.stdout
+
+
+def _is_the_demos(adapter: Path, recipe: Recipe) -> bool:
+    """Whether a folder holds a run on the demo's own data, or an unfinished demo. Only those are replaced."""
+    if (adapter / MANIFEST).is_file():
+        return Path(read_manifest(adapter).data).resolve().is_relative_to(_work(recipe).resolve())
+    return recipe.name == "demo"
 
 
 def _work(recipe: Recipe) -> Path:
