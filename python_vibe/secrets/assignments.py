@@ -161,7 +161,7 @@ def _is_setting(link: Match[str], name: str, lead: str, value: Match[str]) -> bo
 
 
 def _read_cookies(text: str, at: int) -> list[Span]:
-    spans = []
+    spans: list[Span] = []
     pair = compiled(r"[^=]{1,16}?(?<![\w.-])([\w.-]+)=([^\s\0;\"'\\]*)").match(text, at, at + 4200)
     while pair and len(spans) < 50 and pair.start() < at + 8000:
         name, value = pair.groups()

@@ -100,6 +100,7 @@ def of_command(output: Output) -> Output:
     """What a command printed, and its exit status."""
     if output.text is None:
         return output
+    status: int | None
     try:
         envelope = msgspec.json.decode(output.text, type=_Envelope)
         text, status = envelope.output.replace("\r\n", "\n"), envelope.metadata.exit_code
