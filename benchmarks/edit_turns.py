@@ -24,16 +24,14 @@ from python_vibe.engines import open_engine
 from python_vibe.engines.base import Engine, OnText, Reply, Request
 from python_vibe.engines.endpoint import Endpoint
 from python_vibe.errors import UserError
-from python_vibe.formats import results
-from python_vibe.formats.prompt import SYSTEM, Turn, opening, turn
-from python_vibe.formats.protocol import Action, render
+from python_vibe.formats.prompt import SYSTEM, Turn, turn
 from tests.support.ollama import ollama_server
 from training.cases import attempt
 from training.evaluate.engines import Capped
 from training.evaluate.suites import load_suite
 
 NAME = "edit-turns"
-# A small model rarely rewrites a whole file unasked, so it is shown one copy and asked for more.
+# A small model patches rather than rewrites, so for long copies it is shown one and asked for more.
 EXAMPLE = shlex.join
 COPIED = (colorsys.rgb_to_hsv, shlex.quote, colorsys.rgb_to_hls, fnmatch.filter)
 # The threads of the side that has just finished spin for a moment.
@@ -78,12 +76,9 @@ def timed(work: Callable[[], Any]) -> tuple[Any, float]:
 
 
 def copying(function: Callable[..., object]) -> list[Turn]:
-    """A request to copy a file that holds `function`, and the right reply."""
-    name, source = function.__name__, inspect.getsource(function).rstrip()
-    request = opening(f"Create backup/{name}.py as an exact copy of [{name}.py]", question=False)
-    code = results.excerpt(f"{name}.py", 1, source.splitlines())
-    reply = render(Action("edit", {"Path": f"backup/{name}.py", "Content": source}))
-    return [turn("user", f"{request}\n\n{code}"), turn("assistant", reply)]
+    """A request to write out the source of `function`, and the right reply."""
+    code = f"```python\n{inspect.getsource(function)}```"
+    return [turn("user", f"Repeat this code exactly:\n{code}"), turn("assistant", code)]
 
 
 @contextmanager
@@ -119,13 +114,13 @@ def main(argv: list[str] | None = None) -> int:
             attempt(case, Capped(pair, suite.max_reply_tokens), suite.max_steps)
         turns, pair.timings = pair.timings, []
         for function in COPIED:
-            pair.generate(Request([turn("system", SYSTEM), *copying(EXAMPLE), copying(function)[0]], 400, action=True))
+            pair.generate(Request([turn("system", "You repeat code."), *copying(EXAMPLE), copying(function)[0]], 300))
     edits = [t for t in turns if t.reply.text.startswith(("Action: patch", "Action: edit"))]
     groups = {
         "short edit turns": edits,
         "those with equal replies": [t for t in edits if t.same],
         "all turns of those tasks": turns,
-        "copying a file": pair.timings,
+        "copying a function": pair.timings,
         "copying, with equal replies": [t for t in pair.timings if t.same],
     }
     header = ["", "equal replies", "tokens, ours / Ollama", "ours, s", "Ollama, s", "speed-up"]

@@ -100,3 +100,21 @@ def test_the_next_turn_reads_only_what_is_new(embedded):
         model.passes.clear()
         recite(model, later)
         assert model.passes[0] < first.prompt_tokens / 5
+
+
+def test_each_patch_after_a_search_takes_few_passes(embedded):
+    lines = {"a.py": "def step_read(value, other):", "b.py": "return step_read(value, len(other))"}
+    hits = "\n".join(f"{path}:1: {line}" for path, line in lines.items())
+    history = ["Task: rename step_read", act("grep", Query="step_read"), hits]
+    for path, line in lines.items():
+        model = Reciter(embedded.model, act("patch", Path=path, Find=line, Replace=line.replace("step_", "")))
+        # Reciter looks for the first assistant turn, so the earlier ones go in under another role.
+        reply = recite(model, [turn("user", text) for text in history], action=True)
+        assert reply.text == model.reply and len(model.passes) < reply.output_tokens / 4
+        history += [reply.text, f"Wrote {path}"]
+
+
+def test_a_barred_action_cannot_be_written(embedded):
+    barred = tuple(name for name in ACTIONS if name != "map")
+    reply = recite(Reciter(embedded.model, act("done", Summary="x")), [turn("user", "go")], action=True, barred=barred)
+    assert reply.text.strip() == "Action: map"

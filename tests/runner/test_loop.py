@@ -100,7 +100,7 @@ def test_done_is_sent_back_until_something_has_really_changed(root):
 
 def test_done_is_sent_back_while_a_new_name_is_undefined(root):
     outcome, told = run_script(root, change("x = 1", "x = yy"), DONE, change("yy", "22"), DONE)
-    assert told[1] == "Error: Undefined: yy in a.py"
+    assert told[1].startswith("Error: Undefined: yy\na.py:")
     assert outcome.success
 
 
@@ -243,3 +243,15 @@ def test_a_file_saved_by_the_user_after_it_was_read_is_not_overwritten(tmp_path,
     rewrite = act("edit", Path=first, Content="def f():\n    return 'new'")
     _, told = run_script(tmp_path, act("read", Path=first), meanwhile, rewrite, max_steps=3)
     assert "changed by someone else" in told[2] and "mine" in (tmp_path / first).read_text()
+
+
+def test_the_engine_is_told_which_actions_would_be_refused(tmp_path):
+    def barred(*replies, **options):
+        engine = ScriptedEngine(*replies, act("done", Summary="Yes"))
+        run_task(Task("Do it", tmp_path, **options), engine, Approving())
+        return [request.barred for request in engine.requests]
+
+    write = act("edit", Path="a.py", Content="x = 1")
+    assert barred(question=True) == [("patch", "edit", "run")]
+    assert barred(write, dry_run=True) == [("run", "done"), ("run",)]
+    assert barred(write) == [("done",), ()]

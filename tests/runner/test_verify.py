@@ -116,6 +116,9 @@ def test_no_test_runs_until_a_change_is_approved(root):
         ("main.py", "from pkg.calc import (\n    half as h,\n)", True),
         ("pkg/sub/use.py", "from ..calc import half", True),
         ("pkg/script.py", "from calc import half", True),
+        ("main.py", "import pkg.calc\nprint(pkg.calc.half(2))", True),
+        ("pkg/use.py", "from . import calc as c\nprint(c.half(2))", True),
+        ("main.py", "from pkg import calc\ndef f(calc):\n    return calc.half", False),
         ("main.py", "from other.calc import half", False),
         ("main.py", "try:\n    from pkg.calc import half\nexcept ImportError:\n    half = None", False),
     ],
@@ -125,7 +128,8 @@ def test_a_rename_is_not_done_while_another_file_imports_the_old_name(tmp_path, 
     outcome, told = run_script(
         tmp_path, act("patch", Path="pkg/calc.py", Find="half", Replace="halve"), DONE, max_steps=2
     )
-    assert (outcome.success, told[1:]) == (not stranded, [f"Error: Undefined: half in {user}"] * stranded)
+    assert outcome.success != stranded
+    assert [f"Undefined: half\n{user}:" in result for result in told] == ([True, True] if stranded else [False])
 
 
 def test_a_command_that_breaks_a_file_is_no_success(tmp_path):
