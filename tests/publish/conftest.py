@@ -66,7 +66,7 @@ def dataset(tmp_path):
 
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory, tiny_qwen):
-    """Really trained, on a session of the real runner and on the card's question, and exported. Its verdict is made up."""
+    """Really trained, on a session of the runner and the card's question, and exported. Its verdict is made up."""
     need_module("llama_cpp")
     folder = tmp_path_factory.mktemp("published")
     (folder / "project").mkdir()

@@ -39,6 +39,9 @@ def test_gguf_metadata_is_read_but_not_its_vocabulary(tmp_path, monkeypatch):
 
     monkeypatch.setenv("LOGNAME", "odalys")
     writer = gguf.GGUFWriter(tmp_path / "m.gguf", "llama")
+    writer.add_array("numbers", [1.5, 2.5])
+    writer.add_bool("flag", True)
+    writer.add_uint64("size", 7)
     writer.add_name("/data/runs/one")
     writer.add_tags(["by odalys"])
     writer.add_token_list(["odalys", "/usr/bin"])

@@ -74,7 +74,7 @@ def _lineage(facts: Facts) -> str:
     if licence["license"] == "unknown":
         return f"Its base is {name}. Its licence, which applies to these weights, could not be read."
     terms = literal(licence.get("license_name", licence["license"]))
-    return f"Its base is {name}, whose licence, {terms}, applies to these weights. The runner's is MIT."
+    return f"Its base is {name}, whose licence, {terms}, applies to these weights."
 
 
 def _warning(evaluation: Evaluation | None) -> str:
@@ -91,7 +91,8 @@ def _usage(facts: Facts, speaks_protocol: bool) -> list[str]:
         "## Use",
         "While this repository is private, sign in first with `hf auth login`, or set `HF_TOKEN`.",
         "### The runner",
-        "In a new virtual environment of Python 3.11 or later. Installing compiles llama.cpp, which takes minutes.",
+        "It is under the MIT licence. Use a new virtual environment of Python 3.11 or later. "
+        "Installing compiles llama.cpp, which takes minutes.",
         snippets.runner(repo, facts.wheel, speaks_protocol=speaks_protocol),
         "### Ollama",
         snippets.ollama(repo, facts.gguf),
@@ -128,7 +129,7 @@ def _training(manifest: Manifest) -> list[str]:
     measured = losses.valid_before is not None and losses.valid is not None
     settings = {
         "Method": f"{method} with {recipe.backend}, rank {recipe.lora.rank}, alpha {recipe.lora.alpha:g}",
-        "Steps": f"{manifest.steps:,} of {recipe.train.batch_size} rows, over {manifest.tokens:,} tokens",
+        "Steps": f"{manifest.steps:,}, each of {recipe.train.batch_size} rows; {manifest.tokens:,} tokens in all",
         "Validation loss": f"{losses.valid_before:.3f} before, {losses.valid:.3f} after"
         if measured
         else "not measured",

@@ -12,6 +12,7 @@ from python_vibe.files import read_text
 from python_vibe.secrets import find_secrets
 from python_vibe.secrets.vendors import vendor_rules
 from training.publish.bundle import Check
+from training.publish.metadata import metadata_of
 from training.publish.wheel import runner_files
 from training.redact import Redactor, Rules
 from training.redact.accounts import home_owners, is_ordinary, is_personal_account
@@ -38,8 +39,8 @@ class Inspection:
         """A file that the pipeline wrote, in which no absolute path has any business."""
         self._files += 1
         if path.suffix in (".gguf", ".safetensors"):
-            for place, text in _metadata(name, path):
-                self._note(place, [rule for rule, _ in self._findings(text)])
+            for key, text in metadata_of(path).items():
+                self._note(f"{name}, metadata {key}", [rule for rule, _ in self._findings(text)])
         else:
             text = read_text(path)
             for rule, at in self._findings(text):
@@ -114,18 +115,3 @@ def _telling(accounts: set[str]) -> list[str]:
     sources = [*runner_files().values(), *Path(__file__).parent.glob("*.py")] if accounts else []
     ours = {word for path in sources for word in re.findall(r"[^\W_]+", read_text(path).lower())}
     return [name for name in accounts if not is_ordinary(name) and name not in ours]
-
-
-def _metadata(name: str, path: Path) -> Iterator[tuple[str, str]]:
-    """The text in a file of weights. A GGUF's vocabulary is the base's own, and holds names of every kind."""
-    if path.suffix == ".gguf":
-        from gguf import GGUFReader
-
-        fields = GGUFReader(path).fields.items()
-        entries = {key: field.contents() for key, field in fields if not key.startswith("tokenizer.ggml.")}
-    else:
-        from safetensors import safe_open
-
-        with safe_open(path, "numpy") as file:
-            entries = file.metadata() or {}
-    return ((f"{name}, metadata {key}", str(value)) for key, value in entries.items())

@@ -33,7 +33,7 @@ def peft(repo: str, base: Base, *, has_system: bool) -> str:
             "from peft import PeftModel", "from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast"
         ),
         *_opening(repo, "adapter_*", has_system),
-        f"tokenizer = PreTrainedTokenizerFast.from_pretrained({_named(base)})",
+        *_tokenizer(base),
         f"base = AutoModelForCausalLM.from_pretrained({_named(base)})",
         "model = PeftModel.from_pretrained(base, folder)",
         'inputs = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")',
@@ -45,10 +45,13 @@ def peft(repo: str, base: Base, *, has_system: bool) -> str:
 def mlx(repo: str, base: Base, *, has_system: bool) -> str:
     return fenced(
         "python",
-        *_imports("from mlx_lm import generate, load"),
+        *_imports("from mlx_lm import generate, load", "from transformers import AutoConfig, PreTrainedTokenizerFast"),
         *_opening(repo, "mlx/*", has_system),
-        f'model, tokenizer = load({_named(base)}, adapter_path=str(folder / "mlx"))',
-        "prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True)",
+        *_tokenizer(base),
+        "# mlx-lm does not find the RoPE base in a config that transformers 5 saved.",
+        f'rope = {{"rope_theta": AutoConfig.from_pretrained({_named(base)}).rope_parameters["rope_theta"]}}',
+        f'model, _ = load({_named(base)}, model_config=rope, adapter_path=str(folder / "mlx"))',
+        "prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=False)",
         "print(generate(model, tokenizer, prompt, max_tokens=64))",
     )
 
@@ -64,6 +67,13 @@ def _opening(repo: str, pattern: str, has_system: bool) -> list[str]:
         *['    {"role": "system", "content": (folder / "system").read_text()},'] * has_system,
         f'    {{"role": "user", "content": "{TASK}"}},',
         "]",
+    ]
+
+
+def _tokenizer(base: Base) -> list[str]:
+    return [
+        "# The tokenizer of training. AutoTokenizer, which mlx-lm uses too, splits some text differently.",
+        f"tokenizer = PreTrainedTokenizerFast.from_pretrained({_named(base)})",
     ]
 
 
