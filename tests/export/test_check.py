@@ -94,6 +94,7 @@ def test_an_adapter_that_changes_next_to_nothing_passes(tiny_qwen, tmp_path, spr
 def test_held_out_rows_are_used_and_none_of_their_text_is_kept(run, tiny_llama, tmp_path, capsys):
     unusable = {"messages": [{"role": "user", "content": "no reply"}]}
     write_rows(tmp_path / "rows/valid.jsonl", [unusable, chat(1, "Summary: zanzibar"), chat(2, "zanzibar " * 300)])
+    write_rows(tmp_path / "rows/train.jsonl", [chat(0)])
     finish_run(tiny_llama, run, tmp_path / "rows")
     folder = exported(run, "q8_0").parent
     figures = read_export(folder).check
@@ -107,6 +108,15 @@ def test_without_its_dataset_a_run_is_checked_on_built_in_text_and_says_so(run, 
     assert export_status(run, "--json") == 0
     result = json.loads(capsys.readouterr().out)
     assert (result["status"], result["quant"], result["check"]["held_out"]) == ("exported", "q8_0", False)
+
+
+def test_a_dataset_that_was_rebuilt_since_training_is_not_used(run, tiny_llama, tmp_path):
+    write_rows(tmp_path / "rows/train.jsonl", [chat(0)])
+    finish_run(tiny_llama, run, tmp_path / "rows")
+    write_rows(tmp_path / "rows/valid.jsonl", [chat(0)])
+    folder = exported(run).parent
+    assert not read_export(folder).check.held_out
+    assert chat(0)["messages"][0]["content"] not in (folder / "Modelfile").read_text()
 
 
 def test_weights_that_are_not_finite_are_refused(run, monkeypatch, capsys):

@@ -54,9 +54,20 @@ def test_a_changed_adapter_or_a_damaged_file_is_exported_again(run, tiny_llama):
 
 
 def test_another_quantisation_leaves_one_gguf_and_the_users_own_files(run):
-    (exported(run, "f16", "--safetensors", "--lora-gguf").parent / "notes.txt").write_text("mine")
+    (exported(run).parent / "notes.txt").write_text("mine")
     names = {"Modelfile", "template", "system", "params", "export.json", "notes.txt", "tiny-q8_0.gguf"}
     assert set(contents(exported(run, "q8_0").parent)) == names
+
+
+def test_exporting_again_keeps_earlier_choices_and_an_edited_modelfile(run):
+    folder = exported(run, "f16", "--safetensors").parent
+    before = contents(folder)
+    (folder / "Modelfile").write_text("mine")
+    assert export_status(run, "--lora-gguf") == 0
+    after = contents(folder)
+    assert set(after) - set(before) == {"lora/tiny-lora.gguf", "Modelfile.edited"}
+    assert [name for name in before if after[name] != before[name]] == ["export.json"]
+    assert after["Modelfile.edited"] == b"mine"
 
 
 def test_no_file_holds_a_local_path_or_the_users_name(tmp_path):

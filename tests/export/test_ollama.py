@@ -141,7 +141,7 @@ def test_ollama_reads_the_settings_that_the_hub_files_hold(run, ollama, monkeypa
         ([None, None], None),
         (["Be brief.", "Be long."], None),
         (["Review this.", prompt.SYSTEM], prompt.SYSTEM),
-        (['a"""\nFROM other'], None),
+        (['a"""\nFROM other'], 'a"""\nFROM other'),
     ],
 )
 def test_the_system_prompt_is_that_of_the_training_rows(run, tiny_llama, tmp_path, systems, expected):
@@ -150,6 +150,7 @@ def test_the_system_prompt_is_that_of_the_training_rows(run, tiny_llama, tmp_pat
     finish_run(tiny_llama, run, tmp_path / "rows")
     system = exported(run).with_name("system")
     assert (system.read_text() if system.exists() else None) == expected
+    assert "FROM other" not in system.with_name("Modelfile").read_text()
 
 
 def test_when_ollama_is_not_running_the_export_is_kept(run, ollama, monkeypatch, capsys):

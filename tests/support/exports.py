@@ -13,6 +13,7 @@ from training.export.__main__ import main
 from training.export.record import read_export
 from training.manifest import Manifest, write_manifest
 from training.recipe import Recipe
+from training.train.rows import survey
 
 CHAT = [
     prompt.turn("system", prompt.SYSTEM),
@@ -41,7 +42,8 @@ def save_adapter(base, folder, spread=0.05, model=None, **settings):
 
 def finish_run(base, folder, dataset="", **recipe):
     recipe = Recipe(name="tiny", base_model=str(base), **recipe)
-    write_manifest(folder, Manifest(recipe=recipe, data=str(dataset), data_hash="", protocol=protocol.VERSION))
+    digest = survey(dataset).hash if dataset and dataset.exists() else ""
+    write_manifest(folder, Manifest(recipe=recipe, data=str(dataset), data_hash=digest, protocol=protocol.VERSION))
 
 
 def export_status(*arguments):

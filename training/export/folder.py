@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from python_vibe.console import say
 from python_vibe.errors import UsageError, UserError, require
 from python_vibe.files import atomic_dir, read_text, sha256_of, state_dir, write_atomic
 from training.export.record import LOCAL, RECORD, Export, gguf_name, read_export
@@ -18,6 +19,7 @@ __all__ = ["Export", "current_export", "export", "fetch_base_of", "gguf_name", "
 QUANTS = ("f16", "q8_0", "q4_k_m")
 # What a QLoRA adapter is added to: the 4-bit weights that it was trained on, or the 16-bit originals.
 ONTO = ("trained", "original")
+EXTRAS = ("merged", "lora")
 
 
 def current_export(
@@ -39,25 +41,28 @@ def current_export(
 def export(
     adapter: Path, out: Path, quant: str | None = None, onto: str | None = None, extras: Collection[str] = ()
 ) -> Export:
-    """Export unless `out` is up to date. `extras` name its optional folders, "merged" and "lora"."""
+    """Export unless `out` is up to date. What is not chosen stays as in an earlier export of the same run."""
     if record := current_export(adapter, out, quant, onto, extras):
         return record
     require("train,embedded", "transformers", "threadpoolctl", "llama_cpp")
     from training.export.build import build
     from training.export.run import open_run
 
-    run, out = open_run(adapter), out.resolve()
+    run, out, previous = open_run(adapter), out.resolve(), read_export(out)
+    ours = _top_names(previous) if previous else set()
+    if previous and previous.inputs == run.inputs:
+        quant, onto, extras = quant or previous.quant, onto or previous.onto, {*extras, *ours & set(EXTRAS)}
     if run.manifest.recipe.quantisation == "nf4":
         onto = onto or ONTO[0]
     elif onto:
         raise UsageError(f"--onto is for QLoRA runs, and {adapter} is not one. Leave it out.")
     with _claimed(out):
-        previous = read_export(out)
-        ours = _top_names(previous) if previous else set()
         if taken := [name for name in extras if name not in ours and (out / name).exists()]:
             raise UserError(f"{out / taken[0]} is not part of an export. Move it, or choose another --out.")
         with atomic_dir(out, marker=RECORD, stale=ours) as draft:
             record = build(run, draft, quant, onto, extras)
+            if previous:
+                _keep_edits(out, previous, draft)
     if record.base_model == LOCAL and (out.parent != adapter.resolve() or not (adapter / MANIFEST).exists()):
         write_atomic(_base_note(record), run.manifest.recipe.base_model)
     return record
@@ -75,6 +80,13 @@ def fetch_base_of(folder: Path, record: Export) -> Path:
     elif name == LOCAL:
         raise UserError(f"{folder} was made from a local base model. Move it back into its run, or export it again.")
     return fetch_base(name, record.base_revision)
+
+
+def _keep_edits(out: Path, previous: Export, draft: Path) -> None:
+    for name in ("Modelfile", "template", "system", "params"):
+        if (out / name).is_file() and sha256_of(out / name) != previous.files.get(name):
+            shutil.copyfile(out / name, draft / f"{name}.edited")
+            say(f"{out / name} was edited. That version is kept as {name}.edited.")
 
 
 def _base_note(record: Export) -> Path:

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from python_vibe.console import say
 from python_vibe.errors import UserError
 from training.export.template import end_of_turn, go_template
 
@@ -13,9 +14,12 @@ def write_modelfile(gguf_file: Path, tokenizer: Any, system: str, context_size: 
     stops = list(dict.fromkeys([end_of_turn(tokenizer), tokenizer.eos_token]))
     # Ollama's own defaults, a repeat penalty and a temperature of 0.8, corrupt the text that a patch copies.
     numbers = {"num_ctx": context_size, "num_predict": 2048, "temperature": 0, "repeat_penalty": 1}
+    if not _is_quotable(system):
+        say("A Modelfile cannot quote this system prompt. It is in the file `system`: send it with each request.")
     lines = [
         f"FROM ./{gguf_file.name}",
-        *(f"{name.upper()} {_quoted(text)}" for name, text in texts.items()),
+        f"TEMPLATE {_quoted(texts['template'])}",
+        *([f"SYSTEM {_quoted(system)}"] if system and _is_quotable(system) else []),
         *(f"PARAMETER stop {_quoted(stop)}" for stop in stops),
         *(f"PARAMETER {name} {value}" for name, value in numbers.items()),
     ]
@@ -24,12 +28,12 @@ def write_modelfile(gguf_file: Path, tokenizer: Any, system: str, context_size: 
         gguf_file.with_name(name).write_bytes(text.encode())
 
 
-def is_quotable(text: str) -> bool:
+def _is_quotable(text: str) -> bool:
     """A Modelfile's triple quotes have no escapes."""
     return '"""' not in text and not text.endswith('"')
 
 
 def _quoted(text: str) -> str:
-    if not is_quotable(text):
+    if not _is_quotable(text):
         raise UserError(f"a Modelfile has no way to quote {text[:60]!r}.")
     return f'"""{text}"""'

@@ -3,12 +3,14 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 import msgspec
 
 from python_vibe import __version__
+from python_vibe.console import say
 from python_vibe.errors import UserError
 from python_vibe.files import sha256_of
 from python_vibe.formats import prompt
@@ -16,10 +18,10 @@ from python_vibe.formats.trace import read_jsonl
 from training.base_model import base_hash, fetch
 from training.examples import Row
 from training.export.lora import read_adapter, weights_file
-from training.export.modelfile import is_quotable
 from training.manifest import MANIFEST, Manifest, read_manifest
 from training.recipe import Recipe
 from training.train.adapter import CONFIG
+from training.train.rows import survey
 
 SAMPLED_ROWS = 200
 
@@ -45,22 +47,29 @@ class Run:
     def base(self) -> Path:
         return fetch_base(self.manifest.recipe.base_model, self.manifest.base_revision, self.manifest.base_hash)
 
+    @cached_property
+    def _has_dataset(self) -> bool:
+        """Whether the rows that it was trained on are still where they were."""
+        data = Path(self.manifest.data)
+        return data.is_absolute() and (data / "train.jsonl").is_file() and survey(data).hash == self.manifest.data_hash
+
     def rows(self, *splits: str) -> Iterator[Row]:
-        """None at all if the dataset is gone."""
+        """None at all if the dataset is gone or has changed."""
         for path in (Path(self.manifest.data, f"{split}.jsonl") for split in splits):
-            if self.manifest.data and path.is_file():
+            if self._has_dataset and path.is_file():
                 yield from (row for _, row in read_jsonl(path, Row, "a row of messages"))
 
     def system(self) -> str:
         """The system prompt of training. Native rows have their agents' own, which a client sends itself."""
         if not self.protocol:
             return ""
+        if not self._has_dataset:
+            say("The run's dataset is gone or has changed, so the Modelfile gets the runner's system prompt.")
         firsts = (row["messages"][0] for row in islice(self.rows("train"), SAMPLED_ROWS) if row["messages"])
         found = {str(first.get("content")) if first.get("role") == "system" else "" for first in firsts}
         if not found or prompt.SYSTEM in found:
             return prompt.SYSTEM
-        system = found.pop()
-        return system if not found and is_quotable(system) else ""
+        return found.pop() if len(found) == 1 else ""
 
 
 def open_run(folder: Path) -> Run:
