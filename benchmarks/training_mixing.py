@@ -17,12 +17,14 @@ from python_vibe.formats.trace import read_jsonl
 from tests.support.tiny import save_tiny
 from training.base_model import fetch, load_tokenizer
 from training.examples import Example, Row, encode, read_examples
-from training.recipe import Recipe, load_recipe
+from training.recipe import Recipe, Train
 from training.train.backend import count_supervised, start_afresh, steps_of
 from training.train.group import Group
 from training.train.hardware import detect
 from training.train.plan import plan_steps, prefix_tree
 from training.train.torch_backend import TorchBackend
+
+SETTINGS = Train(learning_rate=2e-3, final_rate=0.05)
 
 
 def turns(path: Path, tokenizer: Any) -> Iterator[Example]:
@@ -67,7 +69,7 @@ def main() -> None:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         model = args.model or save_tiny(Path(scratch))
-        compare(load_recipe("demo", [f"base_model={model}", "train.batch_size=8"]), args.data, args.seeds)
+        compare(Recipe(name="mixing", base_model=str(model), train=SETTINGS), args.data, args.seeds)
 
 
 if __name__ == "__main__":

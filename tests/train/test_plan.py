@@ -53,7 +53,7 @@ def test_turns_of_a_session_travel_together_and_steps_stay_mixed():
     examples = sessions(100)
     plan = plan_steps(examples, 8, 1, seed=0)
     computed = sum(len(prefix_tree([examples[index] for index in step]).tokens) for step in plan)
-    assert computed < sum(len(example.ids) for example in examples) / 2
+    assert computed < 0.6 * sum(len(example.ids) for example in examples)
     assert all(len({index // TURNS for index in step}) >= 8 // MAX_BUNDLE for step in plan)
 
 

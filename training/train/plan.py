@@ -10,8 +10,9 @@ from operator import ne
 from training.examples import Example
 
 # A step holds at least this many unrelated bundles, and a bundle never holds more than MAX_BUNDLE examples.
+# Bundles of four saved another quarter of the tokens in benchmarks.training_mixing, at a higher held-out loss.
 MIN_BUNDLES = 2
-MAX_BUNDLE = 4
+MAX_BUNDLE = 2
 # Two examples travel together only if that saves this share of what the shorter would otherwise cost.
 WORTHWHILE = 0.3
 # Bundles are drawn in turn from this many classes of answer length.
