@@ -207,3 +207,12 @@ def test_if_any_forgives_having_no_sessions_but_not_a_wrong_path(tmp_path):
     options = ["--if-any", "--out", str(tmp_path / "traces.jsonl")]
     assert [exit_status(partial(main, [*paths, *options])) for paths in ([], ["missing"])] == [0, 1]
     assert not (tmp_path / "traces.jsonl").exists()
+
+
+def test_a_term_stays_removed_when_a_later_run_does_not_name_it(collect, logs):
+    ClaudeLog().turn("Zorblax").save(logs / "s.jsonl")
+    collect(logs, "--term", "zorblax")
+    ClaudeLog().turn("Zorblax").turn("more Zorblax").save(logs / "s.jsonl")
+    assert len(prompts(collect(logs)[0])) == 2
+    assert "zorblax" not in collect.out.read_text().lower()
+    assert [path.stat().st_mode & 0o777 for path in (state_dir() / "rules").iterdir()] == [0o600]

@@ -8,6 +8,7 @@ from python_vibe.console import Parser, exit_status, print_json, say
 from python_vibe.errors import UserError
 from training.collect.filters import Filters, add_filter_options, filters_from
 from training.collect.reading import Tally, count_calls, read_log
+from training.collect.remembered import with_earlier_rules
 from training.collect.run import NoSessions, Summary, collect, find_logs, why_nothing
 from training.redact import add_rule_options, rules_from
 
@@ -33,7 +34,7 @@ def main(argv: list[str] | None = None) -> int:
     if args.out is None:
         parser.error("name the file to write with --out, or use --list")
     try:
-        summary = collect(args.paths, args.out, filters, rules)
+        summary = collect(args.paths, args.out, filters, with_earlier_rules(args.out, rules))
     except NoSessions:
         if not args.if_any:
             raise
