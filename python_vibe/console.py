@@ -18,9 +18,9 @@ class Parser(argparse.ArgumentParser):
     """An argument parser whose help ends with an example and whose errors take one line."""
 
     def __init__(self, *args: Any, example: str, **options: Any) -> None:
-        super().__init__(
-            *args, epilog=f"example:\n  {example}", formatter_class=argparse.RawDescriptionHelpFormatter, **options
-        )
+        super().__init__(*args, **options)
+        self.epilog = f"example:\n  {example}"
+        self.formatter_class = argparse.RawDescriptionHelpFormatter
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}. See: {self.prog} --help")
@@ -81,7 +81,7 @@ def progress(label: str, total: float, *, done: float = 0) -> Iterator[Advance]:
 
     columns = (*Progress.get_default_columns(), TextColumn("{task.fields[note]}", markup=False))
     with Progress(*columns, console=Console(stderr=True), transient=True, speed_estimate_period=300) as bar:
-        task = bar.add_task(label, total=total, completed=done, note="")
+        task = bar.add_task(label, total=total, completed=int(done), note="")
         yield lambda amount=1, note="": bar.update(task, advance=amount, note=note)
 
 

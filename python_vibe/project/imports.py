@@ -44,7 +44,7 @@ def _uses(text: str, name: str) -> Iterator[tuple[str, int]]:
     """
     if (tree := symbols.parsed(text)) is None:
         return
-    bound = {}
+    bound: dict[str, str] = {}
     for node in tree.body:
         if isinstance(node, ast.Import):
             bound |= {alias.asname or alias.name: alias.name for alias in node.names}
