@@ -25,7 +25,8 @@ DROPPED = ("name_or_path", "_file", "quantization", "quantization_config")
 def write_merged_folder(weights: Weights, out: Path) -> None:
     """In float16, which keeps three more bits of a small update than bfloat16."""
     out.mkdir()
-    shards, places = list(_shards(weights)), {}
+    shards = list(_shards(weights))
+    places: dict[str, str] = {}
     with progress("safetensors", len(weights.shapes)) as advance:
         for number, names in enumerate(shards, 1):
             file = f"model-{number:05}-of-{len(shards):05}.safetensors" if len(shards) > 1 else "model.safetensors"

@@ -9,12 +9,12 @@ from typing import Any
 
 import gguf
 import numpy as np
+from gguf import GGMLQuantizationType as Type
 from threadpoolctl import ThreadpoolController
 
 from training.export.tensors import row_blocks
 from training.export.weights import Rows, Weights
 
-Type = gguf.GGMLQuantizationType
 # For rows that are no multiple of a type's block, as the 0.5B's 896 is none of 256.
 FALLBACKS = {Type.Q4_K: Type.Q5_0, Type.Q6_K: Type.Q8_0, Type.Q5_0: Type.F16, Type.Q8_0: Type.F16}
 # Small enough to stay in a core's cache from the read to the rounding.
