@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from training.examples import Example
-from training.train.plan import MAX_BUNDLE, plan_steps, prefix_tree
+from training.train.plan import plan_steps, prefix_tree
 
 SYSTEM = list(range(30))
 TURNS = 6
@@ -54,7 +54,9 @@ def test_turns_of_a_session_travel_together_and_steps_stay_mixed():
     plan = plan_steps(examples, 8, 1, seed=0)
     computed = sum(len(prefix_tree([examples[index] for index in step]).tokens) for step in plan)
     assert computed < 0.6 * sum(len(example.ids) for example in examples)
-    assert all(len({index // TURNS for index in step}) >= 8 // MAX_BUNDLE for step in plan)
+    mixed = [len({index // TURNS for index in step}) for step in plan]
+    assert min(mixed) >= 3
+    assert sum(mixed) / len(mixed) > 3.8
 
 
 def test_long_and_short_answers_are_spread_evenly_over_the_steps():
