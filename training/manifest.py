@@ -5,6 +5,7 @@ from pathlib import Path
 import msgspec
 
 from python_vibe.errors import UserError
+from python_vibe.formats.prompt import SYSTEM
 from training.recipe import Recipe
 from training.records import read_record, write_record
 
@@ -30,6 +31,8 @@ class Manifest(msgspec.Struct, kw_only=True):
     data_hash: str
     sources: dict[str, int] = {}  # rows of train.jsonl by their "source", which is "" where a row has none
     protocol: int
+    # The system prompt of training. Native rows have their agents' own, which a client sends itself.
+    system: str = SYSTEM
     seed: int = 0
     versions: dict[str, str] = {}
     hardware: str = ""

@@ -148,6 +148,7 @@ def test_the_system_prompt_is_that_of_the_training_rows(run, tiny_llama, tmp_pat
     rows = [{"messages": [prompt.turn("system", s)] if s else []} for s in systems]
     write_rows(tmp_path / "rows/train.jsonl", [{"messages": row["messages"] + chat(0)["messages"][1:]} for row in rows])
     finish_run(tiny_llama, run, tmp_path / "rows")
+    (tmp_path / "rows/train.jsonl").unlink()
     system = exported(run).with_name("system")
     assert (system.read_text() if system.exists() else None) == expected
     assert "FROM other" not in system.with_name("Modelfile").read_text()

@@ -42,8 +42,9 @@ def save_adapter(base, folder, spread=0.05, model=None, **settings):
 
 def finish_run(base, folder, dataset="", **recipe):
     recipe = Recipe(name="tiny", base_model=str(base), **recipe)
-    digest = survey(dataset).hash if dataset and dataset.exists() else ""
-    write_manifest(folder, Manifest(recipe=recipe, data=str(dataset), data_hash=digest, protocol=protocol.VERSION))
+    rows = survey(dataset) if dataset and dataset.exists() else None
+    known = {"data_hash": rows.hash, "system": rows.system} if rows else {"data_hash": ""}
+    write_manifest(folder, Manifest(recipe=recipe, data=str(dataset), protocol=protocol.VERSION, **known))
 
 
 def export_status(*arguments):

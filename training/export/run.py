@@ -4,16 +4,13 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 
 import msgspec
 
 from python_vibe import __version__
-from python_vibe.console import say
 from python_vibe.errors import UserError
 from python_vibe.files import sha256_of
-from python_vibe.formats import prompt
 from python_vibe.formats.trace import read_jsonl
 from training.base_model import base_hash, fetch
 from training.examples import Row
@@ -22,8 +19,6 @@ from training.manifest import MANIFEST, Manifest, read_manifest
 from training.recipe import Recipe
 from training.train.adapter import CONFIG
 from training.train.rows import survey
-
-SAMPLED_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -41,7 +36,7 @@ class Run:
     def inputs(self) -> str:
         """A hash of all that an export takes from the run. Where its dataset lies is no part of that."""
         manifest = msgspec.structs.replace(self.manifest, data="")
-        parts = (manifest, self.adapter_sha256, sha256_of(self.folder / CONFIG), __version__, prompt.SYSTEM)
+        parts = (manifest, self.adapter_sha256, sha256_of(self.folder / CONFIG), __version__)
         return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()
 
     def base(self) -> Path:
@@ -60,16 +55,7 @@ class Run:
                 yield from (row for _, row in read_jsonl(path, Row, "a row of messages"))
 
     def system(self) -> str:
-        """The system prompt of training. Native rows have their agents' own, which a client sends itself."""
-        if not self.protocol:
-            return ""
-        if not self._has_dataset:
-            say("The run's dataset is gone or has changed, so the Modelfile gets the runner's system prompt.")
-        firsts = (row["messages"][0] for row in islice(self.rows("train"), SAMPLED_ROWS) if row["messages"])
-        found = {str(first.get("content")) if first.get("role") == "system" else "" for first in firsts}
-        if not found or prompt.SYSTEM in found:
-            return prompt.SYSTEM
-        return found.pop() if len(found) == 1 else ""
+        return self.manifest.system if self.protocol else ""
 
 
 def open_run(folder: Path) -> Run:

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from python_vibe.errors import UserError
+from python_vibe.formats.prompt import SYSTEM
 from python_vibe.formats.trace import read_jsonl
 from training.examples import Example, Row, read_examples
 from training.recipe import Recipe
@@ -28,6 +29,8 @@ class Survey:
     hash: str
     workload: Workload
     sources: dict[str, int]
+    # The runner's system prompt if some training row has it, else the one that they all share, else nothing.
+    system: str
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ def survey(folder: Path) -> Survey:
     digest = hashlib.sha256()
     sizes: dict[str, list[int]] = {"train": [], "valid": []}
     sources = {split: Counter[str]() for split in sizes}
+    systems = set()
     for split in sizes:
         digest.update(split.encode())
         if (path := folder / f"{split}.jsonl").is_file():
@@ -53,10 +57,17 @@ def survey(folder: Path) -> Survey:
                 sources[split][source if isinstance(source, str) else ""] += 1
                 digest.update(text := msgspec.json.encode(row, order="sorted"))
                 sizes[split].append(len(text))
+                if split == "train":
+                    systems.add(_system_of(row))
     if not sizes["train"]:
         raise UserError(f"{folder / 'train.jsonl'} has no rows. Collect or synthesise traces, and build it again.")
     tokens, longest = sum(sizes["train"]) / BYTES_PER_TOKEN, max(sizes["train"]) / BYTES_PER_TOKEN
-    return Survey(digest.hexdigest(), Workload(tokens, longest), dict(sources["train"]))
+    system = SYSTEM if SYSTEM in systems else systems.pop() if len(systems) == 1 else ""
+    return Survey(digest.hexdigest(), Workload(tokens, longest), dict(sources["train"]), system)
+
+
+def _system_of(row: Row) -> str:
+    return next((str(first.get("content")) for first in row["messages"][:1] if first.get("role") == "system"), "")
 
 
 def load_examples(folder: Path, tokenizer: Any, recipe: Recipe) -> Examples:

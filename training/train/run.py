@@ -63,6 +63,7 @@ def run(recipe: Recipe, data: Path | None, folder: AdapterFolder, group: Group, 
         data_hash=rows.hash,
         sources=rows.sources,
         protocol=protocol.VERSION,
+        system=rows.system if recipe.data.style == "protocol" else "",
     )
     if finished := group.from_leader(lambda: folder.up_to_date(wanted)):
         return Result("up_to_date", finished)
