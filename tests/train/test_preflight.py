@@ -173,3 +173,11 @@ def test_data_is_built_when_missing_or_stale_and_not_otherwise(tiny_qwen, capsys
 def test_with_no_source_of_data_the_run_says_what_to_do(capsys):
     assert train("demo", "--set", "data.synthetic=0") == 1
     assert "make data" in one_error(capsys)
+
+
+def test_a_dataset_that_the_user_built_in_the_recipes_folder_is_not_replaced(capsys):
+    Path("data/demo").mkdir(parents=True)
+    Path("data/demo/dataset.json").write_text('{"inputs": "from other traces"}')
+    with pytest.raises(UserError, match="--data data/demo"):
+        data.main(["demo"])
+    assert "other traces" in Path("data/demo/dataset.json").read_text()

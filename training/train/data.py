@@ -7,9 +7,10 @@ from pathlib import Path
 import python_vibe
 from python_vibe.console import Parser, exit_status, print_json, say
 from python_vibe.errors import UserError, require
-from python_vibe.files import sha256_of
+from python_vibe.files import read_text, sha256_of, write_atomic
 from python_vibe.formats import protocol
 from python_vibe.formats.trace import write_traces
+from training.dataset.stats import read_stats
 from training.recipe import Recipe, load_recipe
 from training.train.hardware import has_cuda
 from training.train.preflight import Workload
@@ -60,7 +61,7 @@ def ensure_data(recipe: Recipe) -> bool:
     require("train", "filelock")
     from filelock import FileLock
 
-    from training.dataset.build import build
+    from training.dataset.build import build, inputs_hash
 
     sources, folder = _sources(recipe), data_folder(recipe)
     DATA.mkdir(exist_ok=True)
@@ -68,11 +69,16 @@ def ensure_data(recipe: Recipe) -> bool:
     with FileLock(DATA / ".lock"):
         if is_fresh(recipe):
             return False
+        ours = DATA / f".{recipe.name}.built"
+        hashes = read_text(ours).split() if ours.is_file() else []
+        if (stats := read_stats(folder)) and stats.inputs not in hashes:
+            raise UserError(f"{folder} was built from other traces. Train on it with --data {folder}, or move it.")
         if COLLECTED not in sources:
             say(f"No {COLLECTED}: using synthetic traces only. `make data` collects your own sessions.")
         if not sources[-1].is_file():
             _synthesise(recipe, sources[-1])
         say(f"Building {folder} from {' and '.join(map(str, sources))}")
+        write_atomic(ours, "\n".join([stats.inputs if stats else "", inputs_hash(sources, recipe)]))
         build(sources, recipe, folder)
     return True
 
@@ -81,7 +87,8 @@ def _sources(recipe: Recipe) -> list[Path]:
     """The synthetic file is named after all that decides its content, so new sessions do not make it again."""
     sources = [COLLECTED] if COLLECTED.is_file() else []
     if recipe.data.synthetic:
-        code = sorted((Path(__file__).parents[1] / "synth").rglob("*.py"))
+        makers = Path(__file__).parents[1] / "synth", Path(protocol.__file__).parent
+        code = sorted(path for folder in makers for path in folder.rglob("*") if path.suffix in (".py", ".toml"))
         maker = hashlib.sha256(f"{python_vibe.__version__} {protocol.VERSION} {[*map(sha256_of, code)]}".encode())
         sources.append(DATA / f"synthetic-{recipe.data.synthetic}-{recipe.train.seed}-{maker.hexdigest()[:8]}.jsonl")
     if not sources:
