@@ -142,4 +142,4 @@ def _patterns(node: ast.AST) -> list[str]:
     literals = [str(part.value) for part in parts if isinstance(part, ast.Constant)]
     names = [getattr(part, "id", "") or getattr(part, "attr", "") or getattr(part, "arg", "") for part in parts]
     wanted = [text for text in literals if re.fullmatch(r"[\w./%-]+", text)] or names
-    return [rf"(?<!\w){re.escape(text)}(?!\w)" for text in wanted if text not in ("", "self")]
+    return [rf"(?<!\w){re.escape(text)}(?!\w)" for text in wanted if text and text != "self"]
