@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,8 @@ from tests.support.tiny import save_tiny
 
 # Downloaded models outlive the scratch home below.
 os.environ.setdefault("HF_HUB_CACHE", str(Path(os.environ.get("HF_HOME", Path.home() / ".cache/huggingface")) / "hub"))
+# A shell's background job ignores Ctrl-C, and so would the processes that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

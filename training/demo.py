@@ -50,7 +50,15 @@ def stages(recipe_name: str, recipe: Recipe) -> list[Stage]:
     weights, rows = adapter / "adapter_model.safetensors", dataset / "train.jsonl"
     gguf = export / gguf_name(recipe, QUANT)
     code = [Path(python_vibe.__file__).parent, Path(__file__).parent]
-    synth = ["stdlib", "--count", recipe.data.synthetic, "--seed", recipe.train.seed, "--out", synthetic]
+    synth: list[str | Path | int] = [
+        "stdlib",
+        "--count",
+        recipe.data.synthetic,
+        "--seed",
+        recipe.train.seed,
+        "--out",
+        synthetic,
+    ]
     synth += ["--kind", *DEMO_KINDS]
     return [
         Stage("collect", [samples, "--out", collected], [samples, *code], [collected]),

@@ -29,7 +29,7 @@ class Section(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=T
     pass
 
 
-class Data(Section):
+class Data(Section, frozen=True):
     style: Literal["protocol", "native"] = "protocol"
     # Synthetic traces made when a run builds its own data.
     synthetic: CountOrZero = 2000
@@ -43,12 +43,12 @@ class Data(Section):
             raise ValueError("valid and test must add up to less than 1")
 
 
-class Lora(Section):
+class Lora(Section, frozen=True):
     rank: Annotated[int, Meta(ge=1, le=1024)] = 16
     alpha: Amount = 32.0
 
 
-class Train(Section):
+class Train(Section, frozen=True):
     epochs: Annotated[float, Meta(gt=0, le=1000)] = 1.0
     # Examples per optimiser step, over all processes.
     batch_size: Count = 8
@@ -71,7 +71,7 @@ class Train(Section):
     report_to: list[Tracker] = []
 
 
-class Recipe(Section, kw_only=True):
+class Recipe(Section, frozen=True, kw_only=True):
     version: Annotated[int, Meta(ge=1, le=VERSION)] = VERSION
     name: str
     base_model: Annotated[str, Meta(min_length=1)]

@@ -57,6 +57,7 @@ DEFAULT = (
 
 def lesson(draw: Draw) -> Lesson:
     project = draw.settings() if draw.chance(0.4) else draw.project()
+    wordings: tuple[str, ...]
     if project.origin and draw.chance(0.35):
         function, name, value = draw.one_of(_defaults(project))
         wordings, pattern, search = DEFAULT, definition(function), locate(function)

@@ -101,10 +101,10 @@ class Layer(nn.Module):
 
     def _at_rows(self, x: Tensor, state: PassState) -> Tensor:
         attention, rows = self.layer.self_attn, state.attention.rows
-        projected = attention.project(self.layer.input_layernorm(x), state)
+        query, key, value = attention.project(self.layer.input_layernorm(x), state)
         if not len(rows):
             return x[:, :0].detach()
-        mixed = state.attention(*projected, attention.scale, only_rows=True)
+        mixed = state.attention(query, key, value, attention.scale, only_rows=True)
         return self.layer.forward(x.index_select(1, rows), state=state, mixed=mixed)
 
 
