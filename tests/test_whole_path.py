@@ -22,9 +22,10 @@ def test_real_claude_code_and_codex_sessions_train_an_adapter(tmp_path, tiny_qwe
     assert collect([str(sessions / "claude-code"), str(sessions / "codex"), "--out", traces]) == 0
     assert dataset([traces, "--recipe", recipe, "--out", rows]) == 0
     assert train([recipe, "--data", rows, "--out", run, "--set", "train.epochs=0.3"]) == 0
-    manifest = read_manifest(tmp_path / "run")
-    assert manifest.steps > 0
-    assert manifest.sources.keys() == {"claude-code", "codex"}
+    losses = read_manifest(tmp_path / "run").losses
+    assert losses.valid < losses.valid_before
+    lines = [line for path in (tmp_path / "rows").glob("*.jsonl") for line in path.read_bytes().splitlines()]
+    assert {json.loads(line)["source"] for line in lines} == {"claude-code", "codex"}
 
 
 def test_the_demo_runs_every_stage_once_and_then_only_what_is_missing(tmp_path, tiny_qwen, monkeypatch, capfd):

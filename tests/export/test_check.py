@@ -116,7 +116,7 @@ def test_a_dataset_that_was_rebuilt_since_training_is_not_used(run, tiny_llama, 
     write_rows(tmp_path / "rows/valid.jsonl", [chat(0)])
     folder = exported(run).parent
     assert not read_export(folder).check.held_out
-    assert chat(0)["messages"][0]["content"] not in (folder / "Modelfile").read_text()
+    assert (folder / "system").read_text() == chat(0)["messages"][0]["content"]  # as in training
 
 
 def test_weights_that_are_not_finite_are_refused(run, monkeypatch, capsys):
