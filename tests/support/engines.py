@@ -60,6 +60,16 @@ def running(server):
         thread.join()
 
 
+def respond(handler, status, body, *headers):
+    data = body if isinstance(body, bytes) else json.dumps(body).encode()
+    handler.send_response_only(status)
+    for name, value in dict(*headers, **{"Content-Length": len(data)}).items():
+        handler.send_header(name, str(value))
+    handler.end_headers()
+    if handler.command != "HEAD":
+        handler.wfile.write(data)
+
+
 @contextmanager
 def web_server(answer):
     """Yields its URL and the requests seen. `answer(path, body)` gives a status, a body and optionally headers."""
@@ -69,14 +79,7 @@ def web_server(answer):
         def do_GET(self):
             self.body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
             seen.append(self)
-            status, body, *headers = answer(self.path, self.body)
-            data = body if isinstance(body, bytes) else json.dumps(body).encode()
-            self.send_response_only(status)
-            for name, value in dict(*headers, **{"Content-Length": len(data)}).items():
-                self.send_header(name, str(value))
-            self.end_headers()
-            if self.command != "HEAD":
-                self.wfile.write(data)
+            respond(self, *answer(self.path, self.body))
 
         do_POST = do_HEAD = do_GET
 

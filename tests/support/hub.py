@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 import yaml
 
-from tests.support.engines import running
+from tests.support.engines import respond, running
 
 ACCOUNT, TOKEN, READ_TOKEN = "me", "write-token", "read-token"
 LARGE = (".gguf", ".safetensors", ".whl")
@@ -226,14 +226,7 @@ def loopback_hub():
             line, token = f"{self.command} {path}", self.headers.get("Authorization", "").partition(" ")[2] or None
             if (reply := hub.intercept(line, lambda: hub.serve(line, token, body))) is None:
                 return
-            status, content, *headers = reply
-            data = content if isinstance(content, bytes) else json.dumps(content).encode()
-            self.send_response_only(status)
-            for name, value in dict(*headers, **{"Content-Length": len(data)}).items():
-                self.send_header(name, str(value))
-            self.end_headers()
-            if self.command != "HEAD":
-                self.wfile.write(data)
+            respond(self, *reply)
 
         do_HEAD = do_POST = do_PUT = do_GET
 
