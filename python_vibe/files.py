@@ -1,15 +1,22 @@
-"""Writing files and folders so that a reader sees the old version or the new one, never half of either."""
+"""Writing files and folders so that a reader sees the old version or the new one, never half of either.
 
+An output's lock and draft are hidden beside it under fixed names, so the next writer clears up after a killed one.
+"""
+
+import errno
 import hashlib
+import json
 import os
-import secrets
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from python_vibe.console import say
 from python_vibe.errors import UserError
+
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 def state_dir() -> Path:
@@ -35,20 +42,47 @@ def sha256_of(path: Path) -> str:
 
 
 @contextmanager
+def claimed(path: Path, *, wait: bool = False) -> Iterator[None]:
+    """Be the only writer of a file or folder. If another has it, wait or refuse. A thread may claim it again."""
+    from filelock import FileLock, Timeout
+
+    lock_file = _hidden(path, "lock")
+    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(lock_file, is_singleton=True)
+    with _blamed_on(path):
+        try:
+            lock.acquire(timeout=1 if wait else 0)
+        except Timeout:
+            if not wait:
+                raise UserError(f"another command is writing to {path}. Wait for it, or name another place.") from None
+            say(f"Waiting for another command that is writing to {path}")
+            lock.acquire()
+        try:
+            yield
+        finally:
+            if lock.lock_counter == 1:
+                with suppress(OSError):
+                    lock_file.unlink()
+            lock.release()
+
+
+@contextmanager
 def atomic_file(path: Path, *, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """Open a file that replaces `path` when the block succeeds. The umask applies to `mode`."""
+    """Open a file that replaces `path` when the block succeeds. Writers take turns. The umask applies to `mode`."""
     path = Path(os.path.realpath(path))
     if path.exists() and not path.is_file():
         raise UserError(f"{path} is not a regular file. Name a file to write.")
-    draft = _sibling(path, "partial")
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    draft = _hidden(path, "partial")
+    with claimed(path, wait=True):
+        try:
+            draft.unlink(missing_ok=True)
+            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def write_atomic(path: Path, data: bytes | str, *, mode: int = 0o666) -> None:
@@ -58,35 +92,66 @@ def write_atomic(path: Path, data: bytes | str, *, mode: int = 0o666) -> None:
 
 @contextmanager
 def atomic_dir(path: Path, *, marker: str, stale: Collection[str] = ()) -> Iterator[Path]:
-    """Fill a private folder that replaces `path` when the block succeeds.
+    """Fill a private folder that replaces `path` when the block succeeds. A second writer is refused.
 
     A folder with files in it is replaced only if it holds the file `marker`, which shows that we wrote it.
     What else is there is kept, except for the names in `stale`.
     """
     path = Path(os.path.realpath(path))
-    if path.exists() and not (path / marker).exists() and (path.is_file() or any(path.iterdir())):
-        raise UserError(f"{path} already holds other files. Name a new or empty folder.")
-    draft = _sibling(path, "partial")
-    draft.mkdir(mode=0o700)
+    if os.path.ismount(path) or path == Path.cwd():
+        raise UserError(f"{path} is the current folder or a disk's top, so cannot be replaced. Name a folder in it.")
+    work = _hidden(path, "swap")
+    with claimed(path):
+        _settle(path)
+        if path.exists() and not (path / marker).exists() and (path.is_file() or any(path.iterdir())):
+            raise UserError(f"{path} already holds other files. Name a new or empty folder.")
+        try:
+            (work / "new").mkdir(mode=0o700, parents=True)
+            yield work / "new"
+            if path.exists():
+                (work / "stale").write_text(json.dumps([*stale, *os.listdir(work / "new")]))
+                path.rename(work / "old")
+            (work / "new").rename(path)
+        finally:
+            _settle(path)
+
+
+def recover_dir(path: Path) -> None:
+    """For a folder's readers: make it whole if a command was killed while replacing it."""
+    if os.path.exists(_hidden(path, "swap") / "old"):
+        with claimed(path, wait=True):
+            _settle(Path(os.path.realpath(path)))
+
+
+def _settle(path: Path) -> None:
+    """End a swap wherever it stopped: give back all of the old folder, or what the new one does not replace."""
+    work = _hidden(path, "swap")
+    old = work / "old"
+    if old.exists():
+        stale = [] if (work / "new").exists() else json.loads((work / "stale").read_text())
+        path.mkdir(mode=0o700, exist_ok=True)
+        for name in os.listdir(old):
+            if name not in stale and not os.path.lexists(path / name):
+                (old / name).rename(path / name)
+        shutil.rmtree(old)
+    shutil.rmtree(work, ignore_errors=True)
+
+
+def _hidden(path: Path, suffix: str) -> Path:
+    """Short enough for any file system, unlike any name of the user's, and the same by every route to `path`."""
+    folder, name = os.path.split(os.path.realpath(path))
+    return Path(folder, f".{name[:50]}.{hashlib.sha256(os.fsencode(name.lower())).hexdigest()[:8]}.{suffix}")
+
+
+@contextmanager
+def _blamed_on(path: Path) -> Iterator[None]:
+    """Let a failed write name the output. The system names a hidden file, or for a full disk none at all."""
     try:
-        yield draft
-        if path.exists():
-            _swap(path, draft, stale)
-        else:
-            draft.rename(path)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-
-
-def _swap(path: Path, draft: Path, stale: Collection[str]) -> None:
-    old = path.rename(_sibling(path, "old"))
-    draft.rename(path)
-    for entry in old.iterdir():
-        if entry.name not in stale and not os.path.lexists(path / entry.name):
-            entry.rename(path / entry.name)
-    shutil.rmtree(old)
-
-
-def _sibling(path: Path, suffix: str) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.{suffix}")
+        yield
+    except OSError as error:
+        full = error.errno in (*DISK_FULL, errno.EFBIG)
+        if str(error.filename).startswith(str(_hidden(path, ""))) or (full and not error.filename):
+            error.filename = str(path)
+        if error.errno in DISK_FULL:
+            error.strerror = "the disk is full. Free some space, and run the command again."
+        raise
