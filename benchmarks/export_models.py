@@ -9,7 +9,7 @@ import numpy as np
 
 from tests.support.exports import finish_run
 from tests.support.tiny import tiny_tokenizer
-from training.train.adapter import PEFT_PREFIX, Adapter, write_peft
+from training.adapter import PEFT_PREFIX, Adapter, write_peft
 from training.train.shapes import Shape
 
 RANK = 16

@@ -53,9 +53,8 @@ class ApproveWrites(Supervisor):
             raise SystemExit(f"A timed step failed: {result}")
 
 
-def large_project(root: Path, count: int) -> float:
-    """Copy real Python files: the standard library's, then those of installed packages. Returns their megabytes."""
-    folders = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib")]
+def large_project(root: Path, count: int, folders: Sequence[Path]) -> float:
+    """Copy real Python files from each folder in turn. Returns their megabytes."""
     found = ((folder, file) for folder in folders for file in sorted(folder.rglob("*.py")))
     sources = [(folder, file) for folder, file in found if "site-packages" not in file.relative_to(folder).parts]
     size = 0
@@ -131,7 +130,8 @@ def main(argv: list[str] | None = None) -> int:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["PYTHON_VIBE_STATE"] = str(folder / "state")
-        megabytes = large_project(folder / "large", args.files)
+        sources = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib")]
+        megabytes = large_project(folder / "large", args.files, sources)
         rows = [
             *start_up(folder / "large", args.repeats),
             *searches(folder / "large", args.repeats),
