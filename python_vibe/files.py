@@ -7,16 +7,21 @@ import errno
 import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from python_vibe.console import say
 from python_vibe.errors import UserError
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+MAX_TEXT_BYTES = 500_000_000
+MAX_KEY_PARTS = 32
+# tomllib's memory grows with the square of a dotted key's parts: 100 kB of them would take 10 GB.
+_LONG_KEY = rf"""(?m)(?:^|[\[{{,])(?:[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.){{{MAX_KEY_PARTS}}}"""
 
 
 def state_dir() -> Path:
@@ -28,12 +33,27 @@ def state_dir() -> Path:
     return folder
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
     """A UTF-8 file that a person may have saved with a BOM or CRLF."""
+    if path.stat().st_size > max_bytes:
+        raise UserError(f"{path} is too large (over {max_bytes / 1e6:g} MB). Check that it is the file you meant.")
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_toml(path: Path, max_bytes: int) -> dict[str, Any]:
+    import tomllib
+
+    text = read_text(path, max_bytes)
+    try:
+        if re.search(_LONG_KEY, text):
+            raise ValueError(f"a key has over {MAX_KEY_PARTS} parts")
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        reason = error if isinstance(error, ValueError) else "it is nested too deeply"
+        raise UserError(f"{path} is not valid TOML: {reason}") from None
 
 
 def sha256_of(path: Path) -> str:
@@ -114,6 +134,25 @@ def atomic_dir(path: Path, *, marker: str, stale: Collection[str] = ()) -> Itera
             (work / "new").rename(path)
         finally:
             _settle(path)
+
+
+@contextmanager
+def scratch_dir() -> Iterator[Path]:
+    """A private temporary folder. Those that killed commands left are removed first."""
+    import tempfile
+
+    root, ours = Path(tempfile.gettempdir()), f"python-vibe-scratch-{os.getpid()}-"
+    for other in root.glob("python-vibe-scratch-*"):
+        if not (other.name.startswith(ours) or other.is_symlink()):
+            with suppress(UserError, OSError), claimed(other):
+                shutil.rmtree(other)
+    folder = root / (ours + os.urandom(8).hex())
+    with claimed(folder):
+        folder.mkdir(mode=0o700)
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def recover_dir(path: Path) -> None:

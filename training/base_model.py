@@ -1,12 +1,12 @@
 """Finding a base model's files and its tokenizer."""
 
-import errno
 import hashlib
 import re
 from pathlib import Path
 from typing import Any
 
 from python_vibe.errors import UserError, require
+from python_vibe.files import DISK_FULL
 
 TEXT_FILES = ["*.json", "*.jinja", "merges.txt"]
 SAMPLE_BYTES = 2**20
@@ -31,7 +31,7 @@ def fetch(name: str, revision: str | None = None, *, weights: bool = True) -> Pa
             snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"], tqdm_class=bar)
         )
     except Exception as error:  # the HTTP library's errors differ between releases of huggingface_hub
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if isinstance(error, OSError) and error.errno in DISK_FULL:
             raise UserError(f"the disk is too full for {name}. Free some space, or point HF_HOME elsewhere.") from None
         raise UserError(
             f"cannot fetch the model {name} ({type(error).__name__}). "

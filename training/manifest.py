@@ -11,6 +11,8 @@ from training.records import read_record, write_record
 
 VERSION = 1
 MANIFEST = "manifest.json"
+# The folder, beside it, of a run that has not ended.
+UNFINISHED = "unfinished"
 
 
 class Losses(msgspec.Struct, kw_only=True):
@@ -50,6 +52,8 @@ class Manifest(msgspec.Struct, kw_only=True):
 
 def read_manifest(adapter_dir: Path) -> Manifest:
     manifest = read_record(adapter_dir / MANIFEST, Manifest, VERSION)
+    if manifest is None and (adapter_dir / UNFINISHED).is_dir():
+        raise UserError(f"{adapter_dir} holds no finished run. Wait for its training, or run that command again.")
     if manifest is None:
         raise UserError(f"{adapter_dir} holds no finished run. Train one: python -m training.train RECIPE")
     return manifest

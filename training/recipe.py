@@ -3,6 +3,7 @@
 import difflib
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -11,7 +12,7 @@ import msgspec
 from msgspec import Meta, inspect
 
 from python_vibe.errors import UsageError, UserError
-from python_vibe.files import read_text
+from python_vibe.files import read_toml
 from training.bundled import bundled
 
 VERSION = 1
@@ -102,7 +103,8 @@ def bundled_recipes() -> list[str]:
 def load_recipe(name_or_path: str | Path, overrides: Iterable[str] = ()) -> Recipe:
     """A bundled recipe or a TOML file, changed by `KEY=VALUE` overrides."""
     path = _find(str(name_or_path))
-    table = {"name": path.stem} | _read(path)
+    # macOS may spell a file name's accents as characters of their own.
+    table = {"name": unicodedata.normalize("NFC", path.stem)} | _read(path)
     for override in overrides:
         _override(table, override)
     _check_keys(table, inspect.type_info(Recipe), f"recipe {name_or_path}")
@@ -123,12 +125,7 @@ def _find(name: str) -> Path:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > MAX_BYTES:
-        raise UserError(f"{path} is over {MAX_BYTES // 1000} kB, too large for a recipe. Name a TOML recipe.")
-    try:
-        table = tomllib.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"{path} is not valid TOML: {error}") from None
+    table = read_toml(path, MAX_BYTES)
     if isinstance(table.get("version"), int) and table["version"] > VERSION:
         raise UserError(f"{path} has recipe version {table['version']}. Upgrade python-vibe to read it.")
     return table

@@ -4,11 +4,13 @@ import json
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
-from filelock import FileLock
 
 from python_vibe.errors import UserError
+from python_vibe.files import claimed
 from tests.support.exports import export_status, exported, save_adapter
 from tests.support.real import REPO
 from tests.support.runs import one_error
@@ -94,7 +96,7 @@ def test_a_killed_export_leaves_the_previous_one_whole_and_its_draft_is_cleared(
     before, names = contents(folder), set(run.iterdir())
     assert subprocess.run([sys.executable, "-c", KILLED, run, "--quant", "q8_0"], cwd=REPO).returncode == 9
     assert contents(folder) == before
-    assert list(run.glob(".*.partial/*.gguf"))
+    assert list(run.glob(".*/new/*.gguf"))
     exported(run, "q8_0")
     assert set(run.iterdir()) == names
 
@@ -113,9 +115,29 @@ def test_too_little_disk_is_refused_first_and_the_previous_export_stays(run, mon
 
 
 def test_two_exports_never_write_one_folder(run, capsys):
-    with FileLock(run / ".export.lock"):
-        assert export_status(run) == 1
-    assert "another export" in one_error(capsys)
+    with claimed(run / "export"), ThreadPoolExecutor() as other:
+        assert other.submit(export_status, run).result() == 1
+    assert "another command is writing" in one_error(capsys)
+
+
+def test_an_export_caught_between_two_renames_comes_back_when_it_is_read(run, monkeypatch):
+    before, rename = contents(exported(run).parent), Path.rename
+    with monkeypatch.context() as killed:
+        killed.setattr("python_vibe.files._settle", lambda path: None)
+        killed.setattr(Path, "rename", lambda path, to: sys.exit() if path.name == "new" else rename(path, to))
+        with pytest.raises(SystemExit):
+            export(run, run / "export", "q8_0")
+    assert not (run / "export").exists()
+    assert current_export(run, run / "export")
+    assert contents(run / "export") == before
+
+
+def test_the_merged_folder_stops_where_a_turn_ends_whatever_the_base_says(tmp_path):
+    base = save_tiny(tmp_path / "base", eos_token_id=600)
+    (base / "generation_config.json").unlink()
+    save_adapter(base, tmp_path / "run")
+    merged = exported(tmp_path / "run", "f16", "--safetensors").with_name("merged")
+    assert json.loads((merged / "generation_config.json").read_text())["eos_token_id"] == [602, 600]
 
 
 def test_what_is_not_ours_is_never_replaced(run, capsys):

@@ -16,7 +16,7 @@ from training.manifest import Manifest, write_manifest
 from training.recipe import Recipe
 from training.records import write_record
 from training.report.__main__ import main
-from training.train.rows import survey
+from training.survey import survey
 
 MARKUP = '</pre><script>alert(1)</script><img src="x.png">{{ 7 * 7 }} &amp;'
 

@@ -13,7 +13,7 @@ from training.export.__main__ import main
 from training.export.record import read_export
 from training.manifest import Manifest, write_manifest
 from training.recipe import Recipe
-from training.train.rows import survey
+from training.survey import survey
 
 CHAT = [
     prompt.turn("system", prompt.SYSTEM),

@@ -1,5 +1,6 @@
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import bitsandbytes
 import pytest
@@ -144,9 +145,11 @@ def test_the_old_adapter_survives_until_the_new_one_is_complete(run, monkeypatch
 
 def test_a_second_run_is_kept_out_of_a_folder_in_use(run, monkeypatch, capsys):
     second = []
-    before_step(monkeypatch, 3, lambda: second.append((run(), one_error(capsys))))
-    assert run() == 0
-    assert second == [(1, f"error: another run is writing to {run.out}. Wait for it, or choose another --out.")]
+    with ThreadPoolExecutor() as other:
+        before_step(monkeypatch, 3, lambda: second.extend([other.submit(run).result(), one_error(capsys)]))
+        assert run() == 0
+    assert second[0] == 1
+    assert second[1].startswith(f"error: another command is writing to {run.out}")
 
 
 def test_plain_rows_alone_are_enough_and_overlong_ones_are_dropped_whole(run, tiny_qwen, capsys):

@@ -11,13 +11,13 @@ from python_vibe.console import exit_status
 from tests.support.gradients import forest
 from tests.support.real import need_module
 from tests.support.runs import Run, one_error, plain_loss, relative_error
-from tests.support.tiny import save_tiny
+from tests.support.tiny import save_tiny, tiny_model
 from tests.support.tiny_mlx import save_tiny_4bit
+from training.adapter import from_mlx
 from training.examples import Example
 from training.manifest import read_manifest
 from training.recipe import load_recipe
 from training.train import convert
-from training.train.adapter import from_mlx
 from training.train.backend import count_supervised
 from training.train.group import Group
 from training.train.hardware import detect
@@ -102,6 +102,21 @@ def test_a_shared_opening_is_computed_once_and_only_targets_get_logits(four_bit,
     assert (sum(read), sum(scored)) == (40 + 3 * 2, 6)
 
 
+def test_attention_scores_past_the_range_of_float16_do_no_harm(tmp_path):
+    model = tiny_model()
+    for projection in (model.model.layers[0].self_attn.q_proj, model.model.layers[0].self_attn.k_proj):
+        projection.bias.data[7::16] = 600
+    model.save_pretrained(tmp_path)
+    losses = []
+    for precision in ("float32", "float16"):
+        recipe = load_recipe("demo", ["backend=mlx", f"train.precision={precision}"])
+        stepper = MlxBackend(recipe, tmp_path, detect(recipe)).stepper
+        loss, gradients = stepper.gradients([Example(IDS, [False] + [True] * 7)], 7)
+        assert all(np.isfinite(gradient).all() for gradient in gradients.values())
+        losses.append(loss)
+    assert losses[1] == pytest.approx(losses[0], rel=0.05)
+
+
 def peft_logits(folder):
     return AutoPeftModelForCausalLM.from_pretrained(folder)(input_ids=torch.tensor([IDS])).logits.detach().numpy()
 
@@ -135,7 +150,8 @@ def test_torch_refuses_a_base_quantised_for_mlx(tmp_path, four_bit, capsys):
 
 
 def save_stock_peft(base, folder, **settings):
-    config = LoraConfig(r=4, lora_alpha=5, target_modules=["q_proj", "down_proj"], init_lora_weights=False, **settings)
+    settings.setdefault("init_lora_weights", False)
+    config = LoraConfig(r=4, lora_alpha=5, target_modules=["q_proj", "down_proj"], **settings)
     get_peft_model(AutoModelForCausalLM.from_pretrained(base), config).save_pretrained(folder)
 
 
@@ -159,8 +175,9 @@ def test_a_stock_mlx_lm_adapter_of_the_last_layer_converts_for_peft(tmp_path, fo
     assert_equal_logits(four_bit[0], tmp_path, tmp_path / "peft")
 
 
-def test_an_adapter_that_is_not_plain_lora_is_refused(tmp_path, four_bit, capsys):
-    save_stock_peft(four_bit[1], tmp_path / "dora", use_dora=True)
-    assert exit_status(partial(convert.main, [str(tmp_path / "dora"), "--out", str(tmp_path / "mlx")])) == 1
+@pytest.mark.parametrize("settings", [{"use_dora": True}, {"init_lora_weights": "pissa"}])
+def test_an_adapter_that_is_not_plain_lora_is_refused(tmp_path, four_bit, capsys, settings):
+    save_stock_peft(four_bit[1], tmp_path / "peft", **settings)
+    assert exit_status(partial(convert.main, [str(tmp_path / "peft"), "--out", str(tmp_path / "mlx")])) == 1
     assert "not plain LoRA" in one_error(capsys)
     assert not (tmp_path / "mlx").exists()

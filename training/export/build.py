@@ -30,7 +30,7 @@ def build(run: Run, draft: Path, quant: str | None, onto: str | None, extras: Co
     tokenizer = supported_tokenizer(base)
     weights = Weights(base, run.folder, nf4=onto == "trained")
     quant = quant or default_quant(weights.parameters)
-    _check_disk(weights, quant, extras, draft.parent)
+    _check_disk(weights, quant, extras, draft)
 
     file = draft / gguf_name(recipe, quant)
     context_size = min(max(CONTEXT_SIZE, recipe.max_length), weights.config["max_position_embeddings"])
@@ -38,7 +38,7 @@ def build(run: Run, draft: Path, quant: str | None, onto: str | None, extras: Co
     write_merged(weights, tokenizer, file, quant, run.protocol)
     figures = check(file, quant, weights, tokenizer, run.rows("valid", "test"))
     if "merged" in extras:
-        write_merged_folder(weights, draft / "merged")
+        write_merged_folder(weights, tokenizer, draft / "merged")
     if "lora" in extras:
         (draft / "lora").mkdir()
         write_lora(weights, draft / "lora" / gguf_name(recipe, "lora"))
@@ -70,6 +70,6 @@ def _check_disk(weights: Weights, quant: str, extras: Collection[str], place: Pa
     needed += sum(b.nbytes + a.nbytes for b, a in weights.updates.values()) * ("lora" in extras)
     if needed > (free := shutil.disk_usage(place).free):
         raise UserError(
-            f"the export needs {needed / GB:.2f} GB in {place}, which has {free / GB:.2f} GB free. "
+            f"the export needs {needed / GB:.2f} GB, and its disk has {free / GB:.2f} GB free. "
             "Free some space, or point --out at another disk."
         )

@@ -1,16 +1,12 @@
 """The export folder: whether it is up to date, and how a new export takes the old one's place."""
 
-import glob
 import shutil
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from python_vibe.console import say
 from python_vibe.errors import UsageError, UserError, require
-from python_vibe.files import atomic_dir, read_text, sha256_of, state_dir, write_atomic
+from python_vibe.files import atomic_dir, claimed, read_text, sha256_of, state_dir, write_atomic
 from training.export.record import LOCAL, RECORD, Export, gguf_name, read_export
 from training.manifest import MANIFEST, read_manifest
 
@@ -26,7 +22,7 @@ def current_export(
     adapter: Path, out: Path, quant: str | None = None, onto: str | None = None, extras: Collection[str] = ()
 ) -> Export | None:
     """The export in `out`, if it is whole, made from this adapter, and has what is asked for. Needs no network."""
-    require("train", "gguf", "safetensors")
+    require("train,embedded", "gguf", "safetensors")
     from training.export.run import open_run
 
     run, record = open_run(adapter), read_export(out)
@@ -48,15 +44,16 @@ def export(
     from training.export.build import build
     from training.export.run import open_run
 
-    run, out, previous = open_run(adapter), out.resolve(), read_export(out)
-    ours = _top_names(previous) if previous else set()
-    if previous and previous.inputs == run.inputs:
-        quant, onto, extras = quant or previous.quant, onto or previous.onto, {*extras, *ours & set(EXTRAS)}
-    if run.manifest.recipe.quantisation == "nf4":
-        onto = onto or ONTO[0]
-    elif onto:
+    run, out = open_run(adapter), out.resolve()
+    if onto and run.manifest.recipe.quantisation != "nf4":
         raise UsageError(f"--onto is for QLoRA runs, and {adapter} is not one. Leave it out.")
-    with _claimed(out):
+    with claimed(out):
+        previous = read_export(out)
+        ours = _top_names(previous) if previous else set()
+        if previous and previous.inputs == run.inputs:
+            quant, onto, extras = quant or previous.quant, onto or previous.onto, {*extras, *ours & set(EXTRAS)}
+        if run.manifest.recipe.quantisation == "nf4":
+            onto = onto or ONTO[0]
         if taken := [name for name in extras if name not in ours and (out / name).exists()]:
             raise UserError(f"{out / taken[0]} is not part of an export. Move it, or choose another --out.")
         with atomic_dir(out, marker=RECORD, stale=ours) as draft:
@@ -95,22 +92,3 @@ def _base_note(record: Export) -> Path:
 
 def _top_names(record: Export) -> set[str]:
     return {name.partition("/")[0] for name in record.files}
-
-
-@contextmanager
-def _claimed(out: Path) -> Iterator[None]:
-    """Keep other exports out, and clear away the draft of one that was killed."""
-    out.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(out.with_name(f".{out.name[:100]}.lock"))
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise UserError(f"another export is writing to {out}. Wait for it, or choose another --out.") from None
-    try:
-        for draft in out.parent.glob(f".{glob.escape(out.name[:100])}.{'[0-9a-f]' * 8}.partial"):
-            shutil.rmtree(draft, ignore_errors=True)
-        yield
-    finally:
-        with suppress(OSError):
-            Path(lock.lock_file).unlink()
-        lock.release()

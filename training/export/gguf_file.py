@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,11 @@ from typing import Any
 import gguf
 import numpy as np
 
-from python_vibe.console import progress
+from python_vibe.console import Advance, progress
 from python_vibe.engines.limits import PROTOCOL_KEY
 from python_vibe.errors import UserError
 from python_vibe.formats.protocol import VERSION
-from training.export.quantise import encode_merged, stored_bytes, tensor_types
+from training.export.quantise import Type, encode_merged, stored_bytes, tensor_types
 from training.export.support import head_size_of, rope_of, supported_tokenizer
 from training.export.vocabulary import add_vocabulary
 from training.export.weights import EMBEDDING, Weights
@@ -36,6 +37,17 @@ class _Writer(gguf.GGUFWriter):
             kind, items = Value.INT32, np.array(val, "<i4").tobytes()
         return struct.pack("<IIQ", vtype, kind, len(val)) + items
 
+    def write(self, tensors: Iterable[np.ndarray]) -> None:
+        """In the order in which they were declared. The library's own way, numpy's, hides why a write failed."""
+        self.write_header_to_file()
+        self.write_kv_data_to_file()
+        self.write_ti_data_to_file()
+        (file,) = self.fout
+        for tensor in tensors:
+            self.write_padding(file, file.tell())
+            file.write(np.ascontiguousarray(tensor).data)
+        self.write_padding(file, file.tell())
+
 
 def write_gguf(base: Path, adapter: Path | None, out: Path, quant: str, protocol: int | None = VERSION) -> None:
     """Merge `adapter` into the model in `base`, unchecked. With no adapter, write the base as it is."""
@@ -55,29 +67,28 @@ def write_merged(weights: Weights, tokenizer: Any, out: Path, quant: str, protoc
         add_vocabulary(writer, weights.folder, tokenizer, weights.shapes[EMBEDDING][0])
         for name, shape in weights.shapes.items():
             writer.add_tensor_info(names[name], shape, np.dtype("f4"), stored_bytes(shape, types[name]), types[name])
-        writer.write_header_to_file()
-        writer.write_kv_data_to_file()
-        writer.write_ti_data_to_file()
         with progress("export", weights.parameters) as advance:
-            for name, shape in weights.shapes.items():
-                rows = encode_merged(weights, name, types[name])
-                writer.write_tensor_data(in_llama_cpp_order(name, rows, weights.config))
-                advance(math.prod(shape))
+            writer.write(_merged_tensors(weights, types, advance))
+
+
+def _merged_tensors(weights: Weights, types: dict[str, Type], advance: Advance) -> Iterator[np.ndarray]:
+    for name, shape in weights.shapes.items():
+        yield in_llama_cpp_order(name, encode_merged(weights, name, types[name]), weights.config)
+        advance(math.prod(shape))
 
 
 def write_lora(weights: Weights, out: Path) -> None:
     """The scale is already in B, so alpha equals the rank."""
-    names = _gguf_names(weights)
-    with closing(gguf.GGUFWriter(out, weights.config["model_type"])) as writer:
+    names, factors = _gguf_names(weights), {}
+    for name, (b, a) in weights.updates.items():
+        factors |= {f"{names[name]}.lora_a": a, f"{names[name]}.lora_b": in_llama_cpp_order(name, b, weights.config)}
+    with closing(_Writer(out, weights.config["model_type"])) as writer:
         writer.add_type(gguf.GGUFType.ADAPTER)
         writer.add_string(gguf.Keys.Adapter.TYPE, "lora")
-        for name, (b, a) in weights.updates.items():
-            writer.add_tensor(f"{names[name]}.lora_a", a)
-            writer.add_tensor(f"{names[name]}.lora_b", in_llama_cpp_order(name, b, weights.config))
         writer.add_float32(gguf.Keys.Adapter.LORA_ALPHA, len(a))
-        writer.write_header_to_file()
-        writer.write_kv_data_to_file()
-        writer.write_tensors_to_file()
+        for name, factor in factors.items():
+            writer.add_tensor_info(name, factor.shape, factor.dtype, factor.nbytes)
+        writer.write(factors.values())
 
 
 def _add_shape(writer: gguf.GGUFWriter, weights: Weights) -> None:

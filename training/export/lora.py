@@ -8,14 +8,17 @@ import numpy as np
 
 from python_vibe.engines.local.folders import read_json
 from python_vibe.errors import UserError
+from training.adapter import CONFIG, MLX_WEIGHTS, PEFT_PREFIX, PEFT_WEIGHTS, Adapter, from_mlx, is_plain
 from training.export.tensors import Tensors
-from training.train.adapter import CONFIG, MLX_WEIGHTS, PEFT_PREFIX, PEFT_WEIGHTS, Adapter, from_mlx, is_plain
 
 # peft settings under which an update is not simply one scale times the product of two factors.
 NOT_PLAIN = (
     *("use_dora", "use_qalora", "rank_pattern", "alpha_pattern", "modules_to_save", "lora_bias", "fan_in_fan_out"),
-    *("layer_replication", "alora_invocation_tokens", "trainable_token_indices"),
+    *("layer_replication", "alora_invocation_tokens", "trainable_token_indices", "target_parameters"),
+    *("arrow_config", "kasa_config", "use_bdlora"),
 )
+# These ways to start an adapter also rewrite the base's weights, and the adapter fits only the rewritten ones.
+REWRITING = ("pissa", "olora", "corda", "astra", "loftq", "lora_ga")
 # For each adapted weight, B times the scale, and A.
 Updates = dict[str, tuple[np.ndarray, np.ndarray]]
 
@@ -32,11 +35,16 @@ def read_adapter(folder: Path) -> Adapter:
     weights = from_mlx(tensors) if file.name == MLX_WEIGHTS else tensors
     if setting := next((key for key in NOT_PLAIN if config.get(key)), None):
         raise UserError(f"{folder} is not plain LoRA: it uses {setting}. Train an adapter without it.")
+    if (start := str(config.get("init_lora_weights")).lower()).startswith(REWRITING):
+        raise UserError(
+            f"{folder} is not plain LoRA: init_lora_weights={start} changed its base. "
+            "Have peft convert it, with path_initial_model_for_weight_conversion."
+        )
     if len(weights) != len(tensors) or not all(map(is_plain, weights)):
         raise UserError(f"{folder} is not plain LoRA on the layers' linear modules. Train an adapter that is.")
     try:
         return Adapter(weights, *(_mlx_settings if file.name == MLX_WEIGHTS else _peft_settings)(config))
-    except (KeyError, TypeError, ZeroDivisionError):
+    except (KeyError, TypeError, ValueError, ZeroDivisionError):
         raise UserError(
             f"{folder / CONFIG} lacks a rank or a scale. Name a folder written by peft or mlx-lm."
         ) from None

@@ -1,6 +1,7 @@
 """Ollama's Modelfile, and the same settings as the `template`, `system` and `params` files of a Hub repository."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +30,8 @@ def write_modelfile(gguf_file: Path, tokenizer: Any, system: str, context_size: 
 
 
 def _is_quotable(text: str) -> bool:
-    """A Modelfile's triple quotes have no escapes."""
-    return '"""' not in text and not text.endswith('"')
+    """A Modelfile's triple quotes have no escapes, and Ollama drops what is unprintable, such as a no-break space."""
+    return '"""' not in text and not text.endswith('"') and re.sub(r"[\t\r\n]", "", text).isprintable()
 
 
 def _quoted(text: str) -> str:

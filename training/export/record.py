@@ -5,6 +5,7 @@ from pathlib import Path
 import msgspec
 
 from python_vibe import __version__
+from python_vibe.files import recover_dir
 from training.recipe import Recipe
 from training.records import read_record
 
@@ -49,6 +50,7 @@ class Export(msgspec.Struct, kw_only=True):
 
 
 def read_export(folder: Path) -> Export | None:
+    recover_dir(folder)
     return read_record(folder / RECORD, Export)
 
 

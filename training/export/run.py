@@ -12,13 +12,13 @@ from python_vibe import __version__
 from python_vibe.errors import UserError
 from python_vibe.files import sha256_of
 from python_vibe.formats.trace import read_jsonl
+from training.adapter import CONFIG
 from training.base_model import base_hash, fetch
 from training.examples import Row
 from training.export.lora import read_adapter, weights_file
-from training.manifest import MANIFEST, Manifest, read_manifest
+from training.manifest import MANIFEST, UNFINISHED, Manifest, read_manifest
 from training.recipe import Recipe
-from training.train.adapter import CONFIG
-from training.train.rows import survey
+from training.survey import survey
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Run:
 
 
 def open_run(folder: Path) -> Run:
-    foreign = (folder / CONFIG).is_file() and not any((folder / name).exists() for name in (MANIFEST, "unfinished"))
+    foreign = (folder / CONFIG).is_file() and not any((folder / name).exists() for name in (MANIFEST, UNFINISHED))
     manifest = _stand_in(folder) if foreign else read_manifest(folder)
     for file in (weights_file(folder), folder / CONFIG):
         if not file.is_file():

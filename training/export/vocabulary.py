@@ -16,7 +16,9 @@ def add_vocabulary(writer: gguf.GGUFWriter, base: Path, tokenizer: Any, rows: in
     spec = read_json(base / "tokenizer.json")
     tokens = {index: (text, gguf.TokenType.NORMAL) for text, index in spec["model"]["vocab"].items()}
     for index, added in tokenizer.added_tokens_decoder.items():
-        tokens[index] = (added.content, gguf.TokenType.CONTROL if added.special else gguf.TokenType.USER_DEFINED)
+        # Qwen does not mark <|fim_pad|> and its kin as special. llama.cpp expects that of them, and warns otherwise.
+        control = added.special or (added.content.startswith("<|") and added.content.endswith("|>"))
+        tokens[index] = (added.content, gguf.TokenType.CONTROL if control else gguf.TokenType.USER_DEFINED)
     if max(tokens) >= rows:
         raise UserError(f"the tokenizer of {base} has more tokens than the model's {rows} embeddings.")
     table = [tokens.get(index) or (f"[PAD{index}]", gguf.TokenType.UNUSED) for index in range(rows)]

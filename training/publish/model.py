@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from python_vibe.console import say
+from training.adapter import CONFIG, MLX, MLX_WEIGHTS, PEFT_WEIGHTS, Adapter, write_mlx, write_peft
 from training.evaluate.gate import EVALUATION, Evaluation, read_evaluation
 from training.export.folder import current_export, export
 from training.export.lora import read_adapter
@@ -19,10 +20,8 @@ from training.publish.rows import SYNTHETIC
 from training.publish.target import Target
 from training.publish.wheel import write_wheel
 from training.records import write_record
-from training.train.adapter import CONFIG, MLX_WEIGHTS, PEFT_WEIGHTS, Adapter, write_mlx, write_peft
+from training.survey import survey
 from training.train.data import data_folder
-from training.train.folder import MLX
-from training.train.rows import survey
 
 FOR_OLLAMA = ("Modelfile", "template", "system", "params")
 

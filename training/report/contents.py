@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from python_vibe.errors import UserError
-from python_vibe.files import sha256_of
+from python_vibe.files import recover_dir, sha256_of
 from training.evaluate.gate import Evaluation, read_evaluation
 from training.evaluate.transcripts import Transcripts, read_transcripts
 from training.export.lora import weights_file
@@ -12,8 +12,8 @@ from training.export.record import RECORD, read_export
 from training.manifest import MANIFEST, Manifest, read_manifest
 from training.report.curves import Chart, loss_chart
 from training.report.dataset import Dataset, describe
+from training.survey import survey
 from training.train.folder import METRICS
-from training.train.rows import survey
 
 
 @dataclass
@@ -38,6 +38,7 @@ class Contents:
 
 
 def gather(folder: Path) -> Contents:
+    recover_dir(folder)
     contents = Contents(folder.resolve().name)
     if (folder / MANIFEST).is_file() or (folder / METRICS).is_file():
         _add_run(contents, folder)

@@ -29,7 +29,7 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("--overwrite", action="store_true", help="replace what another recipe or dataset left in --out")
     args = parser.parse_args(argv)
     recipe = recipe_for_this_machine(args.recipe, args.set)
-    require("train", "numpy", "safetensors", "filelock", "huggingface_hub")
+    require("train", "numpy", "safetensors", "huggingface_hub")
     from training.train.folder import AdapterFolder
     from training.train.run import run
 

@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from python_vibe.errors import UserError
+from training.adapter import Tensors
 from training.examples import Example
 from training.recipe import Recipe, Train
 
@@ -18,8 +19,6 @@ ADAM_EPSILON = 1e-8
 # How torch's CPU and CUDA allocators, and MLX's, say so.
 OUT_OF_MEMORY = re.compile(r"out of memory|allocate memory|not enough memory|insufficient memory|malloc\]", re.I)
 
-# float32 arrays under the names and shapes that peft saves.
-Tensors = dict[str, np.ndarray]
 # Takes a step's loss and its gradient norm before clipping. Returns whether to go on.
 AfterStep = Callable[[float, float], bool]
 

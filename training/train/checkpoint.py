@@ -12,8 +12,8 @@ from safetensors.numpy import save
 
 from python_vibe.errors import UserError
 from python_vibe.files import write_atomic
+from training.adapter import Tensors
 from training.manifest import Manifest
-from training.train.backend import Tensors
 
 VERSION = 1
 PARTS = ("weights", "means", "squares", "best")

@@ -12,8 +12,8 @@ from python_vibe.files import atomic_dir
 def convert(source: Path, out: Path, base_model: str | None = None) -> str:
     """Write the adapter in the other layout, and return that layout's name."""
     require("train", "gguf", "safetensors")
+    from training.adapter import MLX_WEIGHTS, write_mlx, write_peft
     from training.export.lora import read_adapter
-    from training.train.adapter import MLX_WEIGHTS, write_mlx, write_peft
 
     if out.is_dir() and any(out.iterdir()):
         raise UserError(f"{out} already holds files. Name a new or empty folder.")

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import python_vibe
 from python_vibe.console import Parser, exit_status, print_json, say
-from python_vibe.errors import UserError, require
-from python_vibe.files import read_text, sha256_of, write_atomic
+from python_vibe.errors import UserError
+from python_vibe.files import claimed, read_text, sha256_of, write_atomic
 from python_vibe.formats import protocol
 from python_vibe.formats.trace import write_traces
 from training.dataset.stats import read_stats
 from training.recipe import Recipe, load_recipe
+from training.survey import Workload
 from training.train.hardware import has_cuda
-from training.train.preflight import Workload
 
 DATA = Path("data")
 COLLECTED = DATA / "traces.jsonl"
@@ -58,15 +58,11 @@ def expected_workload(recipe: Recipe) -> Workload:
 
 def ensure_data(recipe: Recipe) -> bool:
     """Build the recipe's dataset unless it is fresh, and tell whether it had to."""
-    require("train", "filelock")
-    from filelock import FileLock
-
     from training.dataset.build import build, inputs_hash
 
     sources, folder = _sources(recipe), data_folder(recipe)
-    DATA.mkdir(exist_ok=True)
     # The processes of one run all arrive here. The first builds; the others then find the data fresh.
-    with FileLock(DATA / ".lock"):
+    with claimed(folder, wait=True):
         if is_fresh(recipe):
             return False
         ours = DATA / f".{recipe.name}.built"

@@ -7,15 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from filelock import FileLock, Timeout
 
 from python_vibe.errors import UserError
-from training.manifest import MANIFEST, Manifest, read_manifest, write_manifest
-from training.train.adapter import CONFIG, PEFT_WEIGHTS
+from python_vibe.files import claimed
+from training.adapter import CONFIG, MLX, PEFT_WEIGHTS
+from training.manifest import MANIFEST, UNFINISHED, Manifest, read_manifest, write_manifest
 from training.train.checkpoint import Checkpoint, read_checkpoint
 
 METRICS = "metrics.jsonl"
-MLX = "mlx"
 TRACKERS = "trackers"
 # Keys that do not change the weights. The data section acts through the data's hash.
 INCIDENTAL = ("version", "name", "on_cuda", "data", "train.checkpointing", "train.max_hours", "train.report_to")
@@ -40,7 +39,7 @@ def _settings(manifest: Manifest) -> dict[str, Any]:
 class AdapterFolder:
     def __init__(self, path: Path, *, overwrite: bool) -> None:
         self.path, self._overwrite = path, overwrite
-        self._work = path / "unfinished"
+        self._work = path / UNFINISHED
         self.checkpoint = self._work / "checkpoint.safetensors"
 
     @property
@@ -85,28 +84,24 @@ class AdapterFolder:
         created = [path for path in (self.path, *self.path.parents) if not path.exists()]
         # Weights can give back the private text that they were trained on.
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._work.mkdir(exist_ok=True)
-        lock = FileLock(self._work / "lock")
         try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise UserError(f"another run is writing to {self.path}. Wait for it, or choose another --out.") from None
-        try:
-            for leftover in self._work.glob(".*.partial"):
-                leftover.unlink()
-            yield
+            with claimed(self._work):
+                self._work.mkdir(exist_ok=True)
+                try:
+                    yield
+                finally:
+                    self._tidy()
         finally:
-            lock.release()
-            if not self.checkpoint.exists():
-                self._tidy(created)
+            with suppress(OSError):
+                for path in created:
+                    path.rmdir()
 
-    def _tidy(self, created: list[Path]) -> None:
+    def _tidy(self) -> None:
+        if self.checkpoint.exists():
+            return
         if not (self.path / PEFT_WEIGHTS).exists():
             (self.path / METRICS).unlink(missing_ok=True)
         shutil.rmtree(self._work, ignore_errors=True)
-        with suppress(OSError):
-            for path in created:
-                path.rmdir()
 
     @contextmanager
     def finishing(self, manifest: Manifest) -> Iterator[Path]:

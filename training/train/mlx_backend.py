@@ -11,10 +11,10 @@ from mlx.utils import tree_flatten, tree_unflatten
 from mlx_lm.tuner.utils import linear_to_lora_layers
 from mlx_lm.utils import load_config, load_model
 
+from training.adapter import Tensors, from_mlx, to_mlx
 from training.examples import Example
 from training.recipe import Recipe
-from training.train.adapter import from_mlx, to_mlx
-from training.train.backend import ADAM_BETAS, ADAM_EPSILON, AfterStep, Step, Tensors, loading
+from training.train.backend import ADAM_BETAS, ADAM_EPSILON, AfterStep, Step, loading
 from training.train.hardware import AS_STORED, Hardware
 from training.train.mlx_step import MlxStepper
 

@@ -1,6 +1,6 @@
 """The loss and gradients of a step in MLX, with each shared prefix computed once and logits only where supervised.
 
-mlx-lm's own layers do the arithmetic. A step's prefix tree is cut into segments, and each segment goes through a
+mlx-lm's own modules do the arithmetic. A step's prefix tree is cut into segments, and each segment goes through a
 layer as if it were being generated: after a cache, which holds the keys and values of its ancestors.
 """
 
@@ -118,7 +118,8 @@ class _Ancestors:
         self.offset = sum(count for _, count in parents)
 
     def update_and_fetch(self, keys: Any, values: Any) -> tuple[Any, Any]:
-        self.own = (keys, values)
+        """In float32, which attention then takes on. Qwen's scores overflow float16, and bfloat16 is too coarse."""
+        self.own = (keys.astype(mx.float32), values.astype(mx.float32))
         all_keys, all_values = (
             mx.concatenate([*(parent.own[kind][:, :, :count] for parent, count in self._parents), own], axis=2)
             for kind, own in enumerate(self.own)
@@ -130,7 +131,11 @@ def _through(layer: Any, segments: list[Segment], hidden: list[Any]) -> list[Any
     caches: list[_Ancestors] = []
     for segment in segments:
         caches.append(_Ancestors([(caches[index], count) for index, count in segment.parents]))
-    return [layer(states, "causal", cache) for states, cache in zip(hidden, caches, strict=True)]
+    attended = [
+        states + layer.self_attn(layer.input_layernorm(states), "causal", cache).astype(states.dtype)
+        for states, cache in zip(hidden, caches, strict=True)
+    ]
+    return [states + layer.mlp(layer.post_attention_layernorm(states)) for states in attended]
 
 
 def _recomputed(layer: Any, function: Callable[[list[Any]], list[Any]]) -> Callable[[list[Any]], list[Any]]:

@@ -10,9 +10,10 @@ from contextlib import ExitStack, contextmanager
 
 from python_vibe.console import Advance, progress
 from python_vibe.errors import UserError
+from training.adapter import Tensors
 from training.examples import Example
 from training.manifest import Manifest
-from training.train.backend import Backend, Step, Tensors, count_supervised, start_afresh
+from training.train.backend import Backend, Step, count_supervised, start_afresh
 from training.train.checkpoint import Checkpoint, Progress, write_checkpoint
 from training.train.folder import TRACKERS, AdapterFolder
 from training.train.group import Group

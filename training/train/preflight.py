@@ -9,6 +9,7 @@ from python_vibe.console import duration
 from python_vibe.errors import UserError, require
 from training.base_model import has_weights
 from training.recipe import Recipe, bundled_recipes, load_recipe
+from training.survey import Workload
 from training.train.hardware import WORKER_TOKENS, Hardware, detect
 from training.train.shapes import KNOWN, Shape, shape_of
 
@@ -18,14 +19,6 @@ OVERHEAD = 0.8 * GB
 NF4_BYTES = 0.52
 # Checkpointing is turned on if a run without it would fill more than this share of the memory.
 COMFORTABLE = 0.6
-
-
-@dataclass(frozen=True)
-class Workload:
-    """One epoch, guessed from file sizes so that no tokenizer is needed."""
-
-    tokens: float
-    longest: float
 
 
 @dataclass(frozen=True)
@@ -90,7 +83,7 @@ def _memory(recipe: Recipe, shape: Shape, hardware: Hardware, row: float, checkp
     tokens = recipe.max_length if recipe.backend == "mlx" else max(row, side_by_side)
     layer = tokens * (8 * shape.hidden + 3 * shape.intermediate) * width
     if recipe.backend == "mlx":
-        layer += shape.heads * tokens * row * width  # its backward pass holds the attention scores
+        layer += shape.heads * tokens * row / 2 * 4  # its backward pass holds the unmasked scores, in float32
     kept = shape.layers * (2 * tokens * shape.hidden * width if checkpointing else layer)
     return OVERHEAD + weights + lora + kept + 2 * layer
 

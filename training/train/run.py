@@ -1,6 +1,5 @@
 """One run, from a recipe and a dataset to a finished adapter folder."""
 
-import errno
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,23 +13,25 @@ from msgspec.structs import replace
 
 import python_vibe
 from python_vibe.errors import UserError
+from python_vibe.files import DISK_FULL
 from python_vibe.formats import protocol
+from training.adapter import MLX, Adapter, Tensors, write_mlx, write_peft
 from training.base_model import base_hash, fetch, load_tokenizer
 from training.export.support import why_unsupported
 from training.manifest import Manifest
 from training.recipe import Recipe
+from training.survey import survey
 from training.train import preflight
-from training.train.adapter import Adapter, write_mlx, write_peft
-from training.train.backend import OUT_OF_MEMORY, Backend, Tensors, steps_of
+from training.train.backend import OUT_OF_MEMORY, Backend, steps_of
 from training.train.checkpoint import Checkpoint
 from training.train.data import data_folder, ensure_data, expected_workload, is_fresh
-from training.train.folder import MLX, AdapterFolder
+from training.train.folder import AdapterFolder
 from training.train.group import Group
 from training.train.hardware import Hardware
 from training.train.metrics import tracker_classes
 from training.train.monitor import Monitor
 from training.train.plan import plan_steps
-from training.train.rows import load_examples, survey
+from training.train.rows import load_examples
 from training.train.shapes import KNOWN, shape_of
 
 LIBRARIES = {"torch": ("torch", "transformers", "trl", "peft"), "mlx": ("mlx", "mlx-lm", "transformers")}
@@ -161,7 +162,7 @@ def _explained(recipe: Recipe, folder: AdapterFolder) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        if error.errno not in DISK_FULL:
             raise
         raise UserError(
             f"the disk is full. Free some space and run the same command to go on, or move {folder.path} "

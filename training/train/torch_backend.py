@@ -1,7 +1,6 @@
 """The torch back end: peft and bitsandbytes under TRL's trainer, on the CPU or CUDA."""
 
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,9 +13,11 @@ from transformers import AutoModelForCausalLM, BitsAndBytesConfig, PrinterCallba
 from transformers.utils.logging import disable_progress_bar
 from trl import SFTConfig, SFTTrainer
 
+from python_vibe.files import scratch_dir
+from training.adapter import Tensors
 from training.examples import Example
 from training.recipe import Recipe
-from training.train.backend import ADAM_BETAS, ADAM_EPSILON, AfterStep, Step, Tensors, loading
+from training.train.backend import ADAM_BETAS, ADAM_EPSILON, AfterStep, Step, loading
 from training.train.fast import Stepper
 from training.train.group import Group
 from training.train.hardware import Hardware
@@ -110,8 +111,8 @@ class TorchBackend:
         return loss, torch.nn.utils.get_total_norm(gradients).item()
 
     def train(self, steps: Sequence[Step], after_step: AfterStep) -> None:
-        with tempfile.TemporaryDirectory() as unused:
-            PlannedTrainer(self, steps, after_step, unused).train()
+        with scratch_dir() as unused:
+            PlannedTrainer(self, steps, after_step, str(unused)).train()
 
 
 class PlannedTrainer(SFTTrainer):

@@ -10,13 +10,17 @@ import numpy as np
 from safetensors.numpy import save
 
 from python_vibe.files import write_atomic
-from training.train.backend import Tensors
 
 CONFIG = "adapter_config.json"
 PEFT_WEIGHTS = "adapter_model.safetensors"
 MLX_WEIGHTS = "adapters.safetensors"
+# Where a run keeps its adapter in mlx-lm's layout.
+MLX = "mlx"
 PEFT_PREFIX = "base_model.model."
 FACTORS = {".lora_A.weight": ".lora_a", ".lora_B.weight": ".lora_b"}
+
+# float32 arrays under the names and shapes that peft saves.
+Tensors = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
