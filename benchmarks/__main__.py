@@ -2,22 +2,33 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 from python_vibe.console import Parser, exit_status, say
 
-NAMES = ("stages", "collecting", "redaction", "runner", "edit_turns", "export", "training_mlx", "training")
+NAMES = ("commands", "collecting", "redaction", "runner", "edit_turns", "export", "training_mlx", "training")
+DEMO = Path("adapters/demo")
 
 
-def main() -> int:
+def main(argv: list[str] | None = None) -> int:
     parser = Parser(prog="python -m benchmarks", description=__doc__, example="python -m benchmarks collecting runner")
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)} (default: all)")
-    names = parser.parse_args().names or NAMES
-    if unknown := [name for name in names if name not in NAMES]:
+    parser.add_argument(
+        "--model",
+        type=Path,
+        default=DEMO if (DEMO / "export").is_dir() else None,
+        metavar="RUN",
+        help=f"an adapter folder with its export (default: {DEMO} if it is there, else an untuned model)",
+    )
+    args = parser.parse_intermixed_args(argv)
+    if unknown := [name for name in args.names if name not in NAMES]:
         parser.error(f"no benchmark {unknown[0]}")
+    models = {"commands": args.model, "edit_turns": args.model / "export"} if args.model else {}
     failed = []
-    for name in names:
+    for name in args.names or NAMES:
         print(f"## {name}\n", flush=True)
-        if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=False).returncode:
+        options = ["--model", models[name]] if name in models else []
+        if subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *options], check=False).returncode:
             failed.append(name)
     if failed:
         say(f"Failed: {', '.join(failed)}")

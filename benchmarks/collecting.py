@@ -1,34 +1,32 @@
 """Collecting Claude Code sessions, beside dataclaw. Both run as whole processes, in a scratch home folder."""
 
 import json
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks.claude_sessions import write_sessions
 from benchmarks.measure import Measured, measure, print_table
+from benchmarks.peers import PEERS, REPO, peer
 from python_vibe.console import Parser, exit_status, positive, say
 
-PEER = "dataclaw==0.4.2"
-REPO = Path(__file__).parents[1]
+PEER = PEERS["dataclaw"]
 
 
 def main() -> int:
     parser = Parser(description=__doc__, example="python -m benchmarks.collecting --megabytes 1000 --alone")
     parser.add_argument("--megabytes", type=positive, default=100, help="size of the sessions (default: 100)")
     parser.add_argument("--runs", type=positive, default=3, help="runs of each tool; the best counts (default: 3)")
-    parser.add_argument("--peer-venv", type=Path, default=REPO / ".tools/dataclaw", help="created if it is missing")
     parser.add_argument("--alone", action="store_true", help="leave dataclaw out")
     args = parser.parse_args()
-    peer = None if args.alone else _install_peer(args.peer_venv.absolute())
+    dataclaw = None if args.alone else peer("dataclaw")
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch)
         projects, out = home / ".claude/projects", home / "out.jsonl"
         size = write_sessions(projects, args.megabytes) / 1e6
         commands = {"python-vibe": [sys.executable, "-m", "training.collect", projects, "--out", out]}
-        if peer:
-            commands[PEER] = [peer, "export", "--no-push", "--source", "claude", "--all-projects", "--output", out]
+        if dataclaw:
+            commands[PEER] = [dataclaw, "export", "--no-push", "--source", "claude", "--all-projects", "--output", out]
         rows, best = [], {}
         for name, command in commands.items():
             say(f"timing {name}")
@@ -39,16 +37,9 @@ def main() -> int:
             rows.append([name, *(f"{figure:.1f}" for figure in figures), _count_calls(out)])
     header = [f"{size:.0f} MB", "MB per CPU-second", "CPU-seconds", "seconds", "peak MB", "output MB", "calls kept"]
     print_table(header, rows)
-    if peer:
+    if dataclaw:
         print(f"{best[PEER].cpu_seconds / best['python-vibe'].cpu_seconds:.1f}x dataclaw per CPU-second")
     return 0
-
-
-def _install_peer(venv: Path) -> Path:
-    if not (venv / "bin/dataclaw").exists():
-        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-        subprocess.run([venv / "bin/pip", "install", "--quiet", PEER], check=True)
-    return venv / "bin/dataclaw"
 
 
 def _run(command: list, home: Path, out: Path) -> Measured:

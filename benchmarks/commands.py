@@ -85,30 +85,28 @@ def table_rows(names: list[str], scales: list[int], inputs: Inputs, failed: list
         ]
 
 
-def add_model_option(parser: Parser) -> None:
-    parser.add_argument(
-        "--model",
-        type=lambda name: Path(name).absolute(),
-        metavar="RUN",
-        help="an adapter folder with its export (default: SmolLM2-135M-Instruct with a faint random adapter)",
-    )
-
-
 def main(argv: list[str] | None = None) -> int:
     parser = Parser(
         prog="python -m benchmarks.commands", description=__doc__, example="python -m benchmarks.commands map gguf"
     )
     parser.add_argument("names", nargs="*", metavar="JOB", help=f"any of {', '.join(ROWS)} (default: all)")
-    add_model_option(parser)
+    parser.add_argument(
+        "--model",
+        type=Path,
+        metavar="RUN",
+        help="the engines' adapter folder, with its export (default: SmolLM2-135M-Instruct and a faint random adapter)",
+    )
     parser.add_argument("--only", choices=("small", "large"), help="just this size")
     parser.add_argument("--inputs", type=Path, metavar="DIR", help="keep the inputs here, and reuse those that are")
     args = parser.parse_intermixed_args(argv)
     if unknown := [name for name in args.names if name not in ROWS]:
         parser.error(f"no job {unknown[0]}")
+    if args.model and not (args.model / "export/Modelfile").is_file():
+        parser.error(f"{args.model} is not an adapter folder with an export in it")
     scales = {"small": [1], "large": [GROWTH], None: [1, GROWTH]}[args.only]
     failed: list[str] = []
     with tempfile.TemporaryDirectory() as scratch:
-        inputs = Inputs((args.inputs or Path(scratch)).absolute(), args.model)
+        inputs = Inputs((args.inputs or Path(scratch)).absolute(), args.model and args.model.absolute())
         print_table(HEADER, table_rows(args.names or list(ROWS), scales, inputs, failed))
     if failed:
         say(f"Failed: {', '.join(failed)}")

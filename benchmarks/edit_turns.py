@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from benchmarks.jobs.inputs import Inputs
 from benchmarks.measure import print_table
 from python_vibe.console import Parser, exit_status, positive
 from python_vibe.engines import open_engine
@@ -103,13 +104,16 @@ def row(label: str, timings: list[Timing]) -> list[object]:
 
 def main(argv: list[str] | None = None) -> int:
     parser = Parser(description=__doc__, example="python -m benchmarks.edit_turns --model adapters/demo/export")
-    parser.add_argument("--model", type=Path, default=Path("adapters/demo/export"), help="an export folder")
+    parser.add_argument("--model", type=Path, help="an export folder (default: an untuned model, which only copies)")
     parser.add_argument("--suite", default="dev", help="whose change tasks make the conversations")
     parser.add_argument("--tasks", type=positive, default=20, help="how many, spread over the suite")
     args = parser.parse_args(argv)
     suite = load_suite(args.suite)
-    cases = [case for case in suite.cases if case.solution]
-    with warm_pair(args.model) as pair:
+    cases = [case for case in suite.cases if case.solution and args.model]
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        warm_pair(args.model or Inputs(Path(scratch)).untuned() / "export") as pair,
+    ):
         for case in cases[:: max(1, len(cases) // args.tasks)][: args.tasks]:
             attempt(case, Capped(pair, suite.max_reply_tokens), suite.max_steps)
         turns, pair.timings = pair.timings, []
