@@ -37,7 +37,7 @@ def render(row: Row, tokenizer: Any, upto: int | None = None, *, prompt: bool = 
         return tokenizer.apply_chat_template(
             row["messages"][:upto], tools=row.get("tools") or None, tokenize=False, add_generation_prompt=prompt
         )
-    except (TemplateError, TypeError) as error:
+    except (TemplateError, TypeError, RecursionError) as error:
         raise RowError(f"the model's chat template rejects it: {error}") from None
 
 
@@ -99,7 +99,18 @@ def read_examples(path: Path, tokenizer: Any) -> list[Example]:
     examples = []
     for number, row in read_jsonl(path, Row, "a row of messages"):
         try:
+            _check_spelling(row)
             examples.append(encode(row, tokenizer))
         except RowError as error:
             raise UserError(f"{path}:{number} cannot be trained on: {error}.") from None
     return examples
+
+
+def _check_spelling(row: Row) -> None:
+    """A chat template takes these without a word, and the row then teaches the wrong turns."""
+    for message in row["messages"]:
+        role, weight = message.get("role"), message.get("weight")
+        if not isinstance(role, str) or role != role.strip().lower() or role in ("", "human", "gpt"):
+            raise RowError(f'it has the role {role!r:.40}. Write "system", "user", "assistant" or "tool"')
+        if not isinstance(weight, int | float | None):
+            raise RowError(f"it has the weight {weight!r:.40}. Write the number 0 or 1")

@@ -7,12 +7,9 @@ import msgspec
 
 from python_vibe.errors import UserError
 from python_vibe.files import read_text, write_atomic
+from python_vibe.formats.trace import Versioned
 
 Record = TypeVar("Record", bound=msgspec.Struct)
-
-
-class _Versioned(msgspec.Struct):
-    version: int = 1
 
 
 def write_record(path: Path, record: msgspec.Struct) -> None:
@@ -25,7 +22,7 @@ def read_record(path: Path, shape: type[Record], version: int = 1) -> Record | N
         return None
     text = read_text(path)
     try:
-        if (found := msgspec.json.decode(text, type=_Versioned).version) > version:
+        if (found := msgspec.json.decode(text, type=Versioned).version) > version:
             raise UserError(f"{path} has format version {found}. Upgrade python-vibe to read it.")
         return msgspec.json.decode(text, type=shape)
     except (msgspec.DecodeError, RecursionError) as error:

@@ -9,6 +9,7 @@ import msgspec
 
 from python_vibe.errors import UserError
 from python_vibe.files import atomic_file
+from python_vibe.formats.bounded import read_lines
 
 VERSION = 1
 Role = Literal["system", "user", "assistant", "tool"]
@@ -66,6 +67,12 @@ class Trace(msgspec.Struct, kw_only=True):
     messages: list[Message]
 
 
+class Versioned(msgspec.Struct):
+    """All that can be read of a record before its version is known."""
+
+    version: int = 1
+
+
 def encode_trace(trace: Trace) -> bytes:
     return msgspec.json.encode(trace) + b"\n"
 
@@ -77,17 +84,27 @@ def write_traces(path: Path, traces: Iterable[Trace]) -> None:
 
 
 def read_traces(path: Path) -> Iterator[Trace]:
-    for number, trace in read_jsonl(path, Trace, "a trace"):
-        if trace.version > VERSION:
-            raise UserError(f"{path}:{number} has trace version {trace.version}. Upgrade python-vibe to read it.")
-        yield trace
+    try:
+        for number, trace in read_jsonl(path, Trace, "a trace"):
+            _refuse_newer(trace.version, path, number)
+            yield trace
+    except UserError:
+        # A later version need not have this one's fields.
+        for number, record in read_jsonl(path, Versioned, "a trace"):
+            _refuse_newer(record.version, path, number)
+        raise
+
+
+def _refuse_newer(version: int, path: Path, number: int) -> None:
+    if version > VERSION:
+        raise UserError(f"{path}:{number} has trace version {version}. Upgrade python-vibe to read it.") from None
 
 
 def read_jsonl(path: Path, shape: Any, what: str) -> Iterator[tuple[int, Any]]:
     """The records of a JSON Lines file, checked against `shape`, with their line numbers."""
     decoder = msgspec.json.Decoder(shape)
     with path.open("rb") as file:
-        for number, raw in enumerate(file, 1):
+        for number, raw in enumerate(read_lines(file, path), 1):
             if line := raw.removeprefix(codecs.BOM_UTF8).strip():
                 try:
                     yield number, decoder.decode(line)

@@ -29,10 +29,12 @@ class Detector:
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._scanner = Scanner([*rules, Rule("base64", rf"\b{_ASCII_QUAD * 4}", self._read_base64)])
+        # Each layer of escapes meets a blob again, so nested blobs would otherwise take exponential time.
+        self._hides_finding = lru_cache(maxsize=32)(lambda blob: bool(self.find(from_base64(blob))))
 
     def find(self, text: str) -> list[Finding]:
         """In order and without overlap."""
-        return merge(self._find(text, _LAYERS))
+        return list(map(Finding._make, merge(self._find(text, _LAYERS))))
 
     def _find(self, text: str, layers: int) -> list[Finding]:
         findings = self._scanner.scan(text)
@@ -54,7 +56,7 @@ class Detector:
         if compiled(_EARLIER_LINE).match(text[max(at - 86, 0) : at][::-1]):
             return []
         blob = compiled(_BLOB).match(text, at)
-        return [blob.span()] if blob and self.find(from_base64(blob[0])) else []
+        return [blob.span()] if blob and self._hides_finding(blob[0]) else []
 
 
 def unescaped(text: str) -> str:

@@ -39,7 +39,11 @@ def _read_after_armour(text: str, at: int) -> list[Span]:
 def _read_body(text: str, start: int, first_gap: int) -> list[Span]:
     closing = compiled("-?---- ?(?:END|BEGIN)|Private-(?:MAC|Lines)").search(text, start, start + _LONGEST_KEY)
     stop = closing.start() if closing else start + _LONGEST_KEY
-    lines = _chain(_runs(text, start, stop), start, first_gap)
+    # Once a key has begun, all up to its end is the key, however much a log puts between two lines.
+    gap = _LONGEST_KEY if closing and closing[0].endswith("END") else _LINE_GAP
+    lines = _chain(_runs(text, start, stop), start, first_gap, gap)
+    if not lines and "REDACTED_" in text[start : min(stop, start + first_gap + _LINE_GAP)]:
+        return []
     last = lines[-1][1] if lines else start
     closed = closing is not None and stop - last < _LINE_GAP
     if (
@@ -65,7 +69,7 @@ def _read_before_armour(text: str, at: int) -> list[Span]:
         earliest,
     )
     backwards = [(-end, -begin) for begin, end in reversed(list(_runs(text, start, stop)))]
-    lines = _chain(backwards, -stop, _LINE_GAP)
+    lines = _chain(backwards, -stop, _LINE_GAP, _LINE_GAP)
     return _read_body(text, -lines[-1][1], 0) if lines else []
 
 
@@ -79,14 +83,14 @@ def _is_key_line(run: str) -> bool:
     return "REDACTED" not in run and len(set(run)) > 2 and (wordiness(run) < 0.7 or "AAAA" in run)
 
 
-def _chain(runs: Iterable[Span], position: int, gap: int) -> list[Span]:
+def _chain(runs: Iterable[Span], position: int, gap: int, later_gap: int) -> list[Span]:
     """The first runs that follow each other closely."""
     lines = []
     for start, end in runs:
         if start - position > gap:
             break
         lines.append((start, end))
-        position, gap = end, _LINE_GAP
+        position, gap = end, later_gap
     return lines
 
 

@@ -6,7 +6,7 @@ RE2 looks for the cues of all rules at once; Python reads on only where one matc
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import re2
 
@@ -16,7 +16,10 @@ CUE_LIMIT = 256
 _READ_LIMIT = 1024
 # Stands around each string when many are scanned as one text. Rules take it for a quote and never read past it.
 EDGE = "\0"
+# What stands for a removed secret. It is not the name of one, though it reads like it.
+_PLACEHOLDER = "REDACTED_SECRET_"
 
+Label = TypeVar("Label")
 Span = tuple[int, int]
 Reader = Callable[[str, int], Iterable[Span]]
 
@@ -107,7 +110,7 @@ class Scanner:
             position = at + 1
             while ahead and ahead[-1][0] < at:
                 position = max(position, ahead.pop()[1])
-            if position > at + 1:
+            if position > at + 1 or _PLACEHOLDER in text[max(at - 9, 0) : at + 8]:
                 continue
             for start in (at, at + 1) if text[at] == "_" else (at,):
                 for index in self._each_cue.Match(data[start : start + CUE_LIMIT]) or ():
@@ -119,12 +122,12 @@ class Scanner:
         return [Finding(self._rules[index].name, *span) for span, index in found.items()]
 
 
-def merge(findings: Iterable[Finding]) -> list[Finding]:
-    """The findings in order, with those that overlap joined under the first one's name."""
-    merged: list[Finding] = []
-    for finding in sorted(findings, key=lambda finding: (finding.start, -finding.end)):
-        if not merged or finding.start >= merged[-1].end:
-            merged.append(finding)
-        elif finding.end > merged[-1].end:
-            merged[-1] = merged[-1]._replace(end=finding.end)
+def merge(spans: Iterable[tuple[Label, int, int]]) -> list[tuple[Label, int, int]]:
+    """Labelled spans in order, with those that overlap joined under the first one's label."""
+    merged: list[tuple[Label, int, int]] = []
+    for label, start, end in sorted(spans, key=lambda span: (span[1], -span[2])):
+        if not merged or start >= merged[-1][2]:
+            merged.append((label, start, end))
+        elif end > merged[-1][2]:
+            merged[-1] = (*merged[-1][:2], end)
     return merged

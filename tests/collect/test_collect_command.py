@@ -130,7 +130,7 @@ def test_list_shows_sessions_as_plain_text_and_writes_nothing(tmp_path, logs, ca
     path = ClaudeLog(model="m\x1b[2J").turn("one").save(logs / "s.jsonl")
     assert main([str(logs), "--list", "--out", str(tmp_path / "t.jsonl")]) == 0
     row = capsys.readouterr().out.splitlines()[1].split()
-    assert row == ["claude-code", "2026-03-01T10:00:00.000Z", "1", "m?[2J", "/srv/shop", str(path)]
+    assert row == ["claude-code", "2026-03-01T10:00:00.000Z", "1", r"m\x1b[2J", "/srv/shop", str(path)]
     assert not (tmp_path / "t.jsonl").exists()
 
 
@@ -161,10 +161,10 @@ def test_with_no_path_the_usual_folders_are_read(collect, scratch_home, tmp_path
         id="r", source="python-vibe", outcome="success", messages=[Message("user", "own"), Message("assistant")]
     )
     write_traces(state_dir() / "runs/r.jsonl", [run])
-    monkeypatch.setattr("training.collect.locations.sys", type("System", (), {"platform": platform}))
+    monkeypatch.setattr("training.collect.folders.sys", type("System", (), {"platform": platform}))
     traces = collect()
-    assert [prompts(trace)[0] for trace in traces] == [*map(str, range(len(places))), "own"]
-    assert (traces[-1].id, traces[-1].outcome) == ("r", "success")
+    assert {prompts(trace)[0] for trace in traces} == {*map(str, range(len(places))), "own"}
+    assert [(trace.id, trace.outcome) for trace in traces if trace.outcome] == [("r", "success")]
 
 
 def test_several_cores_give_the_same_file_as_one(collect, logs, monkeypatch):

@@ -91,7 +91,13 @@ def test_a_tokenizer_saved_with_truncation_does_not_cut_the_target():
 
 
 @pytest.mark.parametrize(
-    "messages", ['[{"role": "user", "content": "hi"}]', '[{"role": "user"}, {"role": "assistant"}]']
+    "messages",
+    [
+        '[{"role": "user", "content": "hi"}]',
+        '[{"role": "user"}, {"role": "assistant"}]',
+        '[{"role": "User", "content": "hi"}, {"role": "assistant", "content": "hello"}]',
+        '[{"role": "user", "content": "hi"}, {"role": "assistant", "content": "wrong", "weight": "0"}]',
+    ],
 )
 def test_an_unusable_row_is_named_by_its_line(tmp_path, messages):
     (tmp_path / "train.jsonl").write_text(f'\n{{"messages": {messages}}}\n')

@@ -107,6 +107,23 @@ def test_a_handful_of_projects_fills_train_first_and_with_the_largest(count):
     assert names[sizes.index(max(sizes))] == "train"
 
 
+@pytest.mark.parametrize("count", range(2, 8))
+def test_a_few_large_projects_keep_most_of_their_rows_in_training(count):
+    entries = [entry(n, f"/srv/p{n % count}", rows=5) for n in range(200)]
+    names, unit = assign(entries, {"valid": 0.05, "test": 0.05})
+    assert names.count("train") >= 0.75 * len(entries)
+    assert "valid" in names
+    assert unit == ("session" if count < 4 else "project")
+
+
+def test_many_synthetic_rows_never_push_an_agent_out_of_training():
+    synthetic = [Entry(f"s{n}", "synthetic", "", f"module{n // 5}", 1) for n in range(500)]
+    for number in range(40):
+        own = [entry(n, f"/srv/shop{number}") for n in range(4)]
+        names, _ = assign([*own, *synthetic], SHARES)
+        assert (names[:4], set(names)) == (["train"] * 4, set(SPLITS))
+
+
 def test_weights_repeat_thin_or_drop_a_source(built, tmp_path):
     weights = {"codex": 2.5, "pi": 0.5, "aider": 0}
     built([numbered_session(n, source=[*weights, "cursor"][n % 4]) for n in range(40)], weights=weights)

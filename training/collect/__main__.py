@@ -4,11 +4,12 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from python_vibe.console import Parser, exit_status, print_json, say
+from python_vibe.commands.printable import printable
+from python_vibe.console import Parser, exit_status, print_json, progress, say
 from python_vibe.errors import UserError
+from python_vibe.formats.trace import Trace
 from training.collect.filters import Filters, add_filter_options, filters_from
 from training.collect.reading import Tally, count_calls, read_log
-from training.collect.remembered import with_earlier_rules
 from training.collect.run import NoSessions, Summary, collect, find_logs, why_nothing
 from training.redact import add_rule_options, rules_from
 
@@ -34,7 +35,7 @@ def main(argv: list[str] | None = None) -> int:
     if args.out is None:
         parser.error("name the file to write with --out, or use --list")
     try:
-        summary = collect(args.paths, args.out, filters, with_earlier_rules(args.out, rules))
+        summary = collect(args.paths, args.out, filters, rules)
     except NoSessions:
         if not args.if_any:
             raise
@@ -52,18 +53,11 @@ def main(argv: list[str] | None = None) -> int:
 
 def _list(paths: list[Path], filters: Filters, as_json: bool) -> None:
     tally = Tally()
-    sessions = [
-        {
-            "source": trace.source,
-            "started": trace.started,
-            "calls": count_calls(trace),
-            "model": trace.model,
-            "project": trace.project,
-            "log": str(path),
-        }
-        for path in find_logs(paths, tally)
-        for trace, _ in read_log(path, filters, tally)
-    ]
+    logs, sessions = find_logs(paths, tally), []
+    with progress("reading", len(logs)) as advance:
+        for path in logs:
+            sessions += [_describe(trace, path) for trace, _ in read_log(path, filters, tally)]
+            advance()
     if not sessions:
         raise UserError(why_nothing(paths, tally))
     _warn(tally.unreadable)
@@ -71,6 +65,17 @@ def _list(paths: list[Path], filters: Filters, as_json: bool) -> None:
         print_json({"sessions": sessions, "skipped": +tally.skipped})
     else:
         _print_table([list(sessions[0]), *(list(session.values()) for session in sessions)])
+
+
+def _describe(trace: Trace, log: Path) -> dict[str, object]:
+    return {
+        "source": trace.source,
+        "started": trace.started,
+        "calls": count_calls(trace),
+        "model": trace.model,
+        "project": trace.project,
+        "log": str(log),
+    }
 
 
 def _print_summary(summary: Summary) -> None:
@@ -81,11 +86,11 @@ def _print_summary(summary: Summary) -> None:
         if counts:
             print(f"{label}: " + ", ".join(f"{reason}: {count}" for reason, count in counts.items()))
     traces = f"{summary.traces} trace{'s' * (summary.traces != 1)}"
-    print(_printable(f"{summary.out} holds {traces} ({summary.new} new, {summary.updated} updated)."))
+    print(printable(f"{summary.out} holds {traces} ({summary.new} new, {summary.updated} updated)."))
 
 
 def _print_table(rows: list[list]) -> None:
-    cells = [[_printable(str(value)) or "-" for value in row] for row in rows]
+    cells = [[printable(str(value)).replace("\n", " ") or "-" for value in row] for row in rows]
     widths = [min(max(map(len, column)), 50) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
@@ -93,12 +98,7 @@ def _print_table(rows: list[list]) -> None:
 
 def _warn(unreadable: list[str]) -> None:
     for problem in unreadable:
-        say(_printable(f"warning: could not read {problem}"))
-
-
-def _printable(text: str) -> str:
-    """Logs and file names can hold terminal escapes."""
-    return "".join(character if character.isprintable() else "?" for character in text)
+        say(printable(f"warning: could not read {problem}"))
 
 
 if __name__ == "__main__":

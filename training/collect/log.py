@@ -14,10 +14,12 @@ from typing import IO, Any
 
 import msgspec
 
+from python_vibe.formats.bounded import read_lines, read_whole
 from training.collect.values import Record, objects, parse, parse_cut
 
 HEAD_BYTES = 1 << 16
-MAX_DOCUMENT_BYTES = 512 << 20
+# A compressed log of any size may expand to the first, and a larger one by the second. Real ones expand under 100-fold.
+EXPANDED_BYTES, EXPANSION = 64 << 20, 1000
 _RECORD = msgspec.json.Decoder(dict)
 
 
@@ -42,7 +44,8 @@ class Log:
 
     def text(self) -> str:
         with self._open() as file:
-            return io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace").read()
+            data = io.BytesIO(read_whole(file, self.path))
+        return io.TextIOWrapper(data, encoding="utf-8-sig", errors="replace").read()
 
     def records(self, decoder: msgspec.json.Decoder = _RECORD) -> Iterator[Any]:
         """The objects in the log: its lines, the items of its array, or the one object that it is."""
@@ -74,9 +77,7 @@ class Log:
         if not self._is_document():
             return None
         with self._open() as file:
-            data = b"".join(islice(iter(lambda: file.read(1 << 20), b""), (MAX_DOCUMENT_BYTES >> 20) + 1))
-        if len(data) > MAX_DOCUMENT_BYTES:
-            raise OSError(f"one JSON document over {MAX_DOCUMENT_BYTES >> 20} MB; save it as JSON Lines")
+            data = read_whole(file, self.path)
         value = parse(data)
         if value is None:
             value, self._cut = parse_cut(data), True
@@ -95,7 +96,7 @@ class Log:
 
     def _lines(self) -> Iterator[bytes]:
         with self._open() as file:
-            for line in file:
+            for line in read_lines(file, self.path):
                 if not line.isspace():
                     yield line.removeprefix(codecs.BOM_UTF8)
 
@@ -114,6 +115,7 @@ class _Zstandard(io.RawIOBase):
         import zstandard
 
         self._log = log
+        self._limit = max(EXPANDED_BYTES, EXPANSION * log.path.stat().st_size)
         self._damage = zstandard.ZstdError
         self._stream = zstandard.ZstdDecompressor().stream_reader(log.path.open("rb"), read_across_frames=True)
 
@@ -121,6 +123,8 @@ class _Zstandard(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
+        if self._stream.tell() > self._limit:
+            raise OSError(f"it expands to over {EXPANSION:,} times its size. If it is a log, decompress it first.")
         try:
             return 0 if self._stream.closed else self._stream.readinto1(buffer)
         except self._damage:

@@ -15,6 +15,8 @@ from training.redact.accounts import home_owners
 
 UNRECOGNISED = "file that is no session log"
 FILTERED = "session left out by a filter"
+# SQLite's own messages can quote a damaged schema, which then fails to decode.
+UNREADABLE = (OSError, sqlite3.Error, UnicodeDecodeError, RecursionError)
 
 
 class Found(NamedTuple):
@@ -38,7 +40,8 @@ class Tally:
 
     def fail(self, path: object, error: Exception) -> None:
         self.skipped["unreadable file"] += 1
-        self.unreadable.append(f"{path}: {getattr(error, 'strerror', None) or error}")
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else getattr(error, "strerror", None)
+        self.unreadable.append(f"{path}: {cause or error}")
 
 
 def read_log(path: Path, filters: Filters, tally: Tally) -> Iterator[Found]:
@@ -58,7 +61,7 @@ def read_log(path: Path, filters: Filters, tally: Tally) -> Iterator[Found]:
                 yield Found(trace, [f"/home/{name}/" for name in names if name not in trace.project])
             else:
                 log.skip(FILTERED)
-    except (OSError, sqlite3.Error) as error:
+    except UNREADABLE as error:
         tally.fail(path, error)
 
 

@@ -1,16 +1,21 @@
 """One run: find the logs, redact them, merge them with the output of earlier runs."""
 
 import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from python_vibe.errors import UserError
+from python_vibe.files import claimed
 from training.collect import store
 from training.collect.filters import Filters
-from training.collect.locations import logs_below, usual_logs
+from training.collect.locations import SPOOL_PREFIX, logs_below, usual_logs
 from training.collect.merge import merge
 from training.collect.reading import FILTERED, UNRECOGNISED, Tally
+from training.collect.remembered import with_earlier_rules
+from training.collect.session import digest
 from training.collect.workers import spool_logs
 from training.redact import Rules
 
@@ -42,15 +47,15 @@ def find_logs(paths: list[Path], tally: Tally, out: Path | None = None) -> list[
 
 
 def collect(paths: list[Path], out: Path, filters: Filters, rules: Rules) -> Summary:
+    """Runs on one output take turns, so that each keeps the traces and obeys the rules of those before it."""
     tally = Tally()
     logs = find_logs(paths, tally, out)
-    # Beside the output, since the system's temporary folder may be held in memory.
-    near = next(folder for folder in out.absolute().parents if folder.is_dir())
-    if not os.access(near, os.W_OK):
-        raise UserError(f"{near} is not writable. Name another file with --out.")
-    with TemporaryDirectory(prefix=".collecting-", dir=near) as folder:
-        stored = store.spool_stored(out, rules, Path(folder))
-        fresh = spool_logs(logs, filters, rules, Path(folder), tally)
+    if out.exists() and not out.is_file():
+        raise UserError(f"{out} is not a regular file. Name a file to write, such as {out / 'traces.jsonl'}.")
+    with claimed(out, wait=True), _spool_folder(out) as folder:
+        rules = with_earlier_rules(out, rules)
+        stored = store.spool_stored(out, rules, folder)
+        fresh = spool_logs(logs, filters, rules, folder, tally)
         if not fresh and not stored:
             raise (UserError if tally.unreadable else NoSessions)(why_nothing(paths, tally))
         choices = merge(stored, fresh, tally.skipped)
@@ -69,12 +74,25 @@ def collect(paths: list[Path], out: Path, filters: Filters, rules: Rules) -> Sum
     )
 
 
+@contextmanager
+def _spool_folder(out: Path) -> Iterator[Path]:
+    """Beside the output, since the system's temporary folder may be held in memory. It replaces a killed run's."""
+    real = Path(os.path.realpath(out))
+    folder = real.with_name(SPOOL_PREFIX + digest(real.name))
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(mode=0o700)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 def why_nothing(paths: list[Path], tally: Tally) -> str:
     place = ", ".join(map(str, paths)) or "the agents' usual folders"
     if tally.skipped[FILTERED]:
         return f"no session in {place} passes the filters. See what is there with --list and no filters."
     if tally.unreadable:
-        return f"no session could be read ({tally.unreadable[0]}). Check the file, or name another."
-    if tally.skipped.keys() - {UNRECOGNISED}:
+        return f"no session could be read ({tally.unreadable[0].rstrip('.')}). Check the file, or name another."
+    if (+tally.skipped).keys() - {UNRECOGNISED}:
         return f"no session in {place} has a reply from a model. Name other logs."
     return f"no session log in {place}. Name an agent's log, saved as UTF-8, or a folder of them."

@@ -165,7 +165,8 @@ class Session:
             id=self._id(self.key),
             source=self.source,
             session=self._id(self.parent or self.key),
-            project=self.project,
+            # It may come from a file's path, which need not be UTF-8.
+            project=self.project.encode(errors="surrogateescape").decode(errors="replace"),
             model=max(self._models, key=self._models.__getitem__, default=""),
             started=self.started,
             outcome=self.outcome,

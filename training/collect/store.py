@@ -15,7 +15,9 @@ from training.collect.spool import Entry, open_spool, redacted, spool
 from training.redact import Redactor, Rules
 
 
-class _Versioned(msgspec.Struct):
+class _Ours(msgspec.Struct):
+    """Other data can fit a trace, whose fields have defaults. We always write the version."""
+
     version: int
 
 
@@ -31,11 +33,9 @@ def spool_stored(out: Path, rules: Rules, folder: Path) -> list[Entry]:
     """The traces already in `out`. A user's own rules apply to them too, since their logs may be gone."""
     if not out.exists():
         return []
-    if not out.is_file():
-        raise UserError(f"{out} is not a regular file. Name a file to write, such as {out / 'traces.jsonl'}.")
     redactor = Redactor(rules) if rules.terms or rules.patterns else None
     try:
-        next(read_jsonl(out, _Versioned, "a trace"), None)
+        next(read_jsonl(out, _Ours, "a trace"), None)
         with open_spool(folder) as file:
             return [spool(redacted(trace, redactor) if redactor else trace, file) for trace in read_traces(out)]
     except UserError as error:

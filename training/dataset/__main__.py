@@ -1,5 +1,6 @@
 """python -m training.dataset"""
 
+import shlex
 import sys
 from pathlib import Path
 
@@ -48,7 +49,7 @@ def main(argv: list[str] | None = None) -> int:
         say(f"data.weights names {', '.join(sorted(unused))}, but no trace has that source.")
     for split, size in stats.splits.items():
         if not size.rows and getattr(recipe.data, split):
-            say(f"{split}.jsonl is left out: there are too few {stats.split_by}s to fill it.")
+            say(f"{split}.jsonl is left out: training can spare no {stats.split_by} for it.")
     spans = report.example_spans(args.out / "train.jsonl", args.show, build.tokenizer_of(recipe)) if args.show else []
     if args.json:
         print_json(msgspec.to_builtins(stats) | ({"example": spans} if spans else {}))
@@ -57,7 +58,13 @@ def main(argv: list[str] | None = None) -> int:
     if spans:
         print()
         report.print_example(spans)
+    print(f"\nWrote {args.out}. Next: {_next_command(args.recipe, args.out, args.set)}")
     return 0
+
+
+def _next_command(recipe: str, out: Path, settings: list[str]) -> str:
+    words = ["python", "-m", "training.train", recipe, "--data", str(out)]
+    return shlex.join([*words, "--set", *settings] if settings else words)
 
 
 if __name__ == "__main__":

@@ -10,13 +10,14 @@ from typing import IO, Any
 import msgspec
 
 from python_vibe import __version__
-from python_vibe.console import progress
+from python_vibe.console import progress, working
 from python_vibe.errors import UserError
 from python_vibe.files import atomic_dir, atomic_file, sha256_of
 from python_vibe.formats import prompt, protocol
 from python_vibe.formats.trace import Trace, encode_trace, read_traces
 from training.base_model import fetch, load_tokenizer
 from training.dataset import splits
+from training.dataset.exchanges import check_calls
 from training.dataset.overlap import Copies, HeldOut
 from training.dataset.rows import TOO_LONG, RowMaker
 from training.dataset.stats import FILE, SPLITS, Size, Stats, Unusable, read_stats
@@ -24,7 +25,6 @@ from training.evaluate.suites import held_out_texts
 from training.recipe import Recipe
 from training.records import write_record
 
-MAX_NESTING = 64
 _FILES = [f"{split}.jsonl" for split in SPLITS]
 
 
@@ -73,7 +73,9 @@ def is_current(trace_paths: Sequence[Path], recipe: Recipe, out: Path) -> bool:
 
 
 def tokenizer_of(recipe: Recipe) -> Any:
-    return load_tokenizer(fetch(recipe.base_model, recipe.revision, weights=False))
+    folder = fetch(recipe.base_model, recipe.revision, weights=False)
+    with working("loading the tokenizer"):
+        return load_tokenizer(folder)
 
 
 def _spool(trace_paths: Sequence[Path], recipe: Recipe, stats: Stats, spool: IO[bytes]) -> Iterator[_Spooled]:
@@ -112,23 +114,11 @@ def _screen(trace: Trace, recipe: Recipe, copies: Copies, held_out: HeldOut) -> 
         raise Unusable("its source has weight 0")
     if trace.source == "python-vibe" and trace.outcome not in ("", "success", "asked"):
         raise Unusable("the run did not succeed")
-    try:
-        arguments = [call.arguments() for message in trace.messages for call in message.tool_calls]
-    except (msgspec.DecodeError, RecursionError):
-        raise Unusable("a call's arguments are not a JSON object") from None
-    if _too_deep(arguments):
-        raise Unusable(f"a call's arguments nest more than {MAX_NESTING} deep")
+    check_calls(trace)
     if held_out.quoted_in(trace):
         raise Unusable("overlaps an evaluation suite")
     if copies.seen_before(trace):
         raise Unusable("near-duplicate")
-
-
-def _too_deep(level: list[Any]) -> bool:
-    for _ in range(MAX_NESTING):
-        holders = [value for value in level if isinstance(value, dict | list)]
-        level = [item for holder in holders for item in (holder.values() if isinstance(holder, dict) else holder)]
-    return bool(level)
 
 
 def _split(entries: list[_Spooled], recipe: Recipe, stats: Stats) -> dict[str, list[_Spooled]]:

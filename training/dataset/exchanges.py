@@ -5,8 +5,12 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from typing import Any
 
-from python_vibe.formats.trace import Message, Trace
+import msgspec
 
+from python_vibe.formats.trace import Message, Trace
+from training.dataset.stats import Unusable
+
+MAX_NESTING = 64
 # Chat formats have no flag for a failed call. These are how common tools open a complaint.
 _COMPLAINT = re.compile(
     r"(?:Error|ERROR)(?::| executing )|<tool_use_error>|Invalid `\w+` parameter|Ran into \[Errno"
@@ -29,6 +33,19 @@ class Exchange:
     request: str
     calls: list[Call] = field(default_factory=list)
     answer: str = ""
+
+
+def check_calls(trace: Trace) -> None:
+    """Refuse a trace whose arguments cannot be walked safely."""
+    try:
+        level: list[Any] = [call.arguments() for message in trace.messages for call in message.tool_calls]
+    except (msgspec.DecodeError, RecursionError):
+        raise Unusable("a call's arguments are not a JSON object") from None
+    for _ in range(MAX_NESTING):
+        holders = [value for value in level if isinstance(value, dict | list)]
+        level = [item for holder in holders for item in (holder.values() if isinstance(holder, dict) else holder)]
+    if level:
+        raise Unusable(f"a call's arguments nest more than {MAX_NESTING} deep")
 
 
 def exchanges(trace: Trace) -> list[Exchange]:

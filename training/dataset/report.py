@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from python_vibe.commands.printable import printable
 from python_vibe.errors import UserError
 from python_vibe.formats.trace import read_jsonl
 from training.dataset.stats import Stats
@@ -22,7 +23,7 @@ def print_stats(stats: Stats) -> None:
     for heading in ("calls", "file, search and test calls translated") if translated else ():
         sources.add_column(heading, justify="right", max_width=22)
     for name, source in sorted(stats.sources.items()):
-        cells = [_printable(name), *map(str, (source.traces, source.kept, source.train_rows))]
+        cells = [printable(name), *map(str, (source.traces, source.kept, source.train_rows))]
         if translated and source.calls:
             share = f" ({source.core_translated / source.core_calls:.0%})" if source.core_calls else ""
             cells += [str(source.calls), f"{source.core_translated}/{source.core_calls}{share}"]
@@ -56,7 +57,7 @@ def print_example(spans: list[tuple[str, bool]]) -> None:
     text = Text()
     for span, supervised in spans:
         marked = f"[[{span}]]" if supervised and not coloured else span
-        text.append(_printable(marked), style="green" if supervised else "dim")
+        text.append(printable(marked), style="green" if supervised else "dim")
     console.print(text)
 
 
@@ -69,7 +70,3 @@ def _table(first: str, *numbers: str) -> Table:
 
 def _reasons(counts: Mapping[str, int]) -> str:
     return "".join(f"\n{counts[reason]:7}  {reason}" for reason in sorted(counts, key=lambda r: -counts[r])) or "none"
-
-
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() or letter in "\n\t" else ascii(letter)[1:-1] for letter in text)

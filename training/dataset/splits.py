@@ -3,11 +3,13 @@
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 # Stock mlx-lm refuses a split with fewer rows than its default batch.
 _ENOUGH_ROWS = 4
+# Shares of a source's rows: what may be held out as a rule, and what is never passed.
+_SPARE, _NOT_ALL = 1 / 4, 3 / 4
 _WORKTREE = re.compile(r"/(?:\.claude/|\.)worktrees/.*")
 # A home folder, or anything above one, holds many projects and is not one itself.
 _HOME = re.compile(r"(?:[a-z]:|/mnt/[a-z])?(?:/(?:home|users)(?:/[^/]+)?|/root|/tmp|)|~")
@@ -25,14 +27,14 @@ class Entry:
 
 
 def assign(entries: Sequence[Entry], shares: Mapping[str, float]) -> tuple[list[str], str]:
-    """Each entry's split, and the unit that no two splits share: the project or, if there is only one, the session."""
-    unit, groups = "project", _groups(entries, by_project=True)
-    if len(set(groups)) == 1:
-        unit, groups = "session", _groups(entries, by_project=False)
-    rows: Counter[str] = Counter()
-    for entry, group in zip(entries, groups, strict=True):
-        rows[group] += entry.rows
-    held = _hold_out(rows, {split: share for split, share in shares.items() if share > 0})
+    """Each entry's split, and the unit that no two splits share: the project or, if none can be spared, the session."""
+    wanted = {split: share for split, share in shares.items() if share > 0}
+    units = {"project": _groups(entries, by_project=True), "session": _groups(entries, by_project=False)}
+    for unit in units:
+        groups = units[unit]
+        held = _Holder(entries, groups, wanted).choose(divisible=len(set(groups)) < len(set(units["session"])))
+        if held or not wanted:
+            break
     return [held.get(group, "train") for group in groups], unit
 
 
@@ -52,31 +54,53 @@ def chance(name: str) -> float:
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:6]) / 2**48
 
 
-def _hold_out(rows: Counter[str], shares: Mapping[str, float]) -> dict[str, str]:
-    """A group's name picks its split, so that more data does not move it. Sizes matter only where data is scarce."""
-    total = rows.total()
-    largest = max(sorted(rows), key=rows.__getitem__)
-    free = sorted(rows.keys() - {largest}, key=chance)
-    held: dict[str, str] = {}
-    sizes: Counter[str] = Counter()
+class _Holder:
+    """Chooses the groups to hold out. Limits apply to each source, since synthetic rows can dwarf a user's own."""
 
-    def hold(group: str, split: str) -> None:
-        held[group] = split
-        sizes[split] += rows[group]
+    def __init__(self, entries: Sequence[Entry], groups: Sequence[str], shares: Mapping[str, float]) -> None:
+        self._shares = shares
+        self._held: dict[str, str] = {}
+        # Rows by source: of each group, of each split, and of all.
+        self._groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._splits: dict[str, Counter[str]] = {split: Counter() for split in shares}
+        self._all: Counter[str] = Counter()
+        for entry, group in zip(entries, groups, strict=True):
+            self._groups[group][entry.source] += entry.rows
+            self._all[entry.source] += entry.rows
 
-    start = 0.0
-    for split, share in shares.items():
-        for group in free:
-            if start <= chance(group) < start + share and sizes[split] + rows[group] <= 3 * share * total:
-                hold(group, split)
-        start += share
-    for split, share in shares.items():
-        wanted = max(1, min(_ENOUGH_ROWS, total // 5), share * total / 4)
-        for group in sorted(free, key=lambda group: max(rows[group], 2 * wanted)):
-            small = sizes[split] + rows[group] <= total / 4
-            if sizes[split] < wanted and group not in held and (small or not sizes[split]):
-                hold(group, split)
-    return held
+    def choose(self, *, divisible: bool) -> dict[str, str]:
+        """A group's name picks its split, so that more data does not move it. Sizes matter only if data is scarce."""
+        sizes = {group: rows.total() for group, rows in sorted(self._groups.items())}
+        free = sorted(sizes.keys() - {max(sizes, key=sizes.__getitem__)}, key=chance)
+        start, total = 0.0, self._all.total()
+        spare = max(_SPARE, 2 * sum(self._shares.values()))
+        for split, share in self._shares.items():
+            for group in free:
+                if start <= chance(group) < start + share and self._fits(group, [split], 3 * share):
+                    self._hold(group, split, spare)
+            start += share
+            wanted = max(1, min(_ENOUGH_ROWS, total // 5), share * total / 4)
+            for group in sorted(free, key=lambda group: max(sizes[group], 2 * wanted)):
+                if self._splits[split].total() < wanted:
+                    self._hold(group, split, spare)
+        # An empty split may take more than is spare, but no large group that could be divided into sessions instead.
+        for split, rows in self._splits.items():
+            for group in sorted(free, key=sizes.__getitem__):
+                if not rows and (not divisible or sizes[group] <= _ENOUGH_ROWS):
+                    self._hold(group, split, _NOT_ALL)
+        return self._held
+
+    def _fits(self, group: str, splits: Collection[str], most: float) -> bool:
+        """Whether `splits`, with this group added, would hold at most this share of each of its sources."""
+        return group not in self._held and all(
+            rows + sum(self._splits[split][source] for split in splits) <= min(most, _NOT_ALL) * self._all[source]
+            for source, rows in self._groups[group].items()
+        )
+
+    def _hold(self, group: str, split: str, most: float) -> None:
+        if self._fits(group, self._splits, most):
+            self._held[group] = split
+            self._splits[split].update(self._groups[group])
 
 
 def _groups(entries: Sequence[Entry], *, by_project: bool) -> list[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from python_vibe.files import recover_dir
 from training.records import read_record
 
 VERSION = 1
@@ -52,4 +53,5 @@ class Unusable(Exception):
 
 
 def read_stats(folder: Path) -> Stats | None:
+    recover_dir(folder)
     return read_record(folder / FILE, Stats, VERSION)

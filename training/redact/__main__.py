@@ -2,11 +2,10 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
-from python_vibe.console import Parser, exit_status, print_json, say
+from python_vibe.console import Parser, exit_status, print_json, say, working
 from training.redact import Redactor, add_rule_options, rules_from
 from training.redact.streams import Place, redact_stream
 
@@ -15,21 +14,29 @@ def main(argv: list[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     redactor = Redactor(rules_from(args))
     name = "stdin" if args.file == "-" else args.file
-    with nullcontext(sys.stdin.buffer) if args.file == "-" else Path(args.file).open("rb") as file:
+    # A spinner would be drawn over text that is typed or printed.
+    in_view = (args.file == "-" and sys.stdin.isatty()) or (sys.stdout.isatty() and not args.check)
+    with (
+        nullcontext(sys.stdin.buffer) if args.file == "-" else Path(args.file).open("rb") as file,
+        nullcontext() if in_view else working("redacting"),
+    ):
         parts = redact_stream(file, redactor, name)
         if args.check:
-            return _check(parts, redactor, name, as_json=args.json)
-        if args.json:
+            places = [place for _, found in parts for place in found]
+        elif args.json:
             text = b"".join(part for part, _ in parts).decode(errors="replace")
             print_json({"text": text, "counts": redactor.counts})
             return 0
-        sys.stdout.buffer.writelines(part for part, _ in parts)
+        else:
+            sys.stdout.buffer.writelines(part for part, _ in parts)
+            sys.stdout.flush()
+    if args.check:
+        return _check(places, redactor, name, as_json=args.json)
     say(f"redacted: {_summary(redactor)}")
     return 0
 
 
-def _check(parts: Iterator[tuple[bytes, list[Place]]], redactor: Redactor, name: str, *, as_json: bool) -> int:
-    places = (place for _, found in parts for place in found)
+def _check(places: list[Place], redactor: Redactor, name: str, *, as_json: bool) -> int:
     if as_json:
         print_json({"file": name, "findings": [place._asdict() for place in places], "counts": redactor.counts})
     else:

@@ -14,7 +14,7 @@ from python_vibe.secrets.scanner import EDGE
 
 _JSON_STRING = re.compile(r'"([^"\\]*+(?:\\.[^"\\]*+)*+)"', re.DOTALL)
 _NUMBER = re.compile(r"-?\d[\d.eE+-]*")
-_PUNCTUATION = re.compile(r"(?:[\s\d{}\[\]:,.eE+-]++|true|false|null)*+")
+_PUNCTUATION = re.compile(r"(?:[\s\d{}\[\]:,.eE+-]++|true|false|null|NaN|Infinity)*+")
 _decode = json.JSONDecoder(strict=False).raw_decode
 
 

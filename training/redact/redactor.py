@@ -2,14 +2,15 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import accumulate
+from unicodedata import normalize
 
 from python_vibe.formats.trace import Function, Message, ToolCall, Trace
 from python_vibe.secrets import credential_rules
 from python_vibe.secrets.disguises import Detector, from_base64, unescaped
-from python_vibe.secrets.scanner import Finding, Span, compiled
+from python_vibe.secrets.scanner import Finding, Span, compiled, merge
 from training.redact.accounts import home_owners, is_ordinary
 from training.redact.document import Document, Edit, apply
 from training.redact.personal import personal_rules
@@ -19,7 +20,6 @@ from training.redact.rules import Rules, compile_patterns, pattern_findings
 
 # The project comes first, so that its owner has the same placeholder in every trace.
 _METADATA = ("project", "id", "source", "session", "model", "started", "outcome", "kind", "licence")
-_Hit = tuple[int, int, Known]
 
 
 class Redactor:
@@ -30,7 +30,12 @@ class Redactor:
         rules = rules or Rules()
         self._patterns = compile_patterns(rules)
         self._allowed = {value: Known("", "", Reach.ANYWHERE, any_case=True) for value in rules.allow if value}
-        self._terms = {term: Known("term", term.lower(), _reach(term, 5), any_case=True) for term in rules.terms}
+        # macOS stores an accent in a file's name as a character of its own.
+        self._terms = {
+            normalize(form, term): Known("term", term.lower(), _reach(term, 5), any_case=True)
+            for term in rules.terms
+            for form in ("NFC", "NFD")
+        }
 
     def text(self, text: str) -> str:
         return apply(text, self.edits(text))
@@ -77,14 +82,14 @@ class Redactor:
         owners = [name for name in home_owners(text) if name not in self._allowed]
         for name in owners:
             _learn(known, "user-name", name)
-        hits: list[_Hit] = [
-            (start, end, _learn(known, rule, text[start:end]))
+        hits = [
+            (_learn(known, rule, text[start:end]), start, end)
             for rule, start, end in self._findings(text)
             if not is_kept(start, end)
         ]
-        hits += (hit for hit in occurrences(text, known) if not is_kept(hit[0], hit[1]))
+        hits += ((value, start, end) for start, end, value in occurrences(text, known) if not is_kept(start, end))
         placeholders = Placeholders(text)
-        edits = [Edit(start, end, placeholders[value], value.rule) for start, end, value in _merged(hits)]
+        edits = [Edit(start, end, placeholders[value], value.rule) for value, start, end in merge(hits)]
         self.counts.update(edit.rule for edit in edits)
         return edits
 
@@ -152,15 +157,3 @@ def _secret_spellings(known: dict[str, Known], rule: str, found: str) -> set[str
 
 def _reach(value: str, distinctive_length: int) -> Reach:
     return Reach.ANYWHERE if len(value) >= distinctive_length else Reach.WHOLE_WORD
-
-
-def _merged(hits: Iterable[_Hit]) -> list[_Hit]:
-    merged: list[_Hit] = []
-    reached = 0
-    for hit in sorted(hits, key=lambda hit: (hit[0], -hit[1])):
-        if hit[0] >= reached:
-            merged.append(hit)
-        elif hit[1] > reached:
-            merged[-1] = (merged[-1][0], hit[1], merged[-1][2])
-        reached = merged[-1][1]
-    return merged

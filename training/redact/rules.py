@@ -1,7 +1,6 @@
 """What a user adds to the built-in rules."""
 
 import argparse
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +10,10 @@ import msgspec
 import re2
 
 from python_vibe.errors import UsageError, UserError
-from python_vibe.files import read_text
+from python_vibe.files import read_toml
 from python_vibe.secrets.scanner import EDGE, Finding
 
+MAX_RULES_BYTES = 10_000_000
 # One RE2 search is linear, but many in a row need not be. Searching in windows bounds each.
 _WINDOW, _LONGEST_MATCH = 6000, 2000
 
@@ -33,11 +33,20 @@ def add_rule_options(parser: argparse.ArgumentParser) -> None:
         ("--allow", "VALUE", "never remove this value"),
         ("--rules", "FILE", "a TOML file with the lists terms, patterns and allow"),
     ):
-        group.add_argument(flag, metavar=metavar, action="append", default=[], help=meaning)
+        kind = Path if metavar == "FILE" else _utf8
+        group.add_argument(flag, metavar=metavar, type=kind, action="append", default=[], help=meaning)
+
+
+def _utf8(argument: str) -> str:
+    """In an ASCII locale, Python leaves an argument's other letters undecoded, and they would match nothing."""
+    try:
+        return argument.encode(errors="surrogateescape").decode()
+    except UnicodeError:
+        raise argparse.ArgumentTypeError("it is not UTF-8 text. Put it in a UTF-8 file for --rules") from None
 
 
 def rules_from(args: argparse.Namespace) -> Rules:
-    parts = [Rules(args.term, args.pattern, args.allow), *(_read_rules(Path(name)) for name in args.rules)]
+    parts = [Rules(args.term, args.pattern, args.allow), *map(_read_rules, args.rules)]
     rules = Rules(
         tuple(term.strip() for part in parts for term in part.terms),
         tuple(pattern for part in parts for pattern in part.patterns),
@@ -57,8 +66,8 @@ def compile_patterns(rules: Rules) -> list[Any]:
     for number, source in enumerate(rules.patterns, 1):
         try:
             pattern = re2.compile(f"(?m){source}", options)
-        except (re2.error, UnicodeEncodeError) as error:
-            cause = error.args[0].decode().partition(":")[0] if isinstance(error, re2.error) else "not UTF-8"
+        except re2.error as error:
+            cause = error.args[0].decode().partition(":")[0]
             raise UsageError(
                 f"pattern {number} is not valid ({cause}). Use RE2 syntax, which has no look-around or back-references."
             ) from None
@@ -83,10 +92,10 @@ def pattern_findings(pattern: Any, text: str) -> Iterator[Finding]:
 
 
 def _read_rules(path: Path) -> Rules:
+    table = read_toml(path, MAX_RULES_BYTES)
+    if unknown := table.keys() - Rules.__annotations__.keys():
+        raise UserError(f"{path} has the unknown key {min(unknown)!r}. Use terms, patterns and allow.")
     try:
-        table = tomllib.loads(read_text(path))
-        if unknown := table.keys() - Rules.__annotations__.keys():
-            raise UserError(f"{path} has the unknown key {min(unknown)!r}. Use terms, patterns and allow.")
         return msgspec.convert(table, Rules)
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+    except msgspec.ValidationError as error:
         raise UserError(f'{path} is not a rules file: {error}. Write lists such as terms = ["Acme"].') from None

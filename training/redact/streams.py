@@ -9,6 +9,7 @@ from typing import BinaryIO, NamedTuple
 import msgspec
 
 from python_vibe.errors import UserError
+from python_vibe.formats.bounded import read_lines, read_whole
 from python_vibe.formats.trace import Trace, encode_trace
 from training.redact.document import Document
 from training.redact.redactor import Redactor
@@ -25,7 +26,7 @@ def redact_stream(file: BinaryIO, redactor: Redactor, name: str) -> Iterator[tup
     Traces stream, and each has its own placeholders. From the first line that is no trace, the rest is one whole,
     since a value found on one line of a log must go from all the others.
     """
-    for number, line in enumerate(file, 1):
+    for number, line in enumerate(read_lines(file, name), 1):
         if number == 1 and line.startswith(codecs.BOM_UTF8):
             yield codecs.BOM_UTF8, []
             line = line.removeprefix(codecs.BOM_UTF8)
@@ -37,7 +38,7 @@ def redact_stream(file: BinaryIO, redactor: Redactor, name: str) -> Iterator[tup
             places = [Place(number, rule) for rule in (redactor.counts - before).elements()]
             yield (encode_trace(clean) if places else line), places
         else:
-            yield _redact_whole(line + file.read(), number, redactor, name)
+            yield _redact_whole(read_whole(file, name, line), number, redactor, name)
 
 
 def _as_trace(line: bytes) -> Trace | None:
@@ -53,33 +54,33 @@ def _as_trace(line: bytes) -> Trace | None:
 def _redact_whole(data: bytes, first_line: int, redactor: Redactor, name: str) -> tuple[bytes, list[Place]]:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or data[:200].count(0) > len(data[:200]) / 4:
         raise UserError(f"{name} is not UTF-8 text, so nothing would be found in it. Save it as UTF-8.")
-    text = data.decode(errors="surrogateescape")
     document = Document()
-    for part, is_json in _parts(text):
-        (document.add_json if is_json else document.add)(part)
+    for part, is_json in _parts(data):
+        (document.add_json if is_json else document.add)(part.decode(errors="surrogateescape"))
     edits = redactor.edits(document.text())
     lines = document.line_numbers(edit.start for edit in edits)
     places = [Place(first_line + line, edit.rule) for line, edit in zip(lines, edits, strict=True)]
-    return "".join(document.edited(edits)).encode(errors="surrogateescape"), places
+    return b"".join(field.encode(errors="surrogateescape") for field in document.edited(edits)), places
 
 
-def _parts(text: str) -> Iterator[tuple[str, bool]]:
+def _parts(data: bytes) -> Iterator[tuple[bytes, bool]]:
     """One JSON document, JSON Lines (some may be broken), or plain text."""
-    if _is_json(text):
-        yield text, True
+    if _is_json(data):
+        yield data, True
         return
-    plain: list[str] = []
-    for line in io.StringIO(text, newline="\n"):
-        if line.startswith("{") and _is_json(line):
-            yield from (("".join(plain), False), (line, True))
+    plain: list[bytes] = []
+    for line in io.BytesIO(data):
+        if line.startswith(b"{") and _is_json(line):
+            yield from ((b"".join(plain), False), (line, True))
             plain = []
         else:
             plain.append(line)
-    yield "".join(plain), False
+    yield b"".join(plain), False
 
 
-def _is_json(text: str) -> bool:
+def _is_json(data: bytes) -> bool:
+    """Latin-1 keeps JSON's syntax, and takes one byte for each character whatever the text holds."""
     try:
-        return isinstance(json.loads(text), dict | list)
+        return isinstance(json.loads(data.decode("latin-1")), dict | list)
     except (ValueError, RecursionError):
         return False

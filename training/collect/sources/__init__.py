@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from python_vibe.formats.trace import Trace
+from training.collect.folders import Places
 from training.collect.log import Log
 from training.collect.session import Session
 from training.collect.sources import (
@@ -38,6 +39,8 @@ class Format(NamedTuple):
     evidence: Evidence
     recognises: Callable[[Any], bool]
     read: Callable[[Log], Iterator[Session] | Iterator[Trace]]
+    # Where the agent keeps its logs. One entry of each agent has it.
+    places: Callable[[], Places] = list
     many_sessions: bool = False
 
 
@@ -47,22 +50,22 @@ FORMATS = (
     Format(opencode.NAME, "tables", opencode.recognises_database, opencode.read_database, many_sessions=True),
     Format(opencode.NAME, "folder", opencode.recognises_folder, opencode.read_folder),
     Format(openhands.NAME, "folder", openhands.recognises_folder, openhands.read_folder),
-    Format(runner.NAME, "record", runner.recognises, runner.read, many_sessions=True),
+    Format(runner.NAME, "record", runner.recognises, runner.read, runner.places, many_sessions=True),
     Format(atif.NAME, "record", atif.recognises, atif.read),
     Format(swe_agent.NAME, "record", swe_agent.recognises, swe_agent.read),
-    Format(mini_swe_agent.NAME, "record", mini_swe_agent.recognises, mini_swe_agent.read),
-    Format(gemini_cli.NAME, "record", gemini_cli.recognises, gemini_cli.read),
-    Format(opencode.NAME, "record", opencode.recognises, opencode.read),
-    Format(cline.NAME, "record", cline.recognises, cline.read),
-    Format(openhands.NAME, "record", openhands.recognises, openhands.read),
-    Format(codex.NAME, "record", codex.recognises, codex.read),
-    Format(pi.NAME, "record", pi.recognises, pi.read),
-    Format(qwen_code.NAME, "record", qwen_code.recognises, qwen_code.read),
-    Format(claude_code.NAME, "record", claude_code.recognises, claude_code.read),
-    Format(cursor.NAME, "record", cursor.recognises, cursor.read),
+    Format(mini_swe_agent.NAME, "record", mini_swe_agent.recognises, mini_swe_agent.read, mini_swe_agent.places),
+    Format(gemini_cli.NAME, "record", gemini_cli.recognises, gemini_cli.read, gemini_cli.places),
+    Format(opencode.NAME, "record", opencode.recognises, opencode.read, opencode.places),
+    Format(cline.NAME, "record", cline.recognises, cline.read, cline.places),
+    Format(openhands.NAME, "record", openhands.recognises, openhands.read, openhands.places),
+    Format(codex.NAME, "record", codex.recognises, codex.read, codex.places),
+    Format(pi.NAME, "record", pi.recognises, pi.read, pi.places),
+    Format(qwen_code.NAME, "record", qwen_code.recognises, qwen_code.read, qwen_code.places),
+    Format(claude_code.NAME, "record", claude_code.recognises, claude_code.read, claude_code.places),
+    Format(cursor.NAME, "record", cursor.recognises, cursor.read, cursor.places),
     Format(openai_chat.NAME, "record", openai_chat.recognises, openai_chat.read, many_sessions=True),
     Format(sharegpt.NAME, "record", sharegpt.recognises, sharegpt.read, many_sessions=True),
-    Format(aider.NAME, "text", aider.recognises_text, aider.read_text),
+    Format(aider.NAME, "text", aider.recognises_text, aider.read_text, aider.places),
     Format(cursor.NAME, "text", cursor.recognises_text, cursor.read_text),
 )
 SOURCES = sorted({format.source for format in FORMATS} | {cline.ROO})

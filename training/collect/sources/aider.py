@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 from itertools import groupby, takewhile
+from pathlib import Path
 
+from training.collect.folders import Places
 from training.collect.log import Log
 from training.collect.session import Session
 
 NAME = "aider"
-FILE_NAME = ".aider.chat.history.md"
+_HISTORY = ".aider.chat.history.md"
 _HEADER = re.compile(r"^# aider chat started at (\d{4}-.*)$", re.MULTILINE)
 _MODEL = re.compile(r"(?:Main model|Models?): (\S+) with (\S+) edit format")
 _SEARCH, _DIVIDER, _REPLACE = map(re.compile, (r"<{5,9} SEARCH>?\s*$", r"={5,9}\s*$", r">{5,9} REPLACE\s*$"))
@@ -16,6 +18,10 @@ _FILE_NAME = re.compile(r"[#*` ]{0,9}([^\s*`][^*`]{0,255}?)[*`: ]{0,9}")
 _ASKING = ("/ask ", "/code ", "/architect ")
 _LOCAL_COMMAND = re.compile(r"/[a-z-]+(?:\s|$)|!")
 Edit = tuple[str, dict[str, str]]
+
+
+def places() -> Places:
+    return [(Path.cwd(), _HISTORY), (Path.home(), _HISTORY)]
 
 
 def recognises_text(head: str) -> bool:
@@ -27,7 +33,7 @@ def read_text(log: Log) -> Iterator[Session]:
     _, *pieces = _HEADER.split(log.text())
     for started, body in zip(pieces[::2], pieces[1::2], strict=True):
         session = Session(log, NAME, f"{folder.name}/{started}")
-        session.note(time=started.strip(), project=log.path.name == FILE_NAME and str(folder))
+        session.note(time=started.strip(), project=log.path.name == _HISTORY and str(folder))
         _fill(session, body.split("\n"))
         yield session
 

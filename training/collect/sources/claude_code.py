@@ -1,10 +1,12 @@
 """Claude Code: a tree of lines, with one block of a reply on each."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from training.collect.folders import Places, moved
 from training.collect.log import Log
 from training.collect.session import INJECTED, REWOUND, UNKNOWN, Session
 from training.collect.tree import Link, live_branch, parents_first
@@ -65,6 +67,10 @@ class _Line(msgspec.Struct, rename="camel", gc=False):
 
 _LINE = msgspec.json.Decoder(_Line)
 _SPOKEN = ("user", "assistant")
+
+
+def places() -> Places:
+    return [(moved("CLAUDE_CONFIG_DIR", Path.home() / ".claude"), "projects/**/*.jsonl")]
 
 
 def recognises(record: Record) -> bool:

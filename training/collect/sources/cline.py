@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+from training.collect.folders import Places, settings_folder
 from training.collect.log import Log
 from training.collect.session import INJECTED, Session, looks_failed
 from training.collect.values import Record, between, blocks, dig, objects, output_of, parse, string, text_of, without
 
 NAME = "cline"
 ROO = "roo"
+_EXTENSIONS = ("saoudrizwan.claude-dev", "rooveterinaryinc.roo-cline")
 _TOOLS = (
     "read_file|write_to_file|replace_in_file|apply_diff|insert_content|search_and_replace|execute_command|search_files"
     "|list_files|list_code_definition_names|codebase_search|browser_action|use_mcp_tool|access_mcp_resource|web_fetch"
@@ -29,6 +32,16 @@ _ADVICE = (
     "<explicit_instructions",
 )
 _FAILURE = re.compile(r"^(?:<error>|Exit code: [1-9]|Command failed with exit code)", re.MULTILINE)
+
+
+def places() -> Places:
+    tasks = "tasks/*/api_conversation_history.json"
+    editors = [(settings_folder(), "*"), (Path.home(), ".*-server/data")]
+    return [
+        *((root, f"{editor}/User/globalStorage/{name}/{tasks}") for root, editor in editors for name in _EXTENSIONS),
+        (Path.home(), ".cline/data/sessions/*/*.messages.json"),
+        (Path.home(), f".cline/data/{tasks}"),
+    ]
 
 
 def recognises(record: Record) -> bool:

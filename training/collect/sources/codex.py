@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from python_vibe.formats.trace import Message
+from training.collect.folders import Places, moved
 from training.collect.log import Log
 from training.collect.session import INJECTED, UNKNOWN, Session, with_exit_code
 from training.collect.values import Record, between, dig, objects, output_of, parse, string, text_of, texts
@@ -25,6 +27,11 @@ _FAILURE = re.compile(
     r"error:|failed |aborted|Script failed|execution error|unsupported |command timed out"
     r"|[\w ]{1,30} (?:failed|rejected)\b|rejected by user|approval policy"
 )
+
+
+def places() -> Places:
+    folder = moved("CODEX_HOME", Path.home() / ".codex")
+    return [(folder, "sessions/**/*.jsonl*"), (folder, "archived_sessions/**/*.jsonl*")]
 
 
 def recognises(record: Record) -> bool:

@@ -4,9 +4,11 @@ import re
 import sqlite3
 import textwrap
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from training.collect.folders import Places, settings_folder
 from training.collect.log import Log
 from training.collect.session import UNKNOWN, Session
 from training.collect.values import Record, between, blocks, dig, objects, parse, string, text_of, without
@@ -15,6 +17,11 @@ NAME = "cursor"
 _TEXT_MARK = re.compile(r"^(user:$|assistant:$|\[Thinking\]|\[Tool call\]|\[Tool result\])(.*)\n?", re.MULTILINE)
 _TEXT_ARGUMENT = re.compile(r"^ {1,4}(\w+): ?", re.MULTILINE)
 _UNINDENTED = re.compile(r"^(?=\S)", re.MULTILINE)
+
+
+def places() -> Places:
+    transcripts = [(Path.home(), f".cursor/projects/*/agent-transcripts/**/*.{ending}") for ending in ("jsonl", "txt")]
+    return [*transcripts, (settings_folder(), "Cursor/User/globalStorage/state.vscdb")]
 
 
 def recognises(record: Record) -> bool:

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+from training.collect.folders import Places, moved
 from training.collect.log import Log
 from training.collect.session import REWOUND, UNKNOWN, Session
 from training.collect.values import Record, blocks, dig, objects, output_of, string, text_of, texts
@@ -13,6 +15,10 @@ _INJECTED = ("<session_context>", "<state_snapshot>", "<system-reminder>", "This
 _ATTACHED_FILES = "--- Content from referenced files ---"
 _WORKSPACE = re.compile(r"\*\*Workspace Directories:\*\*\n +- (.+)|working in the directory: (.+)")
 _EXIT_CODE = re.compile(r"^Exit Code: -?[1-9]", re.MULTILINE)
+
+
+def places() -> Places:
+    return [(moved("GEMINI_CLI_HOME", Path.home()), ".gemini/tmp/*/chats/**/*.json*")]
 
 
 def recognises(record: Record) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from training.collect.folders import Places, settings_folder
 from training.collect.log import Log
 from training.collect.session import INJECTED, Session, with_exit_code
 from training.collect.values import Record, between, dig, objects, parse, string, text_of
@@ -12,6 +13,11 @@ NAME = "mini-swe-agent"
 _FENCE = re.compile(r"```(?:mswea_bash_command|bash)[ \t]*\n")
 _RETURN_CODE = re.compile(r"<returncode>(-?\d{1,10})</returncode>\s*")
 _FORMAT_ERROR = ("Please always provide EXACTLY ONE", "Format error", "Tool call error")
+
+
+def places() -> Places:
+    # On Windows the name is there twice.
+    return [(settings_folder(roaming=False), f"{folder}/*.traj.json") for folder in (NAME, f"{NAME}/{NAME}")]
 
 
 def recognises(record: Record) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from training.collect.folders import Places, moved
 from training.collect.log import Log
 from training.collect.session import INJECTED, REWOUND, UNKNOWN, Session
 from training.collect.values import Record, dig, objects, parse, string, timestamp
@@ -14,6 +15,11 @@ _BOOKKEEPING = (
     *("reasoning", "file", "step-start", "step-finish", "patch", "snapshot", "compaction", "agent", "subtask", "retry"),
 )
 Messages = list[tuple[Any, list[Record]]]
+
+
+def places() -> Places:
+    folder = moved("XDG_DATA_HOME", Path.home() / ".local/share") / "opencode"
+    return [(folder, "opencode*.db"), (folder, "storage/message/*")]
 
 
 def recognises(record: Record) -> bool:

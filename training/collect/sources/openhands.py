@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
+from training.collect.folders import Places
 from training.collect.log import Log
 from training.collect.session import INJECTED, UNKNOWN, Session, looks_failed
 from training.collect.values import Record, dig, objects, string, text_of, without
@@ -17,6 +18,10 @@ _BOOKKEEPING = (
 )
 # Actions that a model without function calling writes as text.
 _TEXT_ACTIONS = ("run", "run_ipython", "read", "write", "edit", "browse", "browse_interactive")
+
+
+def places() -> Places:
+    return [(Path.home(), ".openhands/conversations/*/events")]
 
 
 def recognises(record: Record) -> bool:

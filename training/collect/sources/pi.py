@@ -1,9 +1,10 @@
 """pi: a header, then entries that form a tree, or a list in the oldest files."""
 
 from collections.abc import Iterator
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from training.collect.folders import Places
 from training.collect.log import Log
 from training.collect.session import INJECTED, UNKNOWN, Session
 from training.collect.tree import live_records
@@ -14,6 +15,10 @@ _KNOWN = (
     *("session", "message", "model_change", "thinking_level_change", "compaction", "branch_summary", "custom"),
     *("custom_message", "label", "session_info"),
 )
+
+
+def places() -> Places:
+    return [(Path.home(), ".pi/agent/sessions/**/*.jsonl")]
 
 
 def recognises(record: Record) -> bool:

@@ -1,7 +1,9 @@
 """Qwen Code: a tree of lines like Claude Code's, holding Gemini's parts."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
+from training.collect.folders import Places
 from training.collect.log import Log
 from training.collect.session import UNKNOWN, Session
 from training.collect.sources.gemini_cli import add_calls, add_prompt, add_responses
@@ -9,6 +11,10 @@ from training.collect.tree import live_records
 from training.collect.values import Record, dig, string, text_of
 
 NAME = "qwen-code"
+
+
+def places() -> Places:
+    return [(Path.home(), ".qwen/*/*/chats/**/*.json*")]
 
 
 def recognises(record: Record) -> bool:

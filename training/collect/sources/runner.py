@@ -4,12 +4,18 @@ from collections.abc import Iterator
 
 import msgspec
 
+from python_vibe.files import state_dir
 from python_vibe.formats.trace import VERSION, Trace
+from training.collect.folders import Places
 from training.collect.log import Log
 from training.collect.session import UNKNOWN
 from training.collect.values import Record, parse, timestamp
 
 NAME = "python-vibe"
+
+
+def places() -> Places:
+    return [(state_dir(), "runs/*.jsonl")]
 
 
 def recognises(record: Record) -> bool:
