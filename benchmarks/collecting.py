@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.claude_sessions import write_sessions
-from benchmarks.measure import Measured, measure, print_table
-from benchmarks.peers import PEERS, REPO, peer
+from benchmarks.measure import Measured, environment, measure, print_table
+from benchmarks.peers import PEERS, peer
 from python_vibe.console import Parser, exit_status, positive, say
 
 PEER = PEERS["dataclaw"]
@@ -45,8 +45,7 @@ def main() -> int:
 def _run(command: list, home: Path, out: Path) -> Measured:
     """Offline and with no token, so that nothing can be uploaded."""
     out.unlink(missing_ok=True)
-    env = {"HOME": str(home), "HF_HOME": str(home / "hub"), "HF_HUB_OFFLINE": "1", "HF_TOKEN": ""}
-    return measure(command, env | {"PYTHONPATH": str(REPO)}, cwd=home)
+    return measure(command, environment(home), cwd=home)
 
 
 def _count_calls(out: Path) -> int:

@@ -11,9 +11,9 @@ import psutil
 import pytest
 
 from benchmarks.jobs import engines, runner, stages
-from benchmarks.jobs.inputs import Inputs, environment
+from benchmarks.jobs.inputs import Inputs
 from benchmarks.jobs.job import Row
-from benchmarks.measure import Failed, print_table
+from benchmarks.measure import Failed, environment, print_table
 from benchmarks.terminal import Silence, on_terminal
 from python_vibe.console import Parser, exit_status, say
 

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 Argv = Sequence[str | Path]
+REPO = Path(__file__).parents[1]
+_OUTSIDE_SETTINGS = ("PYTHON_VIBE_", "OPENAI_", "OLLAMA_", "HF_", "XDG_", "CLAUDE_", "CODEX_", "GEMINI_", "NO_COLOR")
 # A process's peak memory starts at that of its parent, which may have loaded torch. So a small process stands between.
 _STOPWATCH = """
 import os, sys, time
@@ -36,15 +38,23 @@ class Measured:
     output: str
 
 
+def environment(home: Path) -> dict[str, str]:
+    """None of the user's logs, settings or tokens, and no Hub. Only the cache of models is shared."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(_OUTSIDE_SETTINGS)}
+    return kept | {"HOME": str(home), "PYTHONPATH": str(REPO), "HF_HUB_CACHE": HF_HUB_CACHE, "HF_HUB_OFFLINE": "1"}
+
+
 def measure(argv: Argv, env: Mapping[str, str] | None = None, cwd: Path | None = None) -> Measured:
-    """Run a command to its end, with no terminal."""
+    """Run a command to its end, with no terminal. `env` is its whole environment."""
 
     def read(process: subprocess.Popen) -> str:
         output, messages = process.communicate()
         return (messages if process.returncode else output).decode(errors="replace")
 
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return timed(argv, read, env={**os.environ, **(env or {})}, cwd=cwd, **pipes)
+    return timed(argv, read, env=env, cwd=cwd, **pipes)
 
 
 def timed(argv: Argv, read: Callable[[subprocess.Popen], str], **options: Any) -> Measured:

@@ -4,9 +4,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from benchmarks.measure import REPO
 from python_vibe.console import say
 
-REPO = Path(__file__).parents[1]
 PEERS = {"dataclaw": "dataclaw==0.4.2", "teich": "teich==0.3.6", "py-harness": "py-harness-cli==0.3.1"}
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -51,7 +52,7 @@ def prepare(rows: str, model: Path, steps: int, warm_up: int, folder: Path) -> J
 def run(jobs: Sequence[Job]) -> list[Outcome]:
     """In one process. Peak memory is what torch allocated on the GPU for each job, or else the whole process's."""
     argv = [sys.executable, "-m", "benchmarks.training_contender", msgspec.json.encode(jobs).decode()]
-    measured = measure(argv, env={"HF_HUB_OFFLINE": "1"})
+    measured = measure(argv, env=os.environ | {"HF_HUB_OFFLINE": "1"})
     outcomes = [msgspec.json.decode(line, type=Outcome) for line in measured.output.splitlines()]
     for outcome in outcomes:
         outcome.peak_mb = outcome.peak_mb or measured.peak_mb

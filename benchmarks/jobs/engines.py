@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.jobs.inputs import Inputs, environment
+from benchmarks.jobs.inputs import Inputs
 from benchmarks.jobs.job import Job, Row, hub_settings, python
 from benchmarks.jobs.serving import served
-from benchmarks.measure import measure
+from benchmarks.measure import environment, measure
 from python_vibe.engines.endpoint import Endpoint
 from tests.support.hub import loopback_hub
 from tests.support.ollama import ollama_server

@@ -1,7 +1,6 @@
 """The jobs' inputs. Each is made when it is first needed, and kept."""
 
 import json
-import os
 import shutil
 import sys
 import sysconfig
@@ -13,8 +12,7 @@ from pathlib import Path
 
 from benchmarks.claude_sessions import write_sessions
 from benchmarks.export_models import save_run
-from benchmarks.measure import measure
-from benchmarks.peers import REPO
+from benchmarks.measure import environment, measure
 from benchmarks.runner import large_project
 from python_vibe.console import say
 from tests.support.exports import save_adapter
@@ -28,15 +26,6 @@ from training.train.shapes import Shape
 PACKAGES = ("networkx", "sympy", "pandas")
 SEED = 808
 _ONE_LAYER = Shape(1, 768, 4096, 12, 2, 151936, tied=True)
-_OUTSIDE_SETTINGS = ("PYTHON_VIBE_", "OPENAI_", "OLLAMA_", "HF_", "XDG_", "CLAUDE_", "CODEX_", "GEMINI_", "NO_COLOR")
-
-
-def environment(home: Path) -> dict[str, str]:
-    """None of the user's logs, settings or tokens, and no Hub. Only the cache of models is shared."""
-    from huggingface_hub.constants import HF_HUB_CACHE
-
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(_OUTSIDE_SETTINGS)}
-    return kept | {"HOME": str(home), "PYTHONPATH": str(REPO), "HF_HUB_CACHE": HF_HUB_CACHE, "HF_HUB_OFFLINE": "1"}
 
 
 def _kept(make: Callable[..., object]) -> Callable[..., Path]:
@@ -85,11 +74,6 @@ class Inputs:
         """A folder with `real.toml` and `tiny.toml`, which have the default settings."""
         for name, base in {"tiny": save_tiny(path / "tiny"), "real": fetch(SMOL)}.items():
             (path / f"{name}.toml").write_text(f"base_model = {json.dumps(str(base))}\n")
-
-    @_kept
-    def dataset(self, path: Path, megabytes: int) -> None:
-        traces = self.traces(megabytes) / "traces.jsonl"
-        self._stage("dataset", traces, "--recipe", self.recipe() / "real.toml", "--out", path)
 
     @_kept
     def project(self, path: Path, files: int) -> None:

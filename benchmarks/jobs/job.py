@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.jobs.inputs import Inputs
-from benchmarks.measure import Argv
+from benchmarks.measure import Argv, environment, measure
 from tests.support.hub import TOKEN, Hub
 
 
@@ -32,6 +32,12 @@ class Row(NamedTuple):
 
 def python(module: str, *arguments: object) -> list[str]:
     return [sys.executable, "-m", module, *map(str, arguments)]
+
+
+def run_untimed(prepared: Iterator[Job], home: Path) -> None:
+    """For a job whose result is another's input."""
+    for job in prepared:
+        measure(job.argv, environment(home), home)
 
 
 def hub_settings(hub: Hub, home: Path) -> dict[str, str]:

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.jobs.inputs import Inputs, environment
-from benchmarks.jobs.job import Job, Row, python
-from benchmarks.measure import measure
+from benchmarks.jobs.inputs import Inputs
+from benchmarks.jobs.job import Job, Row, python, run_untimed
 from benchmarks.peers import peer
 from tests.support.cli import DONE, FIX, MATHY, TESTS, scripted_model
 from tests.support.projects import write_files
@@ -70,8 +69,7 @@ def py_harness(inputs: Inputs, files: int, home: Path) -> Iterator[Job]:
 
 def undo(inputs: Inputs, files: int, home: Path) -> Iterator[Job]:
     root = project(inputs, files)
-    for change in _scripted(root, ["draft", "Mark every tenth module", "--run"], f"```python\n{MARK}```"):
-        measure(change.argv, environment(home))
+    run_untimed(_scripted(root, ["draft", "Mark every tenth module", "--run"], f"```python\n{MARK}```"), home)
     yield Job(python("python_vibe", "undo", "--root", root))
 
 

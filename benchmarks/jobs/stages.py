@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.jobs.inputs import SEED, Inputs
-from benchmarks.jobs.job import Job, Row, hub_settings, python
-from benchmarks.measure import measure
+from benchmarks.jobs.job import Job, Row, hub_settings, python, run_untimed
 from benchmarks.peers import peer
 from tests.support.cli import DONE, FIX, MATHY, scripted_model
 from tests.support.engines import web_server
@@ -49,8 +48,9 @@ def synth(inputs: Inputs, count: int, home: Path) -> Iterator[Job]:
 
 
 def dataset(inputs: Inputs, megabytes: int, home: Path) -> Iterator[Job]:
-    traces, recipe = inputs.traces(megabytes) / "traces.jsonl", inputs.recipe() / "real.toml"
-    yield Job(python("training.dataset", traces, "--recipe", recipe, "--out", "rows"))
+    """The rows stay with their traces, for `report`."""
+    folder, recipe = inputs.traces(megabytes), inputs.recipe() / "real.toml"
+    yield Job(python("training.dataset", folder / "traces.jsonl", "--recipe", recipe, "--out", folder / "rows"))
 
 
 def train(inputs: Inputs, rows: int, home: Path) -> Iterator[Job]:
@@ -73,12 +73,14 @@ def evaluate(inputs: Inputs, tasks: int, home: Path) -> Iterator[Job]:
 
 
 def report(inputs: Inputs, megabytes: int, home: Path) -> Iterator[Job]:
-    yield Job(python("training.report", inputs.dataset(megabytes)))
+    if not (rows := inputs.traces(megabytes) / "rows").exists():
+        run_untimed(dataset(inputs, megabytes, home), home)
+    yield Job(python("training.report", rows))
 
 
 def publish(inputs: Inputs, millions: int, home: Path) -> Iterator[Job]:
-    run = inputs.random_model(millions) / "run"
-    measure(python("training.export", run))
+    if not ((run := inputs.random_model(millions) / "run") / "export").exists():
+        run_untimed(export(inputs, millions, home), home)
     yield from _to_a_loopback_hub(home, run, "--skip-gate")
 
 
