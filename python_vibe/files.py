@@ -110,6 +110,13 @@ def write_atomic(path: Path, data: bytes | str, *, mode: int = 0o666) -> None:
         file.write(data.encode() if isinstance(data, str) else data)
 
 
+def discard_draft(path: Path) -> None:
+    """Remove what a killed writer left beside a file that will not be written again."""
+    if any(os.path.lexists(_hidden(path, suffix)) for suffix in ("partial", "lock")):
+        with claimed(path, wait=True):
+            _hidden(path, "partial").unlink(missing_ok=True)
+
+
 @contextmanager
 def atomic_dir(path: Path, *, marker: str, stale: Collection[str] = ()) -> Iterator[Path]:
     """Fill a private folder that replaces `path` when the block succeeds. A second writer is refused.

@@ -3,13 +3,14 @@ import itertools
 import multiprocessing
 import os
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from python_vibe.console import exit_status
 from python_vibe.errors import UsageError, UserError
-from python_vibe.files import atomic_dir, atomic_file, claimed, recover_dir, write_atomic
+from python_vibe.files import atomic_dir, atomic_file, claimed, recover_dir, scratch_dir, write_atomic
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
@@ -124,4 +125,20 @@ def test_a_full_disk_is_one_line_that_names_the_output(tmp_path, capsys):
     assert exit_status(command) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert line.startswith(f"error: {tmp_path / 'out'}: the disk is full")
+    assert not os.listdir(tmp_path)
+
+
+def test_the_scratch_folders_of_killed_commands_are_cleared_and_live_ones_are_not(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+
+    def killed():
+        with scratch_dir() as folder:
+            (folder / "left").write_text("behind")
+            os._exit(9)
+
+    with scratch_dir() as folder:
+        (folder / "mine").write_text("kept")
+        assert in_a_child(killed) == 9
+        with scratch_dir():
+            assert [text for text in contents(tmp_path).values() if text] == ["kept"]
     assert not os.listdir(tmp_path)

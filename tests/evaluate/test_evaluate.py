@@ -1,6 +1,7 @@
 """The command, with scripted models in place of an export and its base."""
 
 import json
+import os
 import re
 from contextlib import nullcontext
 from functools import partial
@@ -66,6 +67,13 @@ def test_every_step_is_printed_and_stored_but_the_verdict_holds_no_text(evaluate
     (stored,) = read_transcripts(gguf)
     assert stored.results["base"][0].transcript[1].text == "Sure!"
     assert not re.search(f"LIMIT|{tmp_path.name}", gguf.with_name("evaluation.json").read_text())
+
+
+def test_a_file_replaced_before_it_is_loaded_is_not_scored_under_the_old_hash(gguf):
+    contender = contenders.named(str(gguf))
+    os.utime(gguf, (1, 1))
+    with pytest.raises(UserError, match="was replaced"):
+        contender.open()
 
 
 def test_a_run_resumes_and_a_second_model_does_not_pay_for_the_base(evaluate, gguf):

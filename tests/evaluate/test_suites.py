@@ -9,10 +9,9 @@ from tests.support.suites import SUITE
 from training.cases import Case, is_right_answer, why_unsound
 from training.evaluate.methods import review
 from training.evaluate.suite import select
-from training.evaluate.suite_file import SuiteFile, read_toml
-from training.evaluate.suites import bundled_suites, load_suite, load_suites
+from training.evaluate.suite_file import SuiteFile, read_tasks
+from training.evaluate.suites import bundled_suites, check_kinds, load_suite, load_suites
 from training.synth import held_out
-from training.synth.kinds import KINDS
 
 WRITTEN = load_suite("written")
 
@@ -25,7 +24,7 @@ def test_each_check_fails_untouched_and_passes_on_its_reference(case):
 
 
 def test_each_question_takes_its_example_and_no_echo_dump_or_answer_to_another_kind():
-    examples = {task.id: task.example for task in read_toml(bundled_suites()["written"], SuiteFile).task}
+    examples = {task.id: task.example for task in read_tasks(bundled_suites()["written"], SuiteFile).task}
     for case in (case for case in WRITTEN.cases if case.answer):
         assert is_right_answer(case, examples[case.id]), case.id
         evasions = ["Done.", *case.files.values(), " ".join([*case.files, *map(str, range(40))])]
@@ -47,8 +46,8 @@ def test_each_place_asked_for_is_that_of_the_definition():
 
 
 def test_the_standard_suite_has_150_tasks_and_a_third_are_written_apart(monkeypatch):
-    def draw(split, per_kind):
-        return [Case(split, kind, "", {}) for kind in KINDS for _ in range(per_kind)]
+    def draw(split, per_kind, kinds):
+        return [Case(split, kind, "", {}) for kind in kinds for _ in range(per_kind)]
 
     monkeypatch.setattr(held_out, "held_out_cases", draw)
     generated, written = load_suites("Standard")
@@ -60,6 +59,18 @@ def test_the_standard_suite_has_150_tasks_and_a_third_are_written_apart(monkeypa
         True,
         False,
     )
+
+
+def test_generated_tasks_are_drawn_once_and_come_back_the_same(monkeypatch):
+    drawn = []
+
+    def draw(split, per_kind, kinds):
+        drawn.append(split)
+        return [Case(split, "locate", "Où?", {"a.py": "x = 1\r\n"}, ("a",), first=("locate",))]
+
+    monkeypatch.setattr(held_out, "held_out_cases", draw)
+    assert load_suite("demo") == load_suite("demo") != load_suite("dev")
+    assert drawn == ["test", "dev"]
 
 
 def test_each_generated_check_fails_untouched_and_passes_on_its_reference():
@@ -97,7 +108,7 @@ def test_a_selection_is_spread_over_the_kinds_and_does_not_count():
     (chosen,) = select([WRITTEN], ["Locate", "rename"], 3)
     assert ([case.kind for case in chosen.cases], chosen.counts) == (["locate", "locate", "rename"], False)
     with pytest.raises(UserError, match="no task is of the kind nope"):
-        select([WRITTEN], ["nope"], None)
+        check_kinds("demo", ["Locate", "nope"])
 
 
 def test_a_suite_saved_on_windows_reads_the_same(suite):

@@ -8,6 +8,7 @@ from safetensors.numpy import load_file, save_file
 
 from python_vibe.files import sha256_of
 from tests.support.cli import TOKEN as SECRET
+from tests.support.exports import export_status
 from tests.support.publishing import BASE_MODEL, BROKEN, REPO, REQUEST, edit_json, gguf_of, judge, publish
 from training.cases import Case
 from training.evaluate.suite import Suite
@@ -76,6 +77,19 @@ def test_a_verdict_on_another_file_does_not_count_and_its_old_files_are_removed(
     assert publish(run / "export", "--skip-gate", "--json").json["removed"] == ["evaluation.json", old]
     assert "it was not evaluated. Its publisher overrode the gate" in card(hub)
     assert [name for name in hub.repo(REPO).files if name.endswith(".gguf")] == [gguf_of(run).name]
+
+
+def test_no_export_replaces_the_checked_file_while_it_goes_up(hub, run):
+    statuses = []
+
+    def export_meanwhile(line, serve):
+        if "preupload" in line:
+            statuses.append(export_status(run, "--quant", "f16"))
+        return serve()
+
+    hub.intercept = export_meanwhile
+    assert publish(run).status == 0
+    assert set(statuses) == {1}
 
 
 def test_an_export_kept_elsewhere_finds_its_run(hub, run, tmp_path, monkeypatch):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.hub import READ_TOKEN, refusal
+from tests.support.hub import NARROW_TOKEN, READ_TOKEN, refusal
 from tests.support.publishing import publish
 from tests.support.runs import chat, write_rows
 
@@ -91,7 +91,12 @@ def test_a_file_that_did_not_arrive_as_sent_is_reported_and_then_mended(hub, dat
 
 @pytest.mark.parametrize(
     ("token", "message"),
-    [("", "there is no Hugging Face token"), ("expired", "rejected your token (401)"), (READ_TOKEN, "(403: You don't")],
+    [
+        ("", "there is no Hugging Face token"),
+        ("expired", "rejected your token (401)"),
+        (READ_TOKEN, "may only read"),
+        (NARROW_TOKEN, "(403: You don't"),
+    ],
 )
 @pytest.mark.parametrize("arguments", [[], ["--repo", NAME]])
 def test_a_token_that_will_not_do_gets_one_line_and_no_retry(

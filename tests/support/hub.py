@@ -14,7 +14,7 @@ import yaml
 
 from tests.support.engines import respond, running
 
-ACCOUNT, TOKEN, READ_TOKEN = "me", "write-token", "read-token"
+ACCOUNT, TOKEN, READ_TOKEN, NARROW_TOKEN = "me", "write-token", "read-token", "fine-grained-token"
 LARGE = (".gguf", ".safetensors", ".whl")
 _NAME = r"(?P<name>[\w.-]+/[\w.-]+?)"
 _API, _WEB = rf"/api/(?P<kind>model|dataset)s/{_NAME}", rf"(?:/(?P<kind>dataset)s)?/{_NAME}"
@@ -121,18 +121,19 @@ class Hub:
             return refusal(404, "No such route", "EntryNotFound")
         arguments, handler = found[0].groupdict(), getattr(self, found[1])
         writes = line.startswith(("POST", "PUT")) and handler not in (self._store, self._validate)
-        if token not in (None, TOKEN, READ_TOKEN) or (not token and (writes or handler == self._whoami)):
+        if token not in (None, TOKEN, READ_TOKEN, NARROW_TOKEN) or (not token and (writes or handler == self._whoami)):
             return refusal(401, "Invalid credentials in Authorization header")
-        if writes and token == READ_TOKEN:
+        if writes and token != TOKEN:
             return refusal(403, "You don't have the rights to write here")
         if "name" in arguments:
             repo = arguments["repo"] = self.repos.get((arguments.pop("kind") or "model", arguments.pop("name")))
             if not repo or (repo.private and not token):
                 return refusal(404 if token else 401, "Repository not found", "RepoNotFound")
-        return handler(body, **arguments)
+        return handler(token if handler == self._whoami else body, **arguments)
 
-    def _whoami(self, _):
-        return 200, {"type": "user", "name": ACCOUNT}
+    def _whoami(self, token):
+        role = {TOKEN: "write", READ_TOKEN: "read", NARROW_TOKEN: "fineGrained"}[token]
+        return 200, {"type": "user", "name": ACCOUNT, "auth": {"type": "access_token", "accessToken": {"role": role}}}
 
     def _create(self, body):
         asked = json.loads(body)

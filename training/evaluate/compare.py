@@ -33,7 +33,7 @@ class _Scorer:
         setting = (self.contender.identity, method, examples, grammar, suite.max_steps, suite.max_reply_tokens)
         entries = [entry(*setting, case) for case in suite.cases]
         self.entries += entries
-        known = [None if self.fresh else recall(path) for path in entries]
+        known = [None if self.fresh else recall(path, Result) for path in entries]
         if resumed := len(known) - known.count(None):
             say(f"{suite.name}, {label}: {resumed} of {len(known)} results are from an earlier run. --fresh runs all.")
         results: list[Result] = []

@@ -1,6 +1,5 @@
 """The models of an evaluation: the one under test, and the base that it was tuned from."""
 
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
@@ -8,8 +7,8 @@ from pathlib import Path
 
 from python_vibe.engines import open_engine
 from python_vibe.engines.base import Engine
-from python_vibe.errors import require
-from python_vibe.files import sha256_of
+from python_vibe.errors import UserError, require
+from python_vibe.files import scratch_dir, sha256_of
 from training.base_model import fetch
 from training.export.folder import Export, fetch_base_of, read_export
 from training.manifest import MANIFEST, read_manifest
@@ -28,16 +27,22 @@ class Contender:
 
 def named(model: str, base_url: str | None = None) -> Contender:
     url = base_url if model.lower().startswith("openai:") else None
-    digest = _digest(Path(model).expanduser()) if model else ""
-    return Contender(digest or f"{model} {url}", bool(digest), lambda: closing(open_engine(model, base_url=url)))
+    files = _weights_in(Path(model).expanduser()) if model else []
+    written = [file.stat().st_mtime_ns for file in files]
+
+    def open_unchanged() -> AbstractContextManager[Engine]:
+        if written != [file.stat().st_mtime_ns for file in files]:
+            raise UserError(f"{model} was replaced during its evaluation. Run the command again.")
+        return closing(open_engine(model, base_url=url))
+
+    return Contender(_digest(files) or f"{model} {url}", bool(files), open_unchanged)
 
 
 def exported(model: str) -> tuple[Path, Export] | None:
     """The GGUF file and its record, if the model is an export folder or that folder's file."""
     path = Path(model).expanduser()
-    if path.is_dir():
-        record = read_export(path)
-        return (path / record.file, record) if record else None
+    if record := read_export(path):
+        return path / record.file, record
     record = read_export(path.parent) if path.is_file() else None
     return (path, record) if record and record.file == path.name else None
 
@@ -46,7 +51,7 @@ def base_of(model: str) -> Contender | None:
     """For an export: the same weights, quantisation and engine, without the adapter."""
     if export := exported(model):
         folder, record = export[0].parent, export[1]
-        digest = record.base_revision or _digest(fetch_base_of(folder, record))
+        digest = record.base_revision or _digest(_weights_in(fetch_base_of(folder, record)))
         return Contender(f"{record.base_model} {digest} {record.quant}", True, lambda: _untuned(folder, record))
     if (Path(model).expanduser() / MANIFEST).is_file():
         manifest = read_manifest(Path(model).expanduser())
@@ -59,13 +64,16 @@ def _untuned(export: Path, record: Export) -> Iterator[Engine]:
     require("train,embedded", "gguf", "llama_cpp")
     from training.export.gguf_file import write_gguf
 
-    with tempfile.TemporaryDirectory(prefix="python-vibe-") as folder:
-        file = Path(folder, "base.gguf")
+    with scratch_dir() as folder:
+        file = folder / "base.gguf"
         write_gguf(fetch_base_of(export, record), None, file, record.quant, protocol=None)
         with closing(open_engine(str(file))) as engine:
             yield engine
 
 
-def _digest(path: Path) -> str:
-    files = [path] if path.is_file() else sorted(file for pattern in _WEIGHTS for file in path.glob(pattern))
+def _weights_in(path: Path) -> list[Path]:
+    return [path] if path.is_file() else sorted(file for pattern in _WEIGHTS for file in path.glob(pattern))
+
+
+def _digest(files: list[Path]) -> str:
     return " ".join(map(sha256_of, files))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from python_vibe.files import sha256_of
+from python_vibe.files import claimed, sha256_of
 from training.evaluate.figures import SuiteFigures
 from training.records import read_record, write_record
 
@@ -35,19 +35,24 @@ def verdict(suites: Sequence[SuiteFigures]) -> tuple[bool, str]:
 
 def store_evaluation(gguf: Path, gguf_sha256: str, suites: Sequence[SuiteFigures]) -> Evaluation:
     """Add these suites to what is known of the file. `gguf_sha256` is its hash from before the run."""
-    earlier = read_record(gguf.with_name(EVALUATION), Evaluation)
-    known = earlier.suites if earlier and earlier.gguf_sha256 == gguf_sha256 else []
+    path = gguf.with_name(EVALUATION)
+    with claimed(path, wait=True):
+        earlier = read_record(path, Evaluation)
+        together = _updated(earlier.suites if earlier and earlier.gguf_sha256 == gguf_sha256 else [], suites)
+        passed, reason = verdict(together)
+        record = Evaluation(gguf_sha256=gguf_sha256, passed=passed, reason=reason, suites=together)
+        write_record(path, record)
+    return record
+
+
+def _updated(known: Sequence[SuiteFigures], suites: Sequence[SuiteFigures]) -> list[SuiteFigures]:
     latest = {suite.name: suite for suite in known}
     for suite in suites:
         old = latest.get(suite.name)
         # A regression is not undone by a run with fewer tasks or baselines.
         if not (old and old.regression and (suite.tasks < old.tasks or old.totals.keys() - suite.totals.keys())):
             latest[suite.name] = suite
-    together = list(latest.values())
-    passed, reason = verdict(together)
-    record = Evaluation(gguf_sha256=gguf_sha256, passed=passed, reason=reason, suites=together)
-    write_record(gguf.with_name(EVALUATION), record)
-    return record
+    return list(latest.values())
 
 
 def read_evaluation(gguf: Path) -> Evaluation | None:

@@ -14,7 +14,7 @@ from training.evaluate.figures import SuiteFigures, figures_of
 from training.evaluate.gate import Evaluation, store_evaluation
 from training.evaluate.results import Columns
 from training.evaluate.suite import Suite, select
-from training.evaluate.suites import DEFAULT, load_suites
+from training.evaluate.suites import DEFAULT, check_kinds, load_suites
 from training.evaluate.transcripts import Transcripts, store_transcripts
 
 
@@ -40,19 +40,21 @@ class Report:
 
 
 def evaluate(options: Options) -> Report:
+    if options.kinds:
+        check_kinds(options.suite, options.kinds)
     gguf, _ = exported(options.model) or (None, None)
-    model = named(str(gguf or options.model), options.base_url)
-    if not model.fixed:
-        # A wrong name should fail now, not after the tasks are made.
-        with model.open():
-            pass
+    model, base = named(str(gguf or options.model), options.base_url), None
+    if options.baselines != "none":
+        base = named(options.base, options.base_url) if options.base else base_of(options.model)
+    for contender in (model, base):
+        if contender and not contender.fixed:
+            # A wrong name should fail now, not after the tasks are made or the other model is scored.
+            with contender.open():
+                pass
     suites = load_suites(options.suite)
     if filtered := bool(options.kinds or options.limit):
         suites = select(suites, options.kinds, options.limit)
     _check_judge(suites)
-    base = None
-    if options.baselines != "none":
-        base = named(options.base, options.base_url) if options.base else base_of(options.model)
     results = compare(
         suites, model, base, bare=options.baselines == "all", grammar=options.grammar, fresh=options.fresh
     )
@@ -73,7 +75,7 @@ def _check_judge(suites: list[Suite]) -> None:
             raise UserError("this suite runs a model's code, and no sandbox works here. On Linux, install bubblewrap.")
         say("There is no sandbox here, so changes are compared with the reference solutions instead of being run.")
     elif any(suite.bundled and suite.method == "agent" for suite in suites):
-        require("train", "pytest")
+        require("train,embedded", "pytest")
     changes = [case for suite in suites if not suite.bundled for case in suite.cases if case.solution]
     with progress("trying the suite's checks", len(changes)) as advance:
         for case in changes:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from typing import Literal
 
-from python_vibe.errors import UsageError
 from training.cases import Case
 
 # Through the runner's loop, through the `review` command's code, or as a plain chat message.
@@ -27,10 +26,7 @@ class Suite:
 
 def select(suites: list[Suite], kinds: Collection[str], limit: int | None) -> list[Suite]:
     """The cases of these kinds: of each suite at most `limit`, taken from each kind in turn."""
-    known = dict.fromkeys(case.kind for suite in suites for case in suite.cases)
     wanted = {kind.lower() for kind in kinds}
-    if unknown := wanted - {kind.lower() for kind in known}:
-        raise UsageError(f"no task is of the kind {min(unknown)}. Name one of: {', '.join(known)}.")
     chosen = []
     for suite in suites:
         by_kind = defaultdict(list)

@@ -1,7 +1,6 @@
 """The TOML format of a suite: tasks on small projects."""
 
 import re
-import tomllib
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
@@ -10,13 +9,15 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 
 from python_vibe.errors import UserError
-from python_vibe.files import read_text
+from python_vibe.files import read_toml
 from python_vibe.formats.protocol import ACTIONS
 from python_vibe.project.workspace import Refused, Workspace
 from training.cases import Case, is_right_answer
 from training.evaluate.suite import Suite
 
-MAX_BYTES = 50_000_000
+MAX_SUITE_BYTES = 5_000_000
+# A project is held in memory, and written out again for each task.
+MAX_PROJECT_CHARACTERS = 50_000_000
 Positive = Annotated[int, msgspec.Meta(gt=0)]
 Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
 Shape = TypeVar("Shape")
@@ -57,12 +58,10 @@ class SuiteFile(msgspec.Struct, forbid_unknown_fields=True):
     first: dict[str, list[str]] = {}
 
 
-def read_toml(path: Path, shape: type[Shape]) -> Shape:
-    if path.stat().st_size > MAX_BYTES:
-        raise UserError(f"{path} is over {MAX_BYTES // 10**6} MB. Split the suite.")
+def read_tasks(path: Path, shape: type[Shape]) -> Shape:
     try:
-        return msgspec.convert(tomllib.loads(read_text(path)), shape)
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
+        return msgspec.convert(read_toml(path, MAX_SUITE_BYTES), shape)
+    except msgspec.ValidationError as error:
         raise UserError(f"{path} is not a suite: {error}") from None
 
 
@@ -72,7 +71,7 @@ def refuse_repeats(path: Path, ids: Iterable[str]) -> None:
 
 
 def read_suite(path: Path) -> Suite:
-    file = read_toml(path, SuiteFile)
+    file = read_tasks(path, SuiteFile)
     refuse_repeats(path, (task.id for task in file.task))
     projects = {name: _read_project(path.parent / name) for name in {task.project for task in file.task}}
     cases = [_case(task, projects[task.project], file.first.get(task.kind, [])) for task in file.task]
@@ -83,7 +82,7 @@ def _read_project(folder: Path) -> dict[str, str]:
     """Its text files, less those that the runner would not show a model."""
     if not folder.is_dir():
         raise UserError(f"no project folder {folder}. A task's project is relative to its suite file.")
-    workspace, files = Workspace(folder, dry_run=True), {}
+    workspace, files, size = Workspace(folder, dry_run=True), {}, 0
     for path in workspace.files():
         try:
             if "__pycache__" not in path:
@@ -91,6 +90,9 @@ def _read_project(folder: Path) -> dict[str, str]:
         except Refused as error:
             if path.endswith(".py"):
                 raise UserError(f"in {folder}: {error}") from None
+        size += len(files.get(path, ""))
+        if size > MAX_PROJECT_CHARACTERS:
+            raise UserError(f"{folder} holds over {MAX_PROJECT_CHARACTERS // 10**6} MB of text. Use a smaller project.")
     return files
 
 
@@ -122,7 +124,9 @@ def _fault(case: Case, example: str) -> str:
         compile(case.check, "check", "exec")
         for pattern in (*case.answer, *case.wrong, *case.says):
             re.compile(pattern)
-    except re.error as error:
+    except (RecursionError, MemoryError):
+        return "has a check or an answer that is nested too deeply"
+    except (re.error, OverflowError) as error:
         return f"has an answer that is not a regular expression: {error}"
     except (SyntaxError, ValueError) as error:
         return f"has a check that is not Python: {error}"

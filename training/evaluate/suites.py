@@ -5,8 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from python_vibe.errors import UserError
+from python_vibe.errors import UsageError, UserError
 from training.bundled import bundled
+from training.cases import Case
+from training.evaluate.cache import generated
 from training.evaluate.methods.plain_code import read_problems
 from training.evaluate.methods.review import read_planted
 from training.evaluate.suite import Suite
@@ -40,7 +42,14 @@ def bundled_suites() -> dict[str, Path]:
 
 
 def load_suites(name_or_path: str) -> list[Suite]:
-    return [load_suite(name) for name in (_STANDARD if name_or_path.lower() == DEFAULT else [name_or_path])]
+    return list(map(load_suite, _parts(name_or_path)))
+
+
+def check_kinds(name_or_path: str, kinds: Sequence[str]) -> None:
+    """Refuse a kind that the suite lacks, without making its tasks."""
+    known = dict.fromkeys(kind for part in _parts(name_or_path) for kind in _kinds(part))
+    if unknown := {kind.lower() for kind in kinds} - {kind.lower() for kind in known}:
+        raise UsageError(f"no task is of the kind {min(unknown)}. Name one of: {', '.join(known)}.")
 
 
 def load_suite(name_or_path: str) -> Suite:
@@ -63,8 +72,20 @@ def held_out_texts() -> Iterator[str]:
     yield from dict.fromkeys(text for case in cases for text in (case.request, *case.files.values()) if text)
 
 
+def _parts(name_or_path: str) -> Sequence[str]:
+    return _STANDARD if name_or_path.lower() == DEFAULT else [name_or_path]
+
+
+def _kinds(name_or_path: str) -> Sequence[str]:
+    from training.synth.kinds import KINDS
+
+    if drawn := _DRAWN.get(name_or_path.lower()):
+        return drawn.kinds or tuple(KINDS)
+    return [case.kind for case in load_suite(name_or_path).cases]
+
+
 def _draw(name: str, drawn: Drawn) -> Suite:
     from training.synth.held_out import held_out_cases
 
-    cases = held_out_cases(drawn.split, drawn.per_kind, *filter(None, [drawn.kinds]))
+    cases = generated(list[Case], held_out_cases, drawn.split, drawn.per_kind, _kinds(name))
     return Suite(name, cases, _DRAWN_STEPS, _DRAWN_REPLY_TOKENS, counts=drawn.split == "test", bundled=True)

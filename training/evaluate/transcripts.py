@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from python_vibe.files import sha256_of, write_atomic
+from python_vibe.files import claimed, sha256_of, write_atomic
 from training.evaluate.figures import SuiteFigures
 from training.evaluate.results import BASE, Columns
 from training.records import read_record
@@ -22,9 +22,10 @@ class Transcripts(msgspec.Struct, kw_only=True):
 def store_transcripts(gguf: Path, record: Transcripts) -> None:
     """A run without baselines does not replace a comparison of the same file."""
     path = gguf.parent / FOLDER / f"{record.figures.name}.json"
-    earlier = None if BASE in record.results else read_record(path, Transcripts)
-    if not (earlier and earlier.gguf_sha256 == record.gguf_sha256 and BASE in earlier.results):
-        write_atomic(path, msgspec.json.encode(record), mode=0o600)
+    with claimed(path, wait=True):
+        earlier = None if BASE in record.results else read_record(path, Transcripts)
+        if not (earlier and earlier.gguf_sha256 == record.gguf_sha256 and BASE in earlier.results):
+            write_atomic(path, msgspec.json.encode(record), mode=0o600)
 
 
 def read_transcripts(gguf: Path) -> list[Transcripts]:

@@ -1,14 +1,16 @@
 """Upload a run, a dataset or traces to the Hugging Face Hub. A run is exported and evaluated first, if need be."""
 
 import argparse
+import os
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from python_vibe.console import Parser, exit_status, print_json, say
 from python_vibe.errors import UserError, require
+from python_vibe.files import claimed, scratch_dir
 from training.publish.bundle import Bundle
 from training.publish.target import Target, find_target, is_hub_id
 
@@ -21,18 +23,19 @@ ACCOUNT = "ACCOUNT"
 
 def main(argv: list[str] | None = None) -> int:
     args = _parser().parse_args(argv)
-    require("train", "huggingface_hub")
+    target = find_target(args.path)
+    require("train,embedded" if target.holds == "model" else "train", "huggingface_hub")
     from training.publish.hub import Repository, account_of, signed_in
 
-    target = find_target(args.path)
     api = None if args.dry_run else signed_in()
-    repo = args.repo or f"{account_of(api) if api else ACCOUNT}/{target.name}"
+    account = account_of(api) if api else ACCOUNT
+    repo = args.repo or f"{account}/{target.name}"
     repository = Repository(api, repo, target.holds, public=args.public) if api else None
     if repository:
         repository.check()
         say(f"Publishing {target.path} as {repo} ({_visibility(args)})")
-    with TemporaryDirectory(prefix="python-vibe-") as stage:
-        bundle = _gather(target, repo, args, Path(stage))
+    with _held_still(target), scratch_dir() as stage:
+        bundle = _gather(target, repo, args, stage)
         failed = [check for check in bundle.checks if check.status == "failed"]
         upload = repository.upload(bundle) if repository and not failed else None
         if args.json:
@@ -42,6 +45,12 @@ def main(argv: list[str] | None = None) -> int:
     if failed:
         raise UserError(f"{'this would not be' if args.dry_run else 'nothing was'} published: {failed[0].detail}.")
     return 0
+
+
+def _held_still(target: Target) -> AbstractContextManager[None]:
+    """No export may take the place of the file that was checked before it has gone up."""
+    changeable = target.holds == "model" and os.access(target.export.resolve().parent, os.W_OK)
+    return claimed(target.export, wait=True) if changeable else nullcontext()
 
 
 def _gather(target: Target, repo: str, args: argparse.Namespace, stage: Path) -> Bundle:

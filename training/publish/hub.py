@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
@@ -11,6 +10,7 @@ from huggingface_hub.hf_api import RepoFile
 
 from python_vibe import __version__
 from python_vibe.errors import UserError
+from python_vibe.files import scratch_dir
 from training.evaluate.gate import EVALUATION
 from training.publish.bundle import CARD, RECORD, RUNNER, Bundle, Holds, Record
 from training.publish.retries import with_retries
@@ -45,7 +45,11 @@ def signed_in() -> HfApi:
 
 
 def account_of(api: HfApi) -> str:
-    return with_retries(api.whoami, "your account")["name"]
+    """Also stops a token that cannot publish, which the Hub would refuse only after an export and an evaluation."""
+    account = with_retries(api.whoami, "your account")
+    if ((account.get("auth") or {}).get("accessToken") or {}).get("role") == "read":
+        raise UserError("your Hugging Face token may only read. Run `hf auth login --force` with one that may write.")
+    return account["name"]
 
 
 class Repository:
@@ -101,7 +105,7 @@ class Repository:
         return {entry.path: entry for entry in tree if isinstance(entry, RepoFile)}
 
     def _record(self, commit: str | None) -> Record | None:
-        with TemporaryDirectory(prefix="python-vibe-") as folder:
+        with scratch_dir() as folder:
             path = self._api.hf_hub_download(**self._where, filename=RECORD, revision=commit, cache_dir=folder)
             return read_record(Path(path), Record)
 

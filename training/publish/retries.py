@@ -11,6 +11,7 @@ from huggingface_hub.utils import parse_ratelimit_headers
 
 from python_vibe.console import duration, say
 from python_vibe.errors import UserError
+from python_vibe.files import DISK_FULL
 
 PAUSES = (1, 4, 16)
 LONGEST_WAIT = 330  # the Hub counts requests in windows of five minutes
@@ -45,6 +46,8 @@ def with_retries(call: Callable[[], Result], subject: str) -> Result:
 def _passing_trouble(error: Exception, subject: str) -> tuple[str, int]:
     """What went wrong and how long the Hub asks us to wait. A failure that would only recur is raised."""
     causes = list(_causes(error))
+    if full := next((cause for cause in causes if getattr(cause, "errno", None) in DISK_FULL), None):
+        raise full from None
     if any(isinstance(cause, OfflineModeIsEnabled) for cause in causes):
         raise UserError("HF_HUB_OFFLINE is set, so nothing can be published. Unset it, or use --dry-run.") from None
     if not (answered := next((cause for cause in causes if isinstance(cause, HfHubHTTPError)), None)):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from python_vibe.errors import UsageError, UserError
+from python_vibe.files import recover_dir
 from training.export.folder import current_export, read_export
 from training.manifest import MANIFEST, read_manifest
 from training.publish.bundle import Holds
@@ -25,6 +26,7 @@ class Target:
 
 def find_target(path: Path | None) -> Target:
     path = path.expanduser() if path else _latest_run()
+    recover_dir(path)
     if path.is_file():
         if path.suffix.lower() in (".gguf", ".safetensors") or path.name in _OF_A_FOLDER:
             raise UsageError(f"{path} is one file of a run or a dataset. Name its folder.")

@@ -1,6 +1,7 @@
 """The device that a back end would train on, with a rough idea of its speed."""
 
 import os
+import sys
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -33,7 +34,7 @@ class Hardware:
 
 
 def has_cuda() -> bool:
-    if find_spec("torch") is None:
+    if sys.platform == "darwin" or find_spec("torch") is None:
         return False
     import torch
 

@@ -34,6 +34,7 @@ from training.train.plan import plan_steps
 from training.train.rows import load_examples
 from training.train.shapes import KNOWN, shape_of
 
+CHECKING = "Loading the training libraries and checking this machine"
 LIBRARIES = {"torch": ("torch", "transformers", "trl", "peft"), "mlx": ("mlx", "mlx-lm", "transformers")}
 
 
@@ -49,6 +50,7 @@ def run(recipe: Recipe, data: Path | None, folder: AdapterFolder, group: Group, 
     unbuilt = data is None and not is_fresh(recipe)
     data = data or data_folder(recipe)
     if unbuilt:
+        group.say(CHECKING)
         estimate = preflight.check(recipe, expected_workload(recipe), folder.path, group.size)
         group.say(f"{recipe.name}, with {data} still to build: {estimate}")
         _warn_of_export(recipe, group)
@@ -68,6 +70,8 @@ def run(recipe: Recipe, data: Path | None, folder: AdapterFolder, group: Group, 
     )
     if finished := group.from_leader(lambda: folder.up_to_date(wanted)):
         return Result("up_to_date", finished)
+    if not unbuilt:
+        group.say(CHECKING)
     estimate = preflight.check(recipe, rows.workload, folder.path, group.size)
     group.say(f"{recipe.name}: {estimate}")
     if not unbuilt:

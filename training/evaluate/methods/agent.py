@@ -6,8 +6,9 @@ from python_vibe.engines.base import Engine
 from python_vibe.formats import results
 from python_vibe.formats.prompt import Turn, opening, turn
 from python_vibe.formats.protocol import Action, render
-from python_vibe.formats.trace import Message
+from python_vibe.formats.trace import Message, Trace
 from training.cases import Case, attempt
+from training.evaluate.cache import generated
 from training.evaluate.results import Result, Step
 
 
@@ -43,7 +44,7 @@ def examples() -> list[list[Turn]]:
 
     return [
         [turn("assistant" if message.role == "assistant" else "user", _text(message)) for message in trace.messages]
-        for trace in worked_examples()
+        for trace in generated(list[Trace], worked_examples)
     ]
 
 

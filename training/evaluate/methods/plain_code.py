@@ -18,8 +18,9 @@ from training.cases import Case, fresh_copy, passes
 from training.evaluate.methods.chat import Chat
 from training.evaluate.results import Result
 from training.evaluate.suite import Suite
-from training.evaluate.suite_file import MAX_BYTES, refuse_repeats
+from training.evaluate.suite_file import refuse_repeats
 
+MAX_BYTES = 50_000_000
 CHECK_SECONDS = 10
 _REPLY_TOKENS = 640
 _REQUEST = "Complete this Python function. Reply with the whole function in one code block.\n\n```python\n{}\n```"

@@ -12,7 +12,7 @@ from training.cases import Case
 from training.evaluate.methods.chat import Chat
 from training.evaluate.results import Result
 from training.evaluate.suite import Suite
-from training.evaluate.suite_file import read_toml
+from training.evaluate.suite_file import read_tasks
 
 # A review that flags more lines than this finds the bug by flagging everything.
 MAX_FLAGGED_LINES = 2
@@ -33,7 +33,7 @@ class Pool(msgspec.Struct, forbid_unknown_fields=True):
 
 def read_planted(path: Path) -> Suite:
     """Two files for each function: one with its bug and one without, each among two other, sound functions."""
-    pool, cases = read_toml(path, Pool).functions, []
+    pool, cases = read_tasks(path, Pool).functions, []
     for number in range(2 * len(pool)):
         index, planted = number // 2, number % 2 == 0
         function = pool[index]
