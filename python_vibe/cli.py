@@ -1,7 +1,7 @@
 """The `python-vibe` command line. A command's module is imported only when it runs, so that help is instant."""
 
 import argparse
-import io
+import os
 import signal
 import sys
 from importlib import import_module
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from python_vibe import __version__
 from python_vibe.commands.printable import printable
 from python_vibe.console import Parser, exit_status, positive
-from python_vibe.errors import UserError
+from python_vibe.errors import UsageError, UserError
 
 TINY_MODEL = "ollama:qwen2.5-coder:0.5b"
 
@@ -120,17 +120,22 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _prepare_process() -> None:
+    # In an ASCII locale, Python could neither name a file with an accent nor read one in a request.
+    if sys.getfilesystemencoding() == "ascii":
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # Leaving by an exception lets a run stop its command, record what that changed and write its log.
     for stop in signal.Signals:
         if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) == signal.SIG_DFL:
             signal.signal(stop, lambda number, _: sys.exit(128 + number))
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _dispatch(argv: list[str] | None) -> int:
+    parser = build_parser()
+    if not (sys.argv[1:] if argv is None else argv):
+        parser.print_help(sys.stderr)
+        return UsageError.status
     try:
-        args = build_parser().parse_args(argv)
+        args = parser.parse_args(argv)
         return import_module(f"python_vibe.commands.{args.command}").main(args)
     except UserError as error:
         error.args = (printable(str(error)),)

@@ -1,6 +1,7 @@
 """What every command shares: results on standard output, messages and progress on standard error, exit statuses."""
 
 import argparse
+import io
 import json
 import os
 import sys
@@ -35,6 +36,10 @@ def positive(text: str) -> int:
 
 def exit_status(command: Callable[[], int | None]) -> int:
     """Run a command, turning what a user can fix into one line and a status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A file or a pipe gets UTF-8 whatever the locale. What another encoding cannot spell is escaped.
+        chosen = sys.stdout.isatty() or "PYTHONIOENCODING" in os.environ
+        sys.stdout.reconfigure(encoding=None if chosen else "utf-8", errors="backslashreplace")
     try:
         status = command() or 0
         sys.stdout.flush()
@@ -66,6 +71,22 @@ def duration(seconds: float) -> str:
     return f"{minutes // 60}h{minutes % 60:02}m" if minutes >= 60 else f"{minutes}m{rest:02}s"
 
 
+@contextmanager
+def working(label: str) -> Iterator[None]:
+    """Show a spinner on a terminal, for work that cannot tell how far it is."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.live import Live
+    from rich.spinner import Spinner
+    from rich.text import Text
+
+    spinner = Spinner("dots", Text(label))
+    with Live(spinner, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()):
+        yield
+
+
 class Advance(Protocol):
     def __call__(self, amount: float = 1, note: str = "") -> None: ...
 
@@ -77,9 +98,9 @@ def progress(label: str, total: float, *, done: float = 0) -> Iterator[Advance]:
         yield _logged_progress(label, total, done)
         return
     from rich.console import Console
-    from rich.progress import Progress, TextColumn
+    from rich.progress import Progress, SpinnerColumn, TextColumn
 
-    columns = (*Progress.get_default_columns(), TextColumn("{task.fields[note]}", markup=False))
+    columns = (SpinnerColumn(), *Progress.get_default_columns(), TextColumn("{task.fields[note]}", markup=False))
     with Progress(*columns, console=Console(stderr=True), transient=True, speed_estimate_period=300) as bar:
         task = bar.add_task(label, total=total, completed=int(done), note="")
         yield lambda amount=1, note="": bar.update(task, advance=amount, note=note)

@@ -4,16 +4,16 @@ Nothing is read from the project, so a repository cannot send its reader's code 
 """
 
 import os
-import tomllib
 from pathlib import Path
 
 import msgspec
 from platformdirs import user_config_path
 
 from python_vibe.errors import UserError
-from python_vibe.files import read_text
+from python_vibe.files import read_toml
 
 DEFAULT_MODEL = "ollama:qwen2.5-coder:7b"
+MAX_CONFIG_BYTES = 100_000
 
 
 class Settings(msgspec.Struct, forbid_unknown_fields=True):
@@ -40,12 +40,9 @@ def load_settings(**flags: object) -> Settings:
 def _from_file(path: Path) -> Settings:
     if not path.is_file():
         return Settings()
-    try:
-        settings = _checked(tomllib.loads(read_text(path)), str(path))
-    except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{path} is not valid TOML: {error}. Correct it.") from None
+    settings = _checked(read_toml(path, MAX_CONFIG_BYTES), str(path))
     if not settings.model.lower().startswith(("ollama:", "openai:", "hf:")):
-        settings.model = str(path.parent / Path(settings.model).expanduser())
+        settings.model = str(path.parent / os.path.expanduser(settings.model))
     return settings
 
 

@@ -1,21 +1,11 @@
-"""The actions. Each is a module whose `perform` returns the result text, ends the run, or raises `Refused`."""
+"""The actions: for each in the protocol, a module whose `perform` gives a result, ends the run, or raises `Refused`."""
 
 from collections.abc import Callable
+from importlib import import_module
 
-from python_vibe.actions import ask, done, edit, glob, grep, locate, map, patch, plan, read, run, skill
 from python_vibe.actions.base import Fields, Finish, Tools
+from python_vibe.formats.protocol import ACTIONS
 
 PERFORM: dict[str, Callable[[Tools, Fields], str | Finish]] = {
-    "map": map.perform,
-    "glob": glob.perform,
-    "grep": grep.perform,
-    "locate": locate.perform,
-    "read": read.perform,
-    "patch": patch.perform,
-    "edit": edit.perform,
-    "run": run.perform,
-    "skill": skill.perform,
-    "plan": plan.perform,
-    "ask": ask.perform,
-    "done": done.perform,
+    name: import_module(f"{__name__}.{name}").perform for name in ACTIONS
 }

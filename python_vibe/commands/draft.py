@@ -3,16 +3,16 @@
 from argparse import Namespace
 from dataclasses import asdict, dataclass
 
-from python_vibe.agent import log
+from python_vibe.commands.logs import keep_log
 from python_vibe.commands.session import Session, open_session, request_from
 from python_vibe.commands.supervisor import TerminalSupervisor
 from python_vibe.console import print_json
+from python_vibe.drafting import Blocked, code_of, script_turns
 from python_vibe.formats import results
 from python_vibe.formats.context import condense, prompt_budget
 from python_vibe.formats.prompt import turn
 from python_vibe.formats.trace import Message
 from python_vibe.safety import sandbox
-from python_vibe.safety.drafting import Blocked, code_of, script_turns
 
 
 @dataclass
@@ -61,16 +61,14 @@ class _Draft:
         self._trace.outcome = "interrupted"
         try:
             self._write()
-            if args.run and not args.dry_run:
-                self._run_and_repair()
-            if self._out and not args.dry_run and not result.reason:
-                self._save()
+            if (args.run or self._out) and not args.dry_run:
+                self._run_and_save()
             self._trace.outcome = "failed" if result.reason else "success" if result.status == 0 else "unverified"
         except Blocked:
             self._trace.outcome = "refused"
             raise
         finally:
-            log.save(self._trace)
+            keep_log(self._trace)
         return result
 
     def _write(self) -> None:
@@ -80,6 +78,13 @@ class _Draft:
         self._turns.append(turn("assistant", reply))
         self._trace.messages.append(Message("assistant", reply))
         self._result.code = code_of(reply)
+
+    def _run_and_save(self) -> None:
+        with self._session.changing():
+            if self._session.args.run:
+                self._run_and_repair()
+            if self._out and not self._result.reason:
+                self._save()
 
     def _run_and_repair(self) -> None:
         result = self._result

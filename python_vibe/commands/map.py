@@ -3,14 +3,15 @@
 from argparse import Namespace
 
 from python_vibe.commands.printable import printable
-from python_vibe.console import print_json
+from python_vibe.console import print_json, working
 from python_vibe.project.outline import outline
 from python_vibe.project.workspace import Workspace
 
 
 def main(args: Namespace) -> int:
     workspace = Workspace(args.root, args.scope)
-    text = outline(workspace, args.path, args.budget)
+    with working("reading the project"):
+        text = outline(workspace, args.path, args.budget)
     if args.json:
         print_json({"root": workspace.root, "map": text})
     else:

@@ -3,24 +3,25 @@
 import uuid
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
-from python_vibe.agent import log
 from python_vibe.agent.loop import run_task
 from python_vibe.agent.task import Outcome, Task
+from python_vibe.commands.logs import keep_log
 from python_vibe.commands.screen import Screen
 from python_vibe.commands.supervisor import TerminalSupervisor
+from python_vibe.drafting import guarded_draft
 from python_vibe.engines import open_engine
 from python_vibe.engines.base import Engine, Reply
 from python_vibe.errors import UsageError, UserError
 from python_vibe.formats.prompt import Turn
 from python_vibe.formats.trace import Message, Trace
 from python_vibe.project.attach import attachments
+from python_vibe.project.shelves import exclusive
 from python_vibe.project.workspace import Workspace
-from python_vibe.safety.drafting import guarded_draft
 from python_vibe.safety.guard import Violation
 from python_vibe.settings import load_settings
 
@@ -54,6 +55,15 @@ class Session:
     def supervisor(self) -> TerminalSupervisor:
         return TerminalSupervisor(self.screen, yes=self.args.yes)
 
+    def changing(self) -> AbstractContextManager[None]:
+        """Take turns with other commands, so that each run's checks and undo concern its own changes alone."""
+
+        def tell() -> None:
+            self.screen.say(f"Another command is changing {self.root}. Waiting for it to finish.", "yellow")
+            self.screen.wait("waiting")
+
+        return nullcontext() if self.args.dry_run else exclusive(self.root, tell)
+
     def refuse_in_dry_run(self) -> None:
         if self.args.dry_run:
             raise UserError("a dry run writes and runs nothing. Start again without --dry-run.")
@@ -63,20 +73,21 @@ class Session:
 
     def perform(
         self, request: str, supervisor: TerminalSupervisor, *, question: bool = False, context: str = ""
-    ) -> tuple[Outcome, Path]:
+    ) -> tuple[Outcome, Path | None]:
         """Run a task. Returns its outcome and its log."""
         args, engine = self.args, self.engine
         task = Task(
             request, self.root, args.scope, question, args.dry_run, args.max_steps, args.attempts, context=context
         )
-        self.screen.wait("thinking")
         try:
-            outcome = run_task(task, engine, supervisor)
+            with nullcontext() if question else self.changing():
+                self.screen.wait("thinking")
+                outcome = run_task(task, engine, supervisor)
         finally:
             self.screen.settle()
             if supervisor.aborted and supervisor.aborted.changed and not args.dry_run:
                 self.screen.say(f"Changed so far: {', '.join(supervisor.aborted.changed)}. `undo` takes that back.")
-        return outcome, log.save(outcome.trace)
+        return outcome, keep_log(outcome.trace)
 
     def report(self, outcome: Outcome) -> None:
         """The model's own words are a result only when the files and the tests bear them out."""
@@ -135,6 +146,7 @@ def open_session(args: Namespace) -> Iterator[Session]:
 
 def request_from(words: list[str]) -> str:
     # Bytes that are not text reach us as lone surrogates, which no engine or log accepts.
-    if request := " ".join(words).strip().encode(errors="replace").decode():
-        return request
-    raise UsageError("the request is empty. Say what you want.")
+    request = " ".join(words).strip().encode(errors="replace").decode()
+    if not request:
+        raise UsageError("the request is empty. Say what you want.")
+    return request

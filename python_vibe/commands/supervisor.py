@@ -2,8 +2,8 @@
 
 import shlex
 
-from python_vibe.agent import log
 from python_vibe.agent.task import Outcome, Supervisor
+from python_vibe.commands.logs import keep_log
 from python_vibe.commands.screen import Screen
 from python_vibe.formats.protocol import CODE_FIELDS, Action
 
@@ -46,7 +46,7 @@ class TerminalSupervisor(Supervisor):
 
     def on_abort(self, outcome: Outcome) -> None:
         self.aborted = outcome
-        log.save(outcome.trace)
+        keep_log(outcome.trace)
 
     def answer(self, question: str) -> str | None:
         if not self._screen.interactive:

@@ -4,12 +4,13 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from python_vibe.commands.printable import printable
-from python_vibe.console import print_json
+from python_vibe.console import print_json, working
 from python_vibe.project.history import Undone, undo
 
 
 def main(args: Namespace) -> int:
-    undone = undo(args.root)
+    with working("undoing"):
+        undone = undo(args.root)
     if args.json:
         print_json(asdict(undone))
     else:

@@ -24,7 +24,7 @@ def open_engine(model: str, *, base_url: str | None = None, context_size: int | 
         from python_vibe.engines.openai import open_server
 
         return open_server(name, base_url, context_size)
-    return _open_local(model, fetch_model(name) if scheme == "hf" else Path(model).expanduser(), context_size)
+    return _open_local(model, fetch_model(name) if scheme == "hf" else Path(os.path.expanduser(model)), context_size)
 
 
 def _open_local(name: str, path: Path, context_size: int | None) -> Engine:

@@ -11,12 +11,16 @@ from urllib.error import HTTPError
 from urllib.parse import urlsplit
 from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_opener
 
+import msgspec
+
 from python_vibe.errors import UsageError, UserError
 from python_vibe.formats.context import ContextError
 
 # A large model on a CPU can take minutes to load and to read a prompt before it sends anything.
 REPLY_SECONDS = 1800
 LOOK_UP_SECONDS = 20
+MAX_MESSAGE_BYTES = 8 << 20
+MAX_STREAM_BYTES = 64 << 20
 
 
 class ServerError(UserError):
@@ -57,17 +61,20 @@ class Endpoint:
         local = is_loopback(host) or host in ("0.0.0.0", "::")
         self._opener = build_opener(_NoRedirects, ProxyHandler({} if local else None))
 
-    def ask(self, path: str, body: object = None) -> dict[str, Any]:
+    def ask(self, path: str, body: object = None, shape: type = dict) -> Any:
         with self._open(path, body, LOOK_UP_SECONDS) as response:
-            return self._decode(response.read())
+            return self._decode(response.read(MAX_MESSAGE_BYTES + 1), shape)
 
-    def events(self, path: str, body: object) -> Generator[dict[str, Any], None, None]:
+    def events(self, path: str, body: object, shape: type = dict) -> Generator[Any, None, None]:
         """A streamed answer, sent as JSON lines or as server-sent events. Closing the iterator cancels it."""
         with self._open(path, body, REPLY_SECONDS) as response:
-            for line in response:
+            received = 0
+            while line := response.readline(MAX_MESSAGE_BYTES + 1):
+                self._limit(len(line), MAX_MESSAGE_BYTES)
+                self._limit(received := received + len(line), MAX_STREAM_BYTES)
                 data = line.removeprefix(b"data:").strip()
                 if data and data != b"[DONE]" and not line.startswith((b":", b"event:", b"id:", b"retry:")):
-                    yield self._decode(data)
+                    yield self._decode(data, shape)
 
     def broke_off(self) -> ServerError:
         return ServerError(f"{self.url} broke off its reply. Check the server's log, and try again.")
@@ -89,16 +96,19 @@ class Endpoint:
         except (OSError, HTTPException):
             raise self.broke_off() from None
 
-    def _decode(self, data: bytes) -> dict[str, Any]:
+    def _decode(self, data: bytes, shape: type) -> Any:
+        self._limit(len(data), MAX_MESSAGE_BYTES)
         try:
-            value = json.loads(data)
-        except ValueError:
-            value = None
-        if not isinstance(value, dict):
-            raise ServerError(f"{self.url} does not answer like a model server. {self._hint}")
-        if value.get("error"):
-            raise self._rejection(500, _detail(data))
-        return value
+            value = msgspec.json.decode(data, type=dict)
+            if value.get("error"):
+                raise self._rejection(500, _detail(data))
+            return msgspec.convert(value, shape)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise ServerError(f"{self.url} does not answer as expected ({_one_line(error)}). {self._hint}") from None
+
+    def _limit(self, size: int, most: int) -> None:
+        if size > most:
+            raise ServerError(f"{self.url} sent an answer of over {most >> 20} MiB. {self._hint}")
 
     def _rejection(self, code: int, detail: str) -> UserError:
         if re.search("context (length|size|window)", detail):
@@ -120,7 +130,7 @@ def _detail(body: bytes) -> str:
     try:
         error = json.loads(body)["error"]
         return _one_line(error["message"] if isinstance(error, dict) else error)
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         return _one_line(body.decode(errors="replace"))
 
 

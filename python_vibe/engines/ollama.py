@@ -6,6 +6,8 @@ import shlex
 from contextlib import closing
 from typing import Any
 
+from msgspec import Struct, field
+
 from python_vibe.engines.base import OnText, Reply, Request
 from python_vibe.engines.endpoint import Endpoint, Rejected
 from python_vibe.engines.limits import PROTOCOL_KEY, check_protocol, context_for, estimate_tokens, reply_room
@@ -17,6 +19,42 @@ from python_vibe.formats.trace import ToolCall
 
 # Ollama's defaults penalise repeats, and so corrupt the text that a patch copies.
 NEUTRAL = {"repeat_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0, "top_k": 0, "min_p": 0}
+
+
+class _Function(Struct):
+    name: str
+    arguments: dict[str, Any] | None = None
+
+
+class _Call(Struct):
+    function: _Function
+    id: str = ""
+
+
+class _Message(Struct):
+    content: str = ""
+    tool_calls: list[_Call] = []
+
+
+class _Event(Struct):
+    message: _Message = field(default_factory=_Message)
+    done: bool = False
+    done_reason: str = ""
+    prompt_eval_count: int = 0
+    eval_count: int = 0
+
+
+class _Shown(Struct):
+    parameters: str = ""
+    model_info: dict[str, Any] | None = None
+
+
+class _Installed(Struct):
+    name: str
+
+
+class _Tags(Struct):
+    models: list[_Installed] | None = None
 
 
 def address(setting: str) -> str:
@@ -42,27 +80,26 @@ class OllamaEngine:
             hint="Start Ollama with `ollama serve`, set OLLAMA_HOST, or choose another --model.",
         )
         shown = self._show()
-        info = shown.get("model_info") or {}
+        info = shown.model_info or {}
         self.tuned = check_protocol(self.name, info.get(PROTOCOL_KEY))
         most = info.get(f"{info.get('general.architecture')}.context_length")
-        if not context_size and (own := re.search(r"^num_ctx\s+(\d+)$", shown.get("parameters", ""), re.MULTILINE)):
+        if not context_size and (own := re.search(r"^num_ctx\s+(\d+)$", shown.parameters, re.MULTILINE)):
             context_size = min(int(own[1]), most or int(own[1]))
         self.context_size = context_for(self.name, context_size, most)
 
     def generate(self, request: Request, on_text: OnText | None = None) -> Reply:
         stream = Stream(request, on_text)
         calls: list[ToolCall] = []
-        with closing(self._server.events("/api/chat", self._body(request))) as events:
+        with closing(self._server.events("/api/chat", self._body(request), _Event)) as events:
             for count, event in enumerate(events, 1):
-                message = event.get("message", {})
-                calls += map(_tool_call, message.get("tool_calls", ()))
-                if stream.add(message.get("content", "")):
+                calls += map(_tool_call, event.message.tool_calls)
+                if stream.add(event.message.content):
                     return Reply(stream.finish(), size(request.turns, estimate_tokens), count, False, tuple(calls))
-                if event.get("done"):
-                    read, written = event.get("prompt_eval_count", 0), event.get("eval_count", 0)
+                if event.done:
+                    read, written = event.prompt_eval_count, event.eval_count
                     # A release too old to know `truncate` trims the prompt until it just fills the context.
                     reply_room(request, read, self.context_size)
-                    return Reply(stream.finish(), read, written, event.get("done_reason") == "length", tuple(calls))
+                    return Reply(stream.finish(), read, written, event.done_reason == "length", tuple(calls))
         raise self._server.broke_off()
 
     def close(self) -> None:
@@ -80,19 +117,18 @@ class OllamaEngine:
             "options": NEUTRAL | sampling | {"num_ctx": self.context_size, "num_predict": request.max_tokens},
         }
 
-    def _show(self) -> dict[str, Any]:
+    def _show(self) -> _Shown:
         try:
-            return self._server.ask("/api/show", {"model": self._model})
+            return self._server.ask("/api/show", {"model": self._model}, _Shown)
         except Rejected as error:
             if error.code != 404:
                 raise
-        installed = ", ".join(model["name"] for model in self._server.ask("/api/tags").get("models") or ())
+        installed = ", ".join(model.name for model in self._server.ask("/api/tags", shape=_Tags).models or ())
         raise UserError(
             f"Ollama has no model {self._model} (installed: {installed or 'none'}). "
             f"Get it with `ollama pull {shlex.quote(self._model)}`, or choose another with --model ollama:NAME."
         )
 
 
-def _tool_call(call: dict[str, Any]) -> ToolCall:
-    function = call["function"]
-    return ToolCall.of(call.get("id") or call_id(), function["name"], function["arguments"] or {})
+def _tool_call(call: _Call) -> ToolCall:
+    return ToolCall.of(call.id or call_id(), call.function.name, call.function.arguments or {})

@@ -11,6 +11,7 @@ from python_vibe.engines.grammar import action_grammar
 from python_vibe.engines.limits import PROTOCOL_KEY, check_protocol, context_for, estimate_tokens, too_long
 from python_vibe.engines.messages import call_id, plain_messages
 from python_vibe.engines.ollama import OllamaEngine
+from python_vibe.engines.openai_shapes import CallPart, Choice, Chunk, Delta, FunctionPart, ModelList, Usage
 from python_vibe.engines.stream import Stream
 from python_vibe.errors import UsageError, UserError
 from python_vibe.formats.context import ContextError, size
@@ -19,6 +20,10 @@ from python_vibe.formats.trace import Function, ToolCall
 KEY_VARIABLES = ("PYTHON_VIBE_API_KEY", "OPENAI_API_KEY")
 # Where vLLM, OpenRouter, Groq and llama-server state a model's context size.
 CONTEXT_KEYS = ("max_model_len", "context_length", "context_window", "n_ctx")
+# How llama-server and llama-cpp-python's server sign their lists of models.
+LLAMA_SERVER, LLAMA_CPP_PYTHON = "llamacpp", "me"
+# mlx_lm.server never lists this name, and applies its --adapter-path under no other.
+MLX_DEFAULT = "default_model"
 
 
 def open_server(model: str, base_url: str | None, context_size: int | None) -> Engine:
@@ -26,7 +31,8 @@ def open_server(model: str, base_url: str | None, context_size: int | None) -> E
         raise UsageError(f"openai:{model} needs its server's address. Add --base-url, as in http://127.0.0.1:8080/v1")
     engine = OpenAIEngine(model, url, context_size)
     # Ollama's /v1 takes no context size and trims a long prompt in silence, so use its own API beside it.
-    if engine.owner == "library":
+    # It gives a model's namespace as the owner: "me" for hf.co/me/model, and "library" where there is none.
+    if engine.owner == ["library", *model.split("/")][-2]:
         with suppress(ServerError):
             return OllamaEngine(model, url.rstrip("/").removesuffix("/v1"), context_size)
     return engine
@@ -42,7 +48,7 @@ class OpenAIEngine:
         card = self._card()
         self.tuned = check_protocol(self.name, card.get(PROTOCOL_KEY))
         self.owner = card.get("owned_by")
-        stated = card | (card.get("meta") or {})
+        stated = card | (card["meta"] if isinstance(card.get("meta"), dict) else {})
         most = next((stated[key] for key in CONTEXT_KEYS if isinstance(stated.get(key), int)), None)
         self.context_size = context_for(self.name, context_size, most)
 
@@ -51,25 +57,25 @@ class OpenAIEngine:
             raise too_long(self.context_size)
         stream = Stream(request, on_text)
         calls: dict[int, ToolCall] = {}
-        usage: dict[str, int] = {}
+        usage = Usage()
         reason = None
-        with closing(self._server.events("/chat/completions", self._body(request))) as events:
+        with closing(self._server.events("/chat/completions", self._body(request), Chunk)) as events:
             for event in events:
-                usage = event.get("usage") or usage
-                choice = (event.get("choices") or [{}])[0]
-                delta, reason = choice.get("delta") or {}, choice.get("finish_reason") or reason
-                for part in delta.get("tool_calls") or ():
+                usage = event.usage or usage
+                choice = event.choices[0] if event.choices else Choice()
+                delta, reason = choice.delta or Delta(), choice.finish_reason or reason
+                for part in delta.tool_calls or ():
                     _add_to_call(calls, part)
-                if stream.add(delta.get("content") or ""):
+                if stream.add(delta.content or ""):
                     reason = "stop"
                     break
         if not reason:
             raise self._server.broke_off()
-        read = usage.get("prompt_tokens") or size(request.turns, estimate_tokens)
+        read = usage.prompt_tokens or size(request.turns, estimate_tokens)
         if read < _fewest_tokens(request):
             raise ContextError(f"{self._server.url} cut the prompt to {read} tokens. Raise that server's context size.")
         text = stream.finish()
-        written = usage.get("completion_tokens") or estimate_tokens(text)
+        written = usage.completion_tokens or estimate_tokens(text)
         return Reply(text, read, written, reason == "length", tuple(calls.values()))
 
     def close(self) -> None:
@@ -89,15 +95,18 @@ class OpenAIEngine:
         if request.tools:
             body["tools"] = request.tools
         # Other servers refuse fields that they do not know.
-        if self.owner == "llamacpp":
+        if self.owner in (LLAMA_SERVER, LLAMA_CPP_PYTHON):
             body |= {"repeat_penalty": 1, "top_k": 0, "min_p": 0}
-            body |= {"grammar": action_grammar(request.barred)} if request.action else {}
+        if self.owner == LLAMA_SERVER and request.action:
+            body["grammar"] = action_grammar(request.barred)
         return body
 
     def _card(self) -> dict[str, Any]:
         """The model's entry in the server's list, or nothing if the server keeps no list."""
+        if self._model == MLX_DEFAULT:
+            return {}
         try:
-            cards = {card["id"]: card for card in self._server.ask("/models").get("data") or ()}
+            cards = {str(card.get("id")): card for card in self._server.ask("/models", shape=ModelList).data or ()}
         except Rejected as error:
             if error.code in (404, 405):
                 return {}
@@ -125,8 +134,9 @@ def _fewest_tokens(request: Request) -> int:
     return sum(len(re.findall(r"[A-Za-z0-9]+", turn["content"])) for turn in request.turns) * 9 // 10
 
 
-def _add_to_call(calls: dict[int, ToolCall], part: dict[str, Any]) -> None:
-    call = calls.setdefault(part.get("index", len(calls)), ToolCall(part.get("id") or call_id(), Function("", "")))
-    function = part.get("function") or {}
-    call.function.name = function.get("name") or call.function.name
-    call.function.arguments += function.get("arguments") or ""
+def _add_to_call(calls: dict[int, ToolCall], part: CallPart) -> None:
+    index = len(calls) if part.index is None else part.index
+    call = calls.setdefault(index, ToolCall(part.id or call_id(), Function("", "")))
+    function = part.function or FunctionPart()
+    call.function.name = function.name or call.function.name
+    call.function.arguments += function.arguments or ""

@@ -1,7 +1,13 @@
 """A reply as it arrives: passed on piece by piece, and ended at a stop string or once its action is complete."""
 
 from python_vibe.engines.base import OnText, Request
+from python_vibe.errors import UserError
 from python_vibe.formats.protocol import ACTIONS, Action, ProtocolError, parse
+
+# Far above any reply asked for, so only a server that ignores the length limit gets here.
+MAX_REPLY_CHARACTERS = 1_000_000
+# Each line has the reply parsed again. A longer one is left to end by itself, which gives the same first action.
+_WATCHED_LINES = 500
 
 
 class Stream:
@@ -14,15 +20,18 @@ class Stream:
         self._text = ""
         self._sent = 0
         self._line_start = 0
+        self._lines_to_watch = _WATCHED_LINES if request.action else 0
         # What the lines before `_line_start` parse as.
         self._action: Action | None = None
 
     def add(self, piece: str) -> bool:
         """Take the next piece, and say whether the reply has ended."""
         self._text += piece
+        if len(self._text) > MAX_REPLY_CHARACTERS:
+            raise UserError(f"the reply ran past {MAX_REPLY_CHARACTERS:,} characters. Check the model's server.")
         if stops := [at for stop in self._request.stop if (at := self._text.find(stop, self._sent)) >= 0]:
             self._end(min(stops))
-        while self._request.action and not self.ended and (newline := self._text.find("\n", self._line_start)) >= 0:
+        while self._lines_to_watch and not self.ended and (newline := self._text.find("\n", self._line_start)) >= 0:
             self._take_line(newline)
         self._send(self._settled())
         return self.ended
@@ -41,6 +50,7 @@ class Stream:
             elif not awaited:
                 self._end(end)
         self._action, self._line_start = action, end + 1
+        self._lines_to_watch -= 1
 
     def _end(self, at: int) -> None:
         self._text, self.ended = self._text[: max(at, self._sent)], True
@@ -49,7 +59,7 @@ class Stream:
         """How much of the text no later piece can cut off."""
         held = (size for stop in self._request.stop for size in range(len(stop)) if self._text.endswith(stop[:size]))
         end = len(self._text) - max(held, default=0)
-        return min(end, self._line_start - 1) if self._action else end
+        return min(end, self._line_start - 1) if self._action and self._lines_to_watch else end
 
     def _send(self, end: int) -> None:
         if end > self._sent:

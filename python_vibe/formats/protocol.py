@@ -1,7 +1,8 @@
 """The action protocol: one action a turn, as text. The writer is strict and the parser lenient."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 # A tuned model works only with the prompts and results that it was trained on. Raise this when they change.
 VERSION = 1
@@ -13,20 +14,26 @@ class Signature:
 
     fields: tuple[str, ...]
     required: tuple[tuple[str, ...], ...]
+    # What follows the action's name in the system prompt.
+    usage: str
 
 
 def _takes(*required: str, optional: tuple[str, ...] = ()) -> Signature:
-    return Signature(required + optional, (required,))
+    return Signature(required + optional, (required,), " ".join([*required, *(f"[{label}]" for label in optional)]))
 
 
 ACTIONS = {
-    "map": _takes(optional=("Path",)),
+    "map": replace(_takes(optional=("Path",)), usage=""),
     "glob": _takes("Pattern"),
     "grep": _takes("Query", optional=("Path",)),
     "locate": _takes("Name"),
     "read": _takes("Path", optional=("Lines",)),
-    "patch": Signature(("Path", "Find", "Replace", "Append"), (("Path", "Find", "Replace"), ("Path", "Append"))),
-    "edit": _takes("Path", "Content"),
+    "patch": Signature(
+        ("Path", "Find", "Replace", "Append"),
+        (("Path", "Find", "Replace"), ("Path", "Append")),
+        "Path Find Replace, or Path Append",
+    ),
+    "edit": replace(_takes("Path", "Content"), usage="Path Content (whole file)"),
     "run": _takes("Argv"),
     "skill": _takes("Name"),
     "plan": _takes("Summary"),
@@ -45,6 +52,12 @@ class Action:
 
 class ProtocolError(ValueError):
     """A reply holds no usable action. The message is feedback for the model."""
+
+
+def usage() -> str:
+    """The system prompt's list of actions. Neighbours that take the same fields share a line."""
+    groups = groupby(ACTIONS, key=lambda name: ACTIONS[name].usage)
+    return "\n".join(f"{', '.join(names)} {fields}".rstrip() for fields, names in groups)
 
 
 def render(action: Action) -> str:

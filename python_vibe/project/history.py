@@ -2,7 +2,8 @@
 
 A run's folder, in the user's state folder, holds `run.json` and the old contents under their hashes. Both reach the
 disk before the project's file changes. A step is taken back only while the file still holds what that step wrote, so
-undo never loses a later edit and is safe to repeat after a crash.
+undo never loses a later edit and is safe to repeat after a crash. What a command will change is not known beforehand,
+so while one runs the folder also holds a snapshot of the project.
 """
 
 import glob
@@ -10,20 +11,32 @@ import hashlib
 import os
 import shutil
 import stat
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from python_vibe.errors import UserError
-from python_vibe.files import atomic_file, state_dir, write_atomic
+from python_vibe.files import atomic_file, discard_draft, write_atomic
+from python_vibe.project import shelves
 
 VERSION = 1
-KEPT_RUNS = 50
 _JOURNAL = "run.json"
+_SNAPSHOT = "snapshot"
+
+# The contents and mode of each file.
+Snapshot = dict[str, tuple[bytes, int]]
+
+
+class Write(NamedTuple):
+    path: str
+    before: bytes | None
+    after: bytes | None
+    mode: int | None = None
 
 
 class Step(msgspec.Struct):
@@ -60,17 +73,27 @@ class History:
         self._contents: dict[str, bytes] = {}
         self._folder: Path | None = None
 
-    def record(self, path: str, before: bytes | None, after: bytes | None, mode: int | None = None) -> None:
-        step = Step(path, _hash(before), _hash(after), mode)
-        self._journal.steps.append(step)
-        self._journal.folders += [up.as_posix() for up in Path(path).parents if not (self._root / up).exists()]
-        if step.before and before is not None:
-            self._contents[step.before] = before
+    def record(self, *writes: Write) -> None:
+        backups = {}
+        for path, before, after, mode in writes:
+            self._journal.steps.append(step := Step(path, _hash(before), _hash(after), mode))
+            self._journal.folders += [up.as_posix() for up in Path(path).parents if not (self._root / up).exists()]
+            if step.before and before is not None:
+                backups[step.before] = before
+        self._contents |= backups
+        if self._durable and writes:
+            self._save(backups)
+
+    def before_command(self, snapshot: Snapshot) -> None:
         if self._durable:
-            self._folder = self._folder or _new_run(_shelf(self._root))
-            if step.before:
-                write_atomic(self._folder / step.before, self._contents[step.before], mode=0o600)
-            write_atomic(self._folder / _JOURNAL, msgspec.json.encode(self._journal), mode=0o600)
+            self._save({_SNAPSHOT: msgspec.msgpack.encode(snapshot)})
+
+    def after_command(self) -> None:
+        """Drop the snapshot, once all that the command changed is safe elsewhere."""
+        if self._folder:
+            (self._folder / _SNAPSHOT).unlink(missing_ok=True)
+            if not self._journal.steps:
+                self.rewind()
 
     def rewind(self) -> Undone:
         """Take back every step so far."""
@@ -80,25 +103,28 @@ class History:
         self._journal, self._folder = Journal(VERSION), None
         return undone
 
+    def _save(self, files: dict[str, bytes]) -> None:
+        self._folder = self._folder or shelves.new_folder(self._root, "undo")
+        for name, data in (files | {_JOURNAL: msgspec.json.encode(self._journal)}).items():
+            write_atomic(self._folder / name, data, mode=0o600)
+
 
 def undo(root: Path) -> Undone:
     """Take back the latest run in `root` that is not yet undone."""
     root = root.resolve()
-    folder = next((run for run in reversed(_runs(_shelf(root))) if (run / _JOURNAL).is_file()), None)
-    if folder is None:
-        raise UserError(f"Nothing to undo in {root}. For a run in another project, name it with --root.")
-    journal = _read_journal(folder)
-    undone = _rewind(root, journal, lambda digest: _read_backup(folder, digest))
-    _close(folder, journal, undone)
+
+    def refuse() -> None:
+        raise UserError(f"another command is changing {root}. Wait for it or stop it, and then undo.")
+
+    with shelves.exclusive(root, refuse):
+        folder = next((run for run in reversed(shelves.folders(root, "undo")) if (run / _JOURNAL).is_file()), None)
+        if folder is None:
+            raise UserError(f"Nothing to undo in {root}. For a run in another project, name it with --root.")
+        journal = _read_journal(folder)
+        journal.steps += _unrecorded(root, folder)
+        undone = _rewind(root, journal, lambda digest: _read_backup(folder, digest))
+        _close(folder, journal, undone)
     return undone
-
-
-def set_aside(root: Path, contents: dict[str, bytes]) -> Path:
-    """A new folder with these files in it, which undo knows nothing of."""
-    folder = _new_run(_shelf(root, "rescued"))
-    for path, data in contents.items():
-        write_atomic(folder / path, data, mode=0o600)
-    return folder
 
 
 def put(file: Path, data: bytes | None, mode: int | None = None) -> None:
@@ -128,11 +154,30 @@ def _drop_bytecode(file: Path) -> None:
                 compiled.unlink()
 
 
+def _unrecorded(root: Path, folder: Path) -> list[Step]:
+    """Steps for a run that was killed during a command.
+
+    A file that differs now may be the user's later work. So only deleted files come back, and the rest get a backup.
+    """
+    try:
+        snapshot = msgspec.msgpack.decode((folder / _SNAPSHOT).read_bytes(), type=Snapshot)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return []
+    steps = []
+    for path, (data, mode) in snapshot.items():
+        if (digest := _hash(data)) and digest != _state(root, path):
+            write_atomic(folder / digest, data, mode=0o600)
+            steps.append(Step(path, digest, None, mode))
+    return steps
+
+
 def _rewind(root: Path, journal: Journal, load: Callable[[str], bytes]) -> Undone:
     undone = Undone()
     writes = []
-    for path in sorted({step.path for step in journal.steps}):
-        steps = [step for step in journal.steps if step.path == path]
+    by_path = defaultdict(list)
+    for step in journal.steps:
+        by_path[step.path].append(step)
+    for path, steps in sorted(by_path.items()):
         found = target = _state(root, path)
         for step in reversed(steps):
             if target == step.after:
@@ -145,12 +190,20 @@ def _rewind(root: Path, journal: Journal, load: Callable[[str], bytes]) -> Undon
             undone.restored.append(path)
     for write in writes:
         put(*write)
+    _tidy(root, journal)
+    return undone
+
+
+def _tidy(root: Path, journal: Journal) -> None:
+    """Remove what a killed write left, and the folders that the run made if they are empty."""
+    for path in {step.path for step in journal.steps}:
+        if _is_plain(root, path):
+            discard_draft(root / path)
     for folder in sorted(journal.folders, reverse=True):
         if _is_plain(root, folder):
             for empty in (root / folder / "__pycache__", root / folder):
                 with suppress(OSError):
                     empty.rmdir()
-    return undone
 
 
 def _state(root: Path, path: str) -> str | None:
@@ -170,6 +223,7 @@ def _close(folder: Path, journal: Journal, undone: Undone) -> None:
     originals = {step.path: step.before for step in reversed(journal.steps)}
     undone.backups = {path: folder / digest for path in undone.kept if (digest := originals[path])}
     (folder / _JOURNAL).unlink(missing_ok=True)
+    (folder / _SNAPSHOT).unlink(missing_ok=True)
     if not undone.backups:
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -190,26 +244,6 @@ def _read_backup(folder: Path, digest: str) -> bytes:
     raise UserError(
         f"A backup in {folder} is damaged, so nothing was undone. Delete that folder to reach earlier runs."
     )
-
-
-def _shelf(root: Path, kind: str = "undo") -> Path:
-    return state_dir() / kind / hashlib.sha256(os.fsencode(root)).hexdigest()[:32]
-
-
-def _runs(shelf: Path) -> list[Path]:
-    return sorted(shelf.glob("[0-9]" * 8))
-
-
-def _new_run(shelf: Path) -> Path:
-    runs = _runs(shelf)
-    for old in runs[: 1 - KEPT_RUNS]:
-        shutil.rmtree(old, ignore_errors=True)
-    numbers = count(int(runs[-1].name) + 1 if runs else 1)
-    while True:
-        folder = shelf / f"{next(numbers):08}"
-        with suppress(FileExistsError):
-            folder.mkdir(mode=0o700, parents=True)
-            return folder
 
 
 def _hash(data: bytes | None) -> str | None:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from python_vibe.project.rules import is_private
+from python_vibe.project.rules import Refused, is_private
 
+MAX_IGNORE_BYTES = 1_000_000
 _TOOL_FOLDERS = frozenset(
     {".git", ".hg", ".svn", ".tox", ".nox", ".venv", "node_modules", "__pycache__"}
     | {".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis", ".ipynb_checkpoints"}
@@ -72,6 +73,8 @@ def _inherited(root: Path, under: str) -> Iterator[_Ignores]:
 def _load(file: Path, *, strip: str = "", add: str = "") -> list[_Ignores]:
     if not os.access(file, os.R_OK) or file.is_symlink() or not file.is_file():
         return []
+    if file.stat().st_size > MAX_IGNORE_BYTES:
+        raise Refused(f"{file} is over {MAX_IGNORE_BYTES // 10**6} MB. Shorten it")
     from pathspec import GitIgnoreSpec
 
     lines = file.read_text(encoding="utf-8-sig", errors="replace").splitlines()

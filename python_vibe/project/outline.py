@@ -5,8 +5,7 @@ import re
 from collections import Counter
 
 from python_vibe.formats import results
-from python_vibe.project.rules import is_python
-from python_vibe.project.search import is_test
+from python_vibe.project.rules import is_python, serves_tests
 from python_vibe.project.workspace import Workspace
 
 DEFAULT_BUDGET = 1000
@@ -74,7 +73,7 @@ def _importance(path: str, source: bytes | None, modules: Counter[str]) -> float
     # The import root is unknown, but a bare last name such as `typing` counts only near the top.
     imported = sum(modules[".".join(parts[start:])] for start in range(max(len(parts) - 1, min(len(parts), 2))))
     weight = (1 + imported) * math.log2(2 + len(source) / 200) / (1 + depth / 4)
-    return weight / 20 if is_test(path) or len(source) < 20 else weight
+    return weight / 20 if serves_tests(path) or len(source) < 20 else weight
 
 
 def _describe(path: str, source: bytes, uses: Counter[str], width: int) -> str:

@@ -14,6 +14,7 @@ _SHOWN_PLACES = 3
 _SHOWN_LINES = 12
 _Span = tuple[int, int]
 _WORD = re.compile(r"\w+")
+_INSIDE_WORD = re.compile(r"(?<=\w)\w|(?<=\d)\.\d|(?<=\d\.)\d")
 _DEFINITION = re.compile(r"(async def|def|class) |@")
 
 
@@ -66,11 +67,9 @@ def _occurrences(text: str, part: str) -> Iterator[int]:
 
 
 def _whole_words(text: str, part: str) -> Iterator[int]:
-    """Where `part` occurs without cutting a word, so that `x = 1` is not found in `max = 10`."""
-    joined = re.compile(r"\w\w|\d\.\d")
+    """Where `part` occurs without cutting a word or a number, so that `x = 1` is not found in `max = 10`."""
     for start in _occurrences(text, part):
-        end = start + len(part)
-        if not (start and joined.match(text, start - 1)) and not joined.match(text, end - 1):
+        if not _INSIDE_WORD.match(text, start) and not _INSIDE_WORD.match(text, start + len(part)):
             yield start
 
 

@@ -14,6 +14,7 @@ MAX_FILE_BYTES = 4_000_000
 
 _DATA_FORMATS: dict[str, Callable[[str], object]] = {".json": json.loads, ".toml": tomllib.loads}
 _SHEBANG = re.compile(r"#![^\n]{0,100}\bpython")
+_TEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test|tests?)\.py$")
 
 
 class Refused(UserError):
@@ -33,6 +34,17 @@ def is_private(path: str) -> bool:
 
 def is_python(path: str, text: str = "") -> bool:
     return path.lower().endswith((".py", ".pyi", ".pyw")) or bool(_SHEBANG.match(text))
+
+
+def is_test_file(path: str) -> bool:
+    """Whether its name says that it holds tests, by the customs of pytest, unittest and Django."""
+    return bool(_TEST_FILE.search(path))
+
+
+def serves_tests(path: str) -> bool:
+    """Whether it is a test file or one of their helpers."""
+    *folders, name = path.split("/")
+    return is_test_file(name) or name == "conftest.py" or "tests" in folders or "test" in folders
 
 
 def syntax_error(path: str, text: str, before: str | None = None) -> str | None:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import re2
 
 from python_vibe.formats.results import Hit
-from python_vibe.project.rules import Refused, is_python
+from python_vibe.project.rules import Refused, is_python, serves_tests
 from python_vibe.project.symbols import Symbol, symbols
 from python_vibe.project.text import decode
 from python_vibe.project.workspace import Workspace
@@ -19,7 +19,6 @@ from python_vibe.project.workspace import Workspace
 _MAX_PARSED = 8
 _GLOB_PART = re.compile(r"\*\*/?|\{[^{}]*\}|\[[^\[\]]+\]|.")
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-_TEST = re.compile(r"(?:^|/)(?:tests?/|test_[^/]*$|conftest\.py$)|_test\.py$")
 
 
 class Definition(NamedTuple):
@@ -49,7 +48,7 @@ def grep(workspace: Workspace, expression: str, paths: Iterable[str]) -> Iterato
     for path, data in workspace.scan(paths):
         if b"\r" in data or not data.isascii():
             try:
-                data = decode(path, data).encode()
+                data = decode(path, data).encode(errors="replace")
             except Refused:
                 continue
         if compiled.search(data) and b"\0" not in data:
@@ -86,10 +85,6 @@ def _translate(match: re.Match[str]) -> str:
     return _WILDCARDS.get(part) or literal(part)
 
 
-def is_test(path: str) -> bool:
-    return bool(_TEST.search(path))
-
-
 class Index:
     """The project's Python files, read once for a few look-ups. Source comes before tests, and `first` before all."""
 
@@ -113,9 +108,8 @@ class Index:
         found = [item for path in paths if path in self._first for item in self._defined(path, name)]
         # Most of what looks like an indented value is a local one, so that comes last.
         for expression in (rf"^\x{{FEFF}}?(?:{header}|{value})", rf"^[ \t]+{header}", rf"^[ \t]+{value}"):
-            if any(
-                _belongs(item, qualifier) and (item.path in self._first or not is_test(item.path)) for item in found
-            ):
+            sure = (item for item in found if item.path in self._first or not serves_tests(item.path))
+            if any(_belongs(item, qualifier) for item in sure):
                 break
             fresh: list[Definition] = []
             for path in islice(self._matching(paths, expression), _MAX_PARSED):
@@ -150,7 +144,7 @@ class Index:
             return ""
 
     def _rank(self, path: str) -> tuple[bool, bool]:
-        return path not in self._first, is_test(path)
+        return path not in self._first, serves_tests(path)
 
 
 def _belongs(item: Definition, qualifier: str) -> bool:
@@ -159,3 +153,6 @@ def _belongs(item: Definition, qualifier: str) -> bool:
 
 def _module(path: str) -> list[str]:
     return path.rpartition(".")[0].split("/")
+
+
+is_test = serves_tests

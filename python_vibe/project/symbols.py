@@ -78,9 +78,11 @@ def newly_undefined(before: str, after: str) -> dict[str, int]:
 
 
 def _defined(parent: ast.AST, owner: str) -> Iterator[Symbol]:
-    for node in ast.iter_child_nodes(parent):
-        if isinstance(node, _BLOCKS):
-            yield from _defined(node, owner)
+    # Not recursive, since each `elif` of a long chain lies one level deeper.
+    pending = list(ast.iter_child_nodes(parent))[::-1]
+    while pending:
+        if isinstance(node := pending.pop(), _BLOCKS):
+            pending += list(ast.iter_child_nodes(node))[::-1]
         elif isinstance(node, ast.stmt):
             lines = node.lineno, node.end_lineno or node.lineno
             if isinstance(node, ast.ClassDef):

@@ -9,18 +9,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from python_vibe.errors import UserError
-from python_vibe.project.history import History, put, set_aside
+from python_vibe.project.history import History, Snapshot, Write, put
 from python_vibe.project.listing import list_files
 from python_vibe.project.rules import MAX_FILE_BYTES, Blocked, Refused, is_private, syntax_error
+from python_vibe.project.shelves import set_aside
 from python_vibe.project.text import decode, encode, unified_diff
 from python_vibe.safety import guard
 
-__all__ = ["Blocked", "Change", "Refused", "Workspace"]
+__all__ = ["Blocked", "Change", "Edits", "Refused", "Workspace"]
 
 # Contents held in memory while a command runs, so that what it changes can be undone.
 MAX_WATCHED_BYTES = 200_000_000
 # The home folder or another system's drive, which would pass for a folder of the project's.
 _ELSEWHERE = re.compile(r"~(?:[/\\]|$)" if os.name == "nt" else r"(?:~|[A-Za-z]:)(?:[/\\]|$)")
+
+# For each path, its contents before and after. None is no file.
+Edits = dict[str, tuple[bytes | None, bytes | None]]
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,7 @@ class Workspace:
     def files(self, under: str | Path = "") -> list[str]:
         """The files in scope, or in one folder of it, that git does not ignore."""
         whole = os.path.realpath(self.root / under) == str(self.root) if str(under).isprintable() else False
-        start = self.relative(self.scope if whole else under)
+        start = self.relative(self._name(self.scope) if whole else under)
         if self.is_file(start):
             return [start]
         new = [path for path in self._written if self._dry_run and (not start or path.startswith(f"{start}/"))]
@@ -148,8 +152,14 @@ class Workspace:
             # A new file may be one that was moved. Unless we hold a copy of that, undo must not remove it.
             moved = any(not os.path.lexists(f"{self.root}/{path}") for path in existing.difference(held))
             paths = sorted({*held, *(() if moved else set(self.files()) - existing)})
-            if diff := "".join(self._adopt(path, *held.get(path, (None, None))) for path in paths):
-                show_diff(diff)
+            writes = [write for path in paths if (write := self._made(path, *held.get(path, (None, None))))]
+            for path, before, after, _ in writes:
+                self._original.setdefault(path, before)
+                self._written[path] = after
+            self._history.record(*writes)
+            self._history.after_command()
+            if writes:
+                show_diff("".join(_diff(path, before, after) for path, before, after, _ in writes))
 
     @contextmanager
     def safeguarding(self, tell: Callable[[str], None]) -> Iterator[None]:
@@ -165,9 +175,10 @@ class Workspace:
             if lost := {path: data for path, (data, _) in held.items() if path not in same}:
                 names = ", ".join(list(lost)[:5]) + (", ..." if len(lost) > 5 else "")
                 tell(f"Changed while the tests ran: {names}. The earlier contents are in {set_aside(self.root, lost)}")
+            self._history.after_command()
 
     @property
-    def edits(self) -> dict[str, tuple[bytes | None, bytes | None]]:
+    def edits(self) -> Edits:
         """For each file that this run has changed, its contents before the run and now."""
         pairs = {path: (self._original[path], self._written[path]) for path in sorted(self._written)}
         return {path: pair for path, pair in pairs.items() if pair[0] != pair[1]}
@@ -185,7 +196,7 @@ class Workspace:
         self._seen, self._original, self._written = {}, {}, {}
         return kept
 
-    def reapply(self, edits: dict[str, tuple[bytes | None, bytes | None]]) -> bool:
+    def reapply(self, edits: Edits) -> bool:
         """Make reverted edits again, if the files are still as those edits found them."""
         if any(self.relative(path) != path or self._load(path) != before for path, (before, _) in edits.items()):
             return False
@@ -195,7 +206,7 @@ class Workspace:
 
     def _write(self, path: str, before: bytes | None, after: bytes | None) -> None:
         if not self._dry_run:
-            self._history.record(path, before, after)
+            self._history.record(Write(path, before, after))
             try:
                 put(self.root / path, after)
             except OSError as error:
@@ -203,8 +214,8 @@ class Workspace:
         self._original.setdefault(path, before)
         self._seen[path] = self._written[path] = after
 
-    def _hold(self) -> dict[str, tuple[bytes, int]]:
-        """The contents and mode of the listed files."""
+    def _hold(self) -> Snapshot:
+        """The listed files as they are before a command."""
         room = MAX_WATCHED_BYTES
         held = {}
         for path, data in self.scan(sorted({*self.files(), *self._written})):
@@ -212,17 +223,15 @@ class Workspace:
                 break
             with suppress(FileNotFoundError):
                 held[path] = data, stat.S_IMODE(os.stat(f"{self.root}/{path}").st_mode)
+        self._history.before_command(held)
         return held
 
-    def _adopt(self, path: str, before: bytes | None, mode: int | None) -> str:
-        """Record a command's change to a file, if it made one, and return its diff."""
+    def _made(self, path: str, before: bytes | None, mode: int | None) -> Write | None:
+        """A command's change to a file, if it made one."""
         with suppress(Refused):
             if (after := self._load(path)) != before and self.relative(path) == path:
-                self._history.record(path, before, after, mode)
-                self._original.setdefault(path, before)
-                self._written[path] = after
-                return _diff(path, before, after)
-        return ""
+                return Write(path, before, after, mode)
+        return None
 
     def _unchanged(self, path: str) -> bytes | None:
         data = self._load(path)

@@ -4,10 +4,10 @@ from contextlib import suppress
 
 from python_vibe.console import say
 from python_vibe.engines.base import Engine
-from python_vibe.server.access import check_binding
+from python_vibe.server.access import KEY_VARIABLE, check_binding
 from python_vibe.server.http import Server
 
-__all__ = ["Server", "check_binding", "serve"]
+__all__ = ["KEY_VARIABLE", "Server", "check_binding", "serve"]
 
 
 def serve(engine: Engine, host: str, port: int, key: str | None) -> None:

@@ -1,6 +1,7 @@
 """The bodies that clients send, checked, and turned into a request for an engine."""
 
 import secrets
+from itertools import chain
 from typing import Annotated, Any, Literal, TypeVar, cast
 
 import msgspec
@@ -12,6 +13,9 @@ from python_vibe.formats.prompt import Turn, neutralise, turn
 from python_vibe.formats.trace import ToolCall
 from python_vibe.server.errors import invalid
 from python_vibe.server.escapes import with_strings
+
+# Templates and JSON encoders recurse, and would run out of stack on what the decoder still takes.
+MAX_DEPTH = 100
 
 Body = TypeVar("Body")
 Count = Annotated[int, Meta(gt=0, lt=2**31)]
@@ -103,12 +107,21 @@ def _turn(message: Message) -> Turn:
 
 
 def _past_call(call: ToolCall) -> dict[str, Any]:
-    read_body((call.function.arguments or "{}").encode(), dict)
+    _check_depth(read_body((call.function.arguments or "{}").encode(), dict))
     return msgspec.to_builtins(with_strings(call, neutralise))
 
 
+def _check_depth(value: object) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        members = (item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list))
+        level = list(chain.from_iterable(members))
+    if level:
+        raise invalid(f"A tool or a call's arguments are nested over {MAX_DEPTH} levels deep.")
+
+
 def _tools(body: ChatBody) -> list[dict[str, Any]]:
-    tools = body.tools or []
+    _check_depth(tools := body.tools or [])
     try:
         names = [tool.function.name for tool in msgspec.convert(tools, list[Choice])]
     except msgspec.ValidationError as error:

@@ -5,6 +5,7 @@ import select
 import socket
 import socketserver
 import sys
+import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
@@ -18,6 +19,8 @@ from python_vibe.server.access import check_binding, check_key, check_source
 from python_vibe.server.errors import ApiError, from_engine, invalid
 
 MAX_BODY_BYTES = 4 * 2**20
+# Requests for a reply that are held at once, the one being answered included.
+MAX_WAITING = 128
 # How long a client may keep us waiting, whether sending or reading.
 CLIENT_SECONDS = 60
 METHODS = {"/health": "GET", "/v1/models": "GET", "/v1/chat/completions": "POST", "/v1/python-vibe": "POST"}
@@ -27,13 +30,14 @@ class Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
     # On Windows this option would let a second server take the same port.
     allow_reuse_address = sys.platform != "win32"
-    request_queue_size = 64
+    request_queue_size = MAX_WAITING
 
     def __init__(self, engine: Engine, host: str, port: int, key: str | None) -> None:
         check_binding(host, key)
         self.engine, self.host, self.key = engine, host, (key or "").strip()
         self.closing = False
         self.worker = ThreadPoolExecutor(1)
+        self.places = threading.Semaphore(MAX_WAITING)
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
             super().__init__((host, port), _Handler)
@@ -112,6 +116,14 @@ class _Handler(BaseHTTPRequestHandler):
             raise ApiError(405, "wrong_method", f"Call {path} with {METHODS[path]}.")
         if self.command == "GET":
             return {"status": "ok"} if path == "/health" else routes.models(self.server.engine)
+        if not self.server.places.acquire(blocking=False):
+            raise ApiError(429, "too_many_requests", f"{MAX_WAITING} requests are waiting already. Try again later.")
+        try:
+            return self._generate(path)
+        finally:
+            self.server.places.release()
+
+    def _generate(self, path: str) -> routes.Json | None:
         engine, data = _Watched(self.server.engine, self._check_wanted), self._body()
         self._check_wanted()
         if path == "/v1/python-vibe":

@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
+from python_vibe.drafting import Blocked, code_of, guarded_draft, script_turns
 from python_vibe.engines.base import Engine, Reply
 from python_vibe.engines.limits import PROTOCOL_KEY
 from python_vibe.formats import protocol
-from python_vibe.safety.drafting import Blocked, code_of, guarded_draft, script_turns
 from python_vibe.server.bodies import ChatBody, DraftBody, engine_request, read_body
 from python_vibe.server.errors import ApiError
 from python_vibe.server.output import Output

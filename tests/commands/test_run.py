@@ -128,7 +128,7 @@ def test_text_from_the_model_or_a_file_cannot_steer_the_terminal(root):
 @pytest.mark.parametrize(
     ("argv", "status"),
     [
-        ([], 2),
+        (["fly"], 2),
         (["run", " "], 2),
         (["run", "x", "--max-steps", "0"], 2),
         (["undo", "--dry-run"], 2),
@@ -209,6 +209,11 @@ def test_a_run_that_is_terminated_during_a_command_is_logged_and_can_be_undone(r
         assert finish(child) == 128 + signal.SIGTERM
     assert logged()[0].outcome == "interrupted"
     assert (vibe(root, "undo").status, contents(root)) == (0, {"mathy.py": MATHY.encode()})
+
+
+def test_no_command_lists_the_commands(capsys):
+    assert main([]) == 2
+    assert "take back the latest run" in capsys.readouterr().err
 
 
 def test_a_name_that_the_output_cannot_spell_is_escaped(root, monkeypatch):

@@ -49,6 +49,26 @@ def test_a_models_own_folder_runs_too(base, expected):
     assert open_engine(str(base)).generate(REQUEST).text == expected
 
 
+def test_a_tokenizer_saved_with_a_length_neither_cuts_nor_pads_the_prompt(base, expected, tmp_path):
+    from tokenizers import Tokenizer
+
+    folder = shutil.copytree(base, tmp_path / "base")
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.enable_truncation(8)
+    tokenizer.enable_padding(length=300)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    assert open_engine(str(folder)).generate(REQUEST).text == expected
+
+
+def test_an_adapter_whose_weights_fit_no_layer_is_not_run_as_its_base(adapter):
+    from safetensors.numpy import load_file, save_file
+
+    file = adapter / "adapter_model.safetensors"
+    save_file({name.replace("layers", "blocks"): value.copy() for name, value in load_file(file).items()}, file)
+    with pytest.raises(UserError, match="cannot load"):
+        open_engine(str(adapter))
+
+
 def test_an_mlx_run_uses_its_native_form_from_any_thread(adapter, tuned):
     need_module("mlx_lm")
     from safetensors.numpy import load_file, save_file
@@ -75,6 +95,7 @@ def test_an_mlx_run_uses_its_native_form_from_any_thread(adapter, tuned):
         ("adapter_config.json", "{", "not a JSON object"),
         ("adapter_config.json", "{}", "does not name its base"),
         ("adapter_config.json", '\ufeff{"base_model_name_or_path": "./moved"}\r\n', "needs its base model at ./moved"),
+        ("adapter_config.json", '{"num_virtual_tokens": 8}', "not LoRA weights"),
         ("manifest.json", '{"protocol": 99}', "tuned for action protocol 99"),
     ],
 )

@@ -118,3 +118,18 @@ def test_the_server_engines_load_no_heavy_library():
         "print({'numpy', 'llama_cpp', 'torch', 'jinja2', 'huggingface_hub', 'training'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=REPO, text=True) == "set()\n"
+
+
+def test_a_long_run_of_one_character_is_tokenised_in_parts_and_whole(embedded):
+    vocabulary, text = embedded.model.vocabulary, f"a{' ' * 9000}{'b' * 30_000}{'=' * 8000}<|im_end|>"
+    tokens = vocabulary.encode(text)
+    assert b"".join(map(vocabulary.piece, tokens)).decode() == text
+    assert vocabulary.ends_reply(tokens[-1])
+
+
+def test_a_prompt_far_beyond_the_context_is_refused_without_being_tokenised(embedded, monkeypatch):
+    monkeypatch.setattr(embedded.model.vocabulary, "encode", None)
+    text = "word " * 10**6
+    assert embedded.count_tokens(text) > embedded.context_size
+    with pytest.raises(UserError, match="does not fit"):
+        embedded.generate(Request([{"role": "user", "content": text}]))

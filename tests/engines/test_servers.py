@@ -73,6 +73,12 @@ def test_ollama_cannot_trim_a_prompt_even_when_named_as_an_openai_server(model, 
         engine.generate(Request(LONG, max_tokens=2))
 
 
+def test_an_ollama_model_in_a_namespace_is_recognised_behind_v1_too(ollama, exported):
+    ollama_create(ollama, "me/engines-tiny", exported)
+    engine = open_engine("openai:me/engines-tiny", base_url=f"http://{ollama['OLLAMA_HOST']}/v1")
+    assert engine.name == "ollama:me/engines-tiny"
+
+
 def test_a_stopped_server_gets_one_line(monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", host := f"127.0.0.1:{free_port()}")
     with pytest.raises(UserError, match=f"cannot reach http://{host} .*ollama serve"):
@@ -136,7 +142,9 @@ def test_a_redirect_is_not_followed():
     [
         ((200, {"data": [{"id": "other"}]}), "no model m .it serves: other"),
         ((401, {"error": {"message": "no"}}), "OPENAI_API_KEY"),
-        ((200, b"<html>"), "does not answer like a model server"),
+        ((200, b"<html>"), "does not answer as expected"),
+        ((200, {"data": ["m"]}), "does not answer as expected"),
+        ((200, b'{"data":' * 10**5), "does not answer as expected"),
         ((500, b"out of\nmemory\x1b"), "answered 500: out of memory$"),
     ],
 )
@@ -149,6 +157,8 @@ def test_a_server_that_cannot_serve_the_model_says_why(answer, message):
     ("events", "message"),
     [
         ([delta(content="half")], "broke off"),
+        ([delta("stop", content=["parts"])], "does not answer as expected"),
+        ([delta("stop", content="\ud83d")], "does not answer as expected"),
         ([delta(content="half"), {"error": {"message": "crashed"}}], "crashed"),
         ([delta("stop", content="ok"), {"choices": [], "usage": {"prompt_tokens": 3}}], "cut the prompt to 3 tokens"),
     ],
@@ -158,14 +168,21 @@ def test_a_broken_reply_or_a_trimmed_prompt_is_an_error(events, message):
         open_engine("openai:m", base_url=url).generate(Request(CHAT))
 
 
-@pytest.mark.parametrize(("owner", "has_grammar"), [("llamacpp", True), ("vllm", False)])
-def test_the_servers_context_size_and_grammar_are_used(owner, has_grammar):
+@pytest.mark.parametrize(
+    ("owner", "extras"), [("llamacpp", {"grammar", "repeat_penalty"}), ("me", {"repeat_penalty"}), ("vllm", set())]
+)
+def test_the_servers_context_size_and_own_fields_are_used(owner, extras):
     events = delta(content="Action: glob\nPattern: *\n"), delta(content="made-up result")
     with serving(*events, owned_by=owner, max_model_len=512) as (url, seen):
         engine = open_engine("openai:m", base_url=url)
         assert engine.generate(Request(CHAT, action=True)).text == "Action: glob\nPattern: *"
     assert engine.context_size == 512
-    assert ("grammar" in seen[1].body) == has_grammar
+    assert seen[1].body.keys() & {"grammar", "repeat_penalty"} == extras
+
+
+def test_the_default_model_of_mlx_lms_server_need_not_be_listed():
+    with serving(delta("stop", content="hi")) as (url, _):
+        assert open_engine("openai:default_model", base_url=url).generate(Request(CHAT)).text == "hi"
 
 
 def test_a_tool_call_sent_in_parts_is_put_together():

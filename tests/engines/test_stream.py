@@ -67,3 +67,8 @@ def test_the_estimate_is_high_but_not_wasteful():
     for text in (code, protocol.__doc__ * 9, str(list(range(500))), "这是一个测试文件。" * 40, code.encode().hex()):
         assert estimate_tokens(text) >= len(tokenizer.encode(text).ids)
     assert estimate_tokens(code) < 1.35 * len(tokenizer.encode(code).ids)
+
+
+def test_a_reply_of_very_many_lines_is_not_parsed_again_for_each():
+    text = "Action: edit\nPath: a\nContent:\n```\n" + "x\n" * 100_000 + "```"
+    assert parse(streamed(f"{text}\nAction: map\n", 50, action=True)) == parse(text)

@@ -5,7 +5,7 @@ import pytest
 
 from python_vibe.errors import UserError
 from python_vibe.files import state_dir
-from python_vibe.project import history
+from python_vibe.project import shelves
 from python_vibe.project.history import undo
 from python_vibe.project.workspace import Workspace
 from tests.support.projects import contents, write_files
@@ -124,7 +124,7 @@ def test_projects_have_their_own_histories(root, tmp_path):
 
 
 def test_only_the_latest_runs_are_kept(root, monkeypatch):
-    monkeypatch.setattr(history, "KEPT_RUNS", 3)
+    monkeypatch.setattr(shelves, "KEPT_RUNS", 3)
     for number in range(1, 6):
         run(root, {"b.txt": f"b{number}\n"})
     assert len(list(state_dir().rglob("run.json"))) == 3

@@ -99,3 +99,9 @@ def test_only_the_found_lines_change(margins, data):
     find = "\n".join(data.draw(st.sampled_from([line, line.strip(), f"  {line}"])) for line in lines[start:end])
     expected = [line.replace("line", "new") if start <= number < end else line for number, line in enumerate(lines)]
     assert replace("a.txt", "\n".join(lines), find, find.replace("line", "new")) == "\n".join(expected)
+
+
+@pytest.mark.parametrize("find", ["5", "1.", ".5", "5 "])
+def test_a_part_of_a_number_is_not_a_match(find):
+    with pytest.raises(Refused, match="not in the file"):
+        replace("a.py", "rate = 1.5\n", find, "7")

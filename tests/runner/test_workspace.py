@@ -113,6 +113,7 @@ def test_folders_pipes_and_read_only_files_are_refused(root):
     [
         b"a = 1\r\nb = 'old'\r\n",
         b"a = 1\rb = 'old'\r",
+        b"a = 1\r\nb = 'old'\nc = 3\r\n",
         b"a = 1\r\nc = 3\nd = 4\r\nb = 'old'\r\ne = 5\n\x0c\nf = 6\r\n",
         b"\xef\xbb\xbfb = 'old \xc3\xa9'",
         b"# coding: latin-1\nb = 'old \xe9'\n",
@@ -132,6 +133,22 @@ def test_text_that_the_encoding_would_spoil_is_refused(root, text):
     write_files(root, {"a.py": b"# coding: latin-1\nb = '\xe9'\n"})
     with pytest.raises(Refused):
         Workspace(root).prepare("a.py", text)
+
+
+def test_a_file_whose_other_lines_would_change_in_saving_is_refused(root):
+    write_files(root, {"a.py": b"# coding: cp932\nx = 1  # \x87\x90\ny = 1\n"})
+    workspace = Workspace(root)
+    with pytest.raises(Refused, match="would not survive"):
+        workspace.prepare("a.py", workspace.read("a.py").replace("y = 1", "y = 2"))
+
+
+def test_only_python_has_coding_lines(root):
+    write_files(root, {"notes.md": "# Vibe coding: notes\né\n"})
+    assert Workspace(root).read("notes.md") == "# Vibe coding: notes\né\n"
+
+
+def test_a_root_may_have_any_kind_of_space_in_its_name(tmp_path):
+    assert Workspace(write_files(tmp_path / "my\u3000own\xa0é", {"a b.py": ""})).files() == ["a b.py"]
 
 
 def test_a_rewrite_below_two_thirds_is_flagged(root):

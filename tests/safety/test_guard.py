@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from python_vibe.drafting import Blocked, code_of, guarded_draft, script_turns
 from python_vibe.safety.allowlist import refusal
-from python_vibe.safety.drafting import Blocked, code_of, guarded_draft, script_turns
 from python_vibe.safety.guard import check
 from tests.support.cli import TOKEN
 from tests.support.scripted import ScriptedEngine, act

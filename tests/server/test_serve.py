@@ -284,3 +284,19 @@ def test_the_command_serves_until_interrupted_and_writes_no_file(tiny_export, tm
         assert process.stderr.read() == ""
     assert process.returncode == 0
     assert [*tmp_path.iterdir(), *scratch_home.iterdir()] == []
+
+
+def test_a_request_past_the_queues_length_is_turned_away_until_there_is_room(start, monkeypatch):
+    monkeypatch.setattr("python_vibe.server.http.MAX_WAITING", 1)
+    body = {"messages": HELLO}
+    client = start(ScriptedEngine(lambda _: str(call(client, "POST", "/v1/chat/completions", body)[0]), "free"))
+    assert [chat(client, False).choices[0].message.content for _ in range(2)] == ["429", "free"]
+
+
+@pytest.mark.parametrize("depth", [101, 900, 10**5])
+def test_deep_nesting_is_refused(start, depth):
+    client, nested = start(ScriptedEngine()), '{"a":' * depth + "1" + "}" * depth
+    past = {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "f", "arguments": nested}}]}
+    tools = '{"messages": %s, "tools": [{"function": {"name": "f", "parameters": %s}}]}'
+    for body in ({"messages": [past]}, (tools % (json.dumps(HELLO), nested)).encode()):
+        assert call(client, "POST", "/v1/chat/completions", body)[0] == 400

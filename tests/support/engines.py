@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from python_vibe.formats import prompt
+from python_vibe.formats.protocol import VERSION
 from tests.support.real import need_module, need_program
 
 # The first has an indented number and the last a character of several bytes, where tokenizers tend to differ.
@@ -18,15 +19,18 @@ CHAT = [
 ]
 
 
-def export(base, folder, adapter=None, **options):
+def export(base, folder, adapter=None, protocol=VERSION):
     """An F16 export of a model, with its Modelfile."""
     need_module("llama_cpp")
     from training.base_model import load_tokenizer
-    from training.export.gguf_file import write_gguf
+    from training.export.gguf_file import write_merged
     from training.export.modelfile import write_modelfile
+    from training.export.weights import Weights
 
     folder.mkdir(exist_ok=True)
-    write_gguf(base, adapter, folder / "model.gguf", "f16", **options)
+    write_merged(
+        Weights(base, adapter), load_tokenizer(base), folder / "model.gguf", "f16", protocol if adapter else None
+    )
     write_modelfile(folder / "model.gguf", load_tokenizer(base), "", 2048)
     return folder
 

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import msgspec
 
-from python_vibe.agent import log
+from python_vibe.commands.logs import keep_log
 from python_vibe.commands.review.findings import Review, review_text
 from python_vibe.commands.review.prompts import SYSTEM
 from python_vibe.commands.review.report import FORMATS
 from python_vibe.commands.session import Session, open_session
 from python_vibe.console import progress
+from python_vibe.drafting import generate
 from python_vibe.engines.base import Reply
 from python_vibe.errors import UserError
 from python_vibe.files import state_dir, write_atomic
@@ -21,7 +22,6 @@ from python_vibe.formats.prompt import Turn
 from python_vibe.formats.trace import Message
 from python_vibe.project.rules import is_python
 from python_vibe.project.workspace import Refused, Workspace
-from python_vibe.safety.drafting import generate
 
 # Part of each stored review's name, so that an older format is never opened.
 VERSION = 1
@@ -45,7 +45,7 @@ def main(args: Namespace) -> int:
         complete = not any(review.reason for review in reviews)
         if reviewer.trace.messages:
             reviewer.trace.outcome = "unverified" if complete else "failed"
-            log.save(reviewer.trace)
+            keep_log(reviewer.trace)
         FORMATS["jsonl" if args.json else args.format](reviews)
         if reviewer.resumed:
             session.screen.say(f"Taken from an earlier review: {reviewer.resumed}. --fresh reviews all again.", "dim")

@@ -1,11 +1,14 @@
 """The engine around an in-process model."""
 
 from python_vibe.engines.base import OnText, Reply, Request
-from python_vibe.engines.limits import reply_room
+from python_vibe.engines.limits import reply_room, too_long
 from python_vibe.engines.local.decoding import decode
 from python_vibe.engines.local.model import Model
 from python_vibe.engines.messages import prompt_text
 from python_vibe.engines.stream import Stream
+
+# No real text has tokens this long on average, so a longer one need not be tokenised to be refused.
+MAX_CHARACTERS_PER_TOKEN = 64
 
 
 class LocalEngine:
@@ -16,12 +19,13 @@ class LocalEngine:
         self.tuned = model.tuned
 
     def count_tokens(self, text: str) -> int:
-        # A file name that is not UTF-8 reaches us with lone surrogates, which no tokenizer takes.
-        return len(self.model.vocabulary.encode(text.encode(errors="replace").decode()))
+        return len(text) if self._is_hopeless(text) else len(self._encode(text))
 
     def generate(self, request: Request, on_text: OnText | None = None) -> Reply:
         vocabulary = self.model.vocabulary
-        prompt = vocabulary.encode(prompt_text(request, vocabulary.render).encode(errors="replace").decode())
+        if self._is_hopeless(rendered := prompt_text(request, vocabulary.render)):
+            raise too_long(self.context_size)
+        prompt = self._encode(rendered)
         room = reply_room(request, len(prompt), self.context_size)
         stream, text = Stream(request, on_text), vocabulary.decoder()
         for count, token in enumerate(decode(self.model, request, prompt, room), 1):
@@ -31,3 +35,10 @@ class LocalEngine:
 
     def close(self) -> None:
         self.model.close()
+
+    def _is_hopeless(self, text: str) -> bool:
+        return len(text) > MAX_CHARACTERS_PER_TOKEN * self.context_size
+
+    def _encode(self, text: str) -> list[int]:
+        # A file name that is not UTF-8 reaches us with lone surrogates, which no tokenizer takes.
+        return self.model.vocabulary.encode(text.encode(errors="replace").decode())

@@ -58,6 +58,8 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def _base_of(adapter: Path, manifest: dict[str, Any]) -> Path:
     config = read_json(adapter / "adapter_config.json")
+    if config.get("num_virtual_tokens"):
+        raise UserError(f"{adapter} holds a learned prompt, not LoRA weights. Name another model.")
     recipe = manifest.get("recipe", {})
     named = (config.get("base_model_name_or_path"), config.get("model"), recipe.get("base_model"))
     if not (names := [name for name in named if name and isinstance(name, str)]):

@@ -38,13 +38,14 @@ class GgufModel(Model):
     vocabulary: GgufVocabulary
 
     def __init__(self, path: Path, context_size: int | None, *, repack: bool = True) -> None:
-        """Repacking the weights for this processor is faster, but holds a second copy of them."""
+        """Without `repack`, the weights stay mapped from the file: slower, but with no copy in memory or on a GPU."""
         super().__init__()
         llama.llama_log_set(_log, None)
         llama.llama_backend_init()
         _errors.clear()
         settings = llama.llama_model_default_params()
-        settings.use_extra_bufts = repack
+        if not repack:
+            settings.use_extra_bufts, settings.n_gpu_layers = False, 0
         self._model = llama.llama_model_load_from_file(os.fsencode(path), settings)
         if not self._model:
             raise UserError(f"llama.cpp cannot load {path} ({_cause()}). Export or download the model again.")

@@ -2,12 +2,18 @@
 
 import codecs
 import ctypes
+import re
 from collections.abc import Callable
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import llama_cpp as llama
 from llama_cpp.llama_chat_format import Jinja2ChatFormatter
+
+# For some vocabularies llama.cpp recurses on each character of a run, and crashes at about 26,000.
+_RUN = 4000
+_LONG_RUN = re.compile("|".join(rf"(?<!{kind}){kind}{{{2 * _RUN},}}+" for kind in (r"\s", r"\w", r"[^\w\s]")))
 
 
 class GgufVocabulary:
@@ -24,10 +30,8 @@ class GgufVocabulary:
         return start + text.removeprefix(start)
 
     def encode(self, text: str) -> list[int]:
-        data = text.encode()
-        # A SentencePiece vocabulary may spell a space as three bytes.
-        tokens = (llama.llama_token * (3 * len(data) + 8))()
-        return tokens[: llama.llama_tokenize(self.handle, data, len(data), tokens, len(tokens), False, True)]
+        cuts = [at for run in _LONG_RUN.finditer(text) for at in range(run.start() + _RUN, run.end() - _RUN + 1, _RUN)]
+        return [token for start, end in pairwise([0, *cuts, len(text)]) for token in self._tokenize(text[start:end])]
 
     def decoder(self) -> Callable[[int], str]:
         utf8 = codecs.getincrementaldecoder("utf-8")("replace")
@@ -43,6 +47,12 @@ class GgufVocabulary:
             llama.llama_token_to_piece(self.handle, token, buffer, size, 0, True)
             self._pieces[token] = buffer.raw
         return self._pieces[token]
+
+    def _tokenize(self, text: str) -> list[int]:
+        data = text.encode()
+        # A SentencePiece vocabulary may spell a space as three bytes.
+        tokens = (llama.llama_token * (3 * len(data) + 8))()
+        return tokens[: llama.llama_tokenize(self.handle, data, len(data), tokens, len(tokens), False, True)]
 
     @cached_property
     def _formatter(self) -> Any:

@@ -15,6 +15,9 @@ class HfVocabulary:
     def __init__(self, folder: Path) -> None:
         # As in training: AutoTokenizer would rebuild some tokenizers from a class, and drop steps.
         self._tokenizer = PreTrainedTokenizerFast.from_pretrained(folder)
+        # A tokenizer that was saved after training keeps the length that it last cut or padded to.
+        self._tokenizer.backend_tokenizer.no_truncation()
+        self._tokenizer.backend_tokenizer.no_padding()
         if not self._tokenizer.chat_template:
             raise UserError(f"{folder} has no chat template. Use the model's Instruct version.")
         self._ends = {self._tokenizer.eos_token_id}

@@ -28,7 +28,8 @@ class TorchModel(Model):
         # transformers renamed this argument.
         self._cache_name = "cache" if "cache" in signature(model.forward).parameters else "past_key_values"
         if adapter:
-            model = PeftModel.from_pretrained(model, adapter)
+            # By default peft only warns of weights that fit no layer, and runs the base model.
+            model = PeftModel.from_pretrained(model, adapter, strict_adapter_check="error")
             # In fewer bits, merging would round much of the update away.
             if dtype == torch.float32 and "quantization_config" not in config:
                 model = model.merge_and_unload()

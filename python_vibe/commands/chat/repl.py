@@ -1,13 +1,18 @@
 """The loop: read a request, act on it, and carry on whatever went wrong."""
 
+import io
+import re
 import sys
 from collections.abc import Iterable
 
-from python_vibe.chat.prefixes import PREFIXES, dispatch
-from python_vibe.chat.state import Chat
+from python_vibe.commands.chat.prefixes import PREFIXES, dispatch
+from python_vibe.commands.chat.state import Chat
 from python_vibe.commands.session import Session, request_from
 from python_vibe.errors import UserError
 
+MAX_LINE_CHARACTERS = 1_000_000
+# The zero bytes of UTF-16, and bytes that did not decode.
+_NOT_TEXT = re.compile(r"[\x00\udc80-\udcff]")
 _EXITS = ("/exit", "/quit", "exit", "quit")
 
 
@@ -26,7 +31,7 @@ def converse(session: Session) -> int:
 
 
 def _typed(session: Session) -> Iterable[str]:
-    from python_vibe.chat.editor import typed_lines
+    from python_vibe.commands.chat.editor import typed_lines
 
     session.screen.say(f"{session.engine.name} in {session.root}", "bold")
     session.screen.say(f"Talk, or start with {' '.join(name for name in PREFIXES if ':' in name)} See /help.", "dim")
@@ -34,12 +39,14 @@ def _typed(session: Session) -> Iterable[str]:
 
 
 def _piped() -> Iterable[str]:
-    try:
-        for line in sys.stdin:
-            # Undecodable bytes are an error in some locales, and become lone surrogates in others.
-            yield line.encode().decode()
-    except UnicodeError:
-        raise UserError("the input is not UTF-8 text. Save it as UTF-8.") from None
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(encoding="utf-8", errors="surrogateescape")
+    while line := sys.stdin.readline(MAX_LINE_CHARACTERS + 1):
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise UserError(f"a line of the input is over {MAX_LINE_CHARACTERS:,} characters. Send less.")
+        if _NOT_TEXT.search(line):
+            raise UserError("the input is not UTF-8 text. Save it as UTF-8.")
+        yield line
 
 
 def _handle(chat: Chat, line: str) -> bool:

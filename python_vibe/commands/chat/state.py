@@ -1,13 +1,13 @@
 """What a chat remembers from one request to the next."""
 
-from python_vibe.agent import log
 from python_vibe.agent.task import Outcome
-from python_vibe.chat.git import Edits
+from python_vibe.commands.logs import keep_log
 from python_vibe.commands.session import Session
 from python_vibe.commands.supervisor import TerminalSupervisor
 from python_vibe.formats.context import ContextError, clip, condense, prompt_budget
 from python_vibe.formats.prompt import Turn, restore, turn
 from python_vibe.formats.trace import Message
+from python_vibe.project.workspace import Edits
 
 SYSTEM = (
     "You are a concise assistant to a Python programmer. You cannot change files or run code in this conversation: "
@@ -41,7 +41,7 @@ class Chat:
         reply = self.session.draft(fitted)
         self._turns = [*fitted[1:], turn("assistant", reply.text)]
         self._trace.messages += [Message("user", prompt), Message("assistant", reply.text)]
-        log.save(self._trace)
+        keep_log(self._trace)
         return reply.text + ("\n[cut off at the length limit]" if reply.cut_off else "")
 
     def perform(

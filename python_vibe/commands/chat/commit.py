@@ -1,11 +1,11 @@
 """commit: this chat's changes, under the user's message or a drafted one."""
 
-from python_vibe.chat.git import Repository
-from python_vibe.chat.state import Chat
+from python_vibe.commands.chat.git import Repository
+from python_vibe.commands.chat.state import Chat
+from python_vibe.drafting import Blocked
 from python_vibe.errors import UserError
 from python_vibe.formats.context import clip, prompt_budget
 from python_vibe.formats.prompt import turn
-from python_vibe.safety.drafting import Blocked
 
 SYSTEM = "You write git commit messages. Reply with one imperative line of at most 60 characters, and nothing else."
 _MAX_SUBJECT = 100

@@ -3,13 +3,19 @@
 from typing import Any
 from urllib.parse import urlencode
 
-from python_vibe.chat.state import Chat
+from msgspec import Struct
+
+from python_vibe.commands.chat.state import Chat
 from python_vibe.engines.endpoint import Endpoint, Rejected
 from python_vibe.errors import UserError, require
 from python_vibe.secrets import find_secrets
 
 MAX_RESULTS = 5
 _HINT = "Check searxng_url, and that the server lists json under search.formats."
+
+
+class _Answer(Struct):
+    results: list[Any]
 
 
 def search(chat: Chat, words: str) -> bool:
@@ -28,11 +34,9 @@ def search(chat: Chat, words: str) -> bool:
 def _from_searxng(url: str, words: str) -> list[tuple[Any, ...]]:
     server = Endpoint(url.rstrip("/").removesuffix("/search"), hint=_HINT)
     try:
-        found = server.ask("/search?" + urlencode({"q": words, "format": "json"})).get("results")
+        found = server.ask("/search?" + urlencode({"q": words, "format": "json"}), shape=_Answer).results
     except Rejected as error:
         raise UserError(f"{server.url} answered {error.code}. {_HINT}") from None
-    if not isinstance(found, list):
-        raise UserError(f"{server.url} does not answer like SearXNG. {_HINT}")
     return [(hit.get("title"), hit.get("url"), hit.get("content")) for hit in found if isinstance(hit, dict)]
 
 

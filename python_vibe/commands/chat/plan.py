@@ -2,7 +2,7 @@
 
 import re
 
-from python_vibe.chat.state import Chat
+from python_vibe.commands.chat.state import Chat
 from python_vibe.errors import UserError
 from python_vibe.formats.context import prompt_budget
 from python_vibe.formats.prompt import turn

@@ -12,9 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from python_vibe.errors import UserError
+from python_vibe.project.workspace import Edits
 
-# For each path, its contents before and after. None is no file.
-Edits = dict[str, tuple[bytes | None, bytes | None]]
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 _HOOKS = (
     "pre-commit",

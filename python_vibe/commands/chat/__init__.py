@@ -1,8 +1,8 @@
-"""chat: a session of talk and prefixed requests."""
+"""chat: a session in which plain text talks, and a prefix acts."""
 
 from argparse import Namespace
 
-from python_vibe.chat.repl import converse
+from python_vibe.commands.chat.repl import converse
 from python_vibe.commands.session import open_session
 
 

@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 from python_vibe.agent.suite import Suite
 from python_vibe.agent.tools import TEST_SECONDS
-from python_vibe.chat.commit import commit
-from python_vibe.chat.plan import plan
-from python_vibe.chat.search import search
-from python_vibe.chat.state import Chat
+from python_vibe.commands.chat.commit import commit
+from python_vibe.commands.chat.plan import plan
+from python_vibe.commands.chat.search import search
+from python_vibe.commands.chat.state import Chat
 from python_vibe.commands.undo import describe
+from python_vibe.drafting import CODE_BLOCK
 from python_vibe.errors import UserError
 from python_vibe.formats import results
 from python_vibe.project import history
 from python_vibe.project.listing import list_files
 from python_vibe.safety import allowlist, sandbox
-from python_vibe.safety.drafting import CODE_BLOCK
 
 
 class Prefix(NamedTuple):
@@ -74,7 +74,7 @@ def _run(chat: Chat, text: str) -> bool:
         return False
     workspace = chat.session.workspace()
     try:
-        with workspace.watching(chat.screen.diff):
+        with chat.session.changing(), workspace.watching(chat.screen.diff):
             completed = sandbox.run(argv, workspace.root, writable=workspace.scope)
     finally:
         chat.record(f"Run {text}", workspace.edits)
@@ -93,7 +93,7 @@ def _test(chat: Chat, text: str) -> bool:
     def execute(argv: list[str]) -> sandbox.Completed | None:
         argv = [*argv, *(word for word in arguments if word not in argv)]
         if _approved(chat, argv):
-            with workspace.safeguarding(chat.screen.say):
+            with chat.session.changing(), workspace.safeguarding(chat.screen.say):
                 runs.append(sandbox.run(argv, workspace.root, timeout=TEST_SECONDS, writable=workspace.scope))
         else:
             runs.append(None)

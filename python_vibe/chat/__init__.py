@@ -1,1 +1,0 @@
-"""The REPL: plain text talks, and a prefix acts."""

@@ -1,0 +1,134 @@
+"""Real processes that are killed, run out of disk, meet each other, or start in an ASCII locale."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from python_vibe.files import state_dir
+from tests.support.cli import DONE, FIX, FIXED, MATHY, need_sandbox, scripted_model, vibe
+from tests.support.projects import contents, write_files
+from tests.support.real import REPO
+from tests.support.scripted import act
+
+# The command line, killed at the rename that its first argument counts to.
+KILLED = """
+import os, sys
+from python_vibe.cli import main
+left = int(sys.argv.pop(1))
+def hook(event, _):
+    global left
+    if event == "os.rename" and (left := left - 1) < 0:
+        os.kill(os.getpid(), 9)
+sys.addaudithook(hook)
+sys.exit(main())
+"""
+NEW = act("edit", Path="pkg/new.py", Content="x = 1")
+
+
+@pytest.fixture
+def root(tmp_path):
+    return write_files(tmp_path / "my prøject", {"mathy.py": MATHY, "notes.txt": "mine\n"})
+
+
+@contextmanager
+def started(root, *arguments, replies=(), launch=("-m", "python_vibe"), **variables):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    environment = os.environ | {"PYTHONPATH": str(REPO)} | variables
+    with scripted_model(*replies) as (flags, _):
+        argv = [sys.executable, *launch, *arguments, "--yes", *flags]
+        with subprocess.Popen(argv, cwd=root, env=environment, encoding="utf-8", **pipes) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+
+def finished(root, *arguments, typed="", **options):
+    with started(root, *arguments, **options) as process:
+        out, err = process.communicate(typed, timeout=120)
+    return process.returncode, out, err
+
+
+@pytest.mark.parametrize(("command", "renames"), [(("run", "Fix it"), 2), (("chat",), 4)])
+def test_undo_after_a_kill_in_mid_write_leaves_the_project_as_it_was(root, command, renames):
+    before, launch = contents(root), ("-c", KILLED, str(renames))
+    assert finished(root, *command, typed="edit: Fix it\n", replies=[FIX, NEW], launch=launch)[0] == -signal.SIGKILL
+    assert any(name.endswith(".partial") for name in contents(root))
+    assert vibe(root, "undo").status == 0
+    assert contents(root) == before
+    assert not (root / "pkg").exists()
+
+
+def test_a_killed_undo_can_be_repeated(root):
+    before = contents(root)
+    vibe(root, "run", "Fix it", "--yes", replies=[FIX, act("patch", Path="notes.txt", Append="more"), DONE])
+    assert finished(root, "undo", launch=("-c", KILLED, "1"))[0] == -signal.SIGKILL
+    assert vibe(root, "undo").out == "Restored notes.txt\n"
+    assert contents(root) == before
+
+
+def test_what_a_command_had_done_before_a_kill_can_be_had_back(root):
+    need_sandbox()
+    script = "import os, time; open('mathy.py', 'w').write('spoilt'); os.remove('notes.txt'); time.sleep(60)"
+    with started(root, "run", "Tidy", replies=[act("run", Argv=f'python -c "{script}"')]) as process:
+        while (root / "notes.txt").exists() and process.poll() is None:
+            time.sleep(0.01)
+    undone = vibe(root, "undo", "--json").json
+    assert (undone["restored"], undone["kept"]) == (["notes.txt"], ["mathy.py"])
+    assert contents(root) == {"mathy.py": b"spoilt", "notes.txt": b"mine\n"}
+    assert contents(state_dir())[os.path.relpath(undone["backups"]["mathy.py"], state_dir())] == MATHY.encode()
+
+
+def test_a_second_run_waits_and_undo_is_refused_while_a_run_is_at_work(root):
+    before, midway, go_on = contents(root), threading.Event(), threading.Event()
+
+    def done_later(_):
+        midway.set()
+        go_on.wait(60)
+        return DONE
+
+    more = act("patch", Path="mathy.py", Append="x = 1")
+    with started(root, "run", "Fix it", replies=[FIX, done_later]) as first:
+        assert midway.wait(60)
+        with started(root, "run", "Add x", replies=[more, DONE]) as second:
+            assert "Waiting for it" in second.stderr.readline()
+            assert "another command is changing" in vibe(root, "undo").err
+            assert vibe(root, "ask", "Why?", replies=[DONE]).status == 0
+            go_on.set()
+            assert (first.wait(60), second.wait(60)) == (0, 0)
+    assert (root / "mathy.py").read_text() == f"{FIXED}x = 1\n"
+    assert [vibe(root, "undo").status for _ in range(2)] == [0, 0]
+    assert contents(root) == before
+
+
+def with_files_up_to(size):
+    limit = f"import resource as r; r.setrlimit(r.RLIMIT_FSIZE, ({size}, {size}))"
+    return "-Bc", f"{limit}; import sys, python_vibe.cli as c; sys.exit(c.main())"
+
+
+def test_a_log_that_cannot_be_written_does_not_hide_the_result(root):
+    status, out, err = finished(root, "run", "Fix it", "--json", replies=[FIX, DONE], launch=with_files_up_to(300))
+    assert (status, json.loads(out)["changed"], json.loads(out)["log"]) == (0, ["mathy.py"], None)
+    assert "The log was not saved" in err
+
+
+def test_nothing_is_written_without_room_for_its_backup(root):
+    before = contents(root)
+    status, _, err = finished(root, "run", "Fix it", replies=[FIX, DONE], launch=with_files_up_to(10))
+    assert (status, contents(root)) == (1, before)
+    assert err.splitlines()[-1].startswith("error: ")
+
+
+def test_accents_survive_an_ascii_locale(root):
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    replies = [act("edit", Path="café.py", Content="x = 'é'"), lambda turns: act("done", Summary=turns[1]["content"])]
+    status, out, _ = finished(root, "run", "Créer 世界", replies=replies, **locale)
+    assert (status, out.splitlines()[0]) == (0, "Task: Créer 世界")
+    assert contents(root)["café.py"] == "x = 'é'\n".encode()
