@@ -110,7 +110,7 @@ def _check_spelling(row: Row) -> None:
     """A chat template takes these without a word, and the row then teaches the wrong turns."""
     for message in row["messages"]:
         role, weight = message.get("role"), message.get("weight")
-        if not isinstance(role, str) or role != role.strip().lower() or role in ("", "human", "gpt"):
+        if not isinstance(role, str) or not re.fullmatch("(?!human$|gpt$)[a-z_]+", role):
             raise RowError(f'it has the role {role!r:.40}. Write "system", "user", "assistant" or "tool"')
         if not isinstance(weight, int | float | None):
             raise RowError(f"it has the weight {weight!r:.40}. Write the number 0 or 1")

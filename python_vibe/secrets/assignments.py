@@ -3,7 +3,7 @@
 from re import Match
 
 from python_vibe.secrets.names import Hint, hint_of, holds_secret
-from python_vibe.secrets.scanner import Rule, Span, compiled, match_at
+from python_vibe.secrets.scanner import LINE_END, Rule, Span, compiled, match_at
 from python_vibe.secrets.values import is_code, is_example, is_random, wordiness
 
 _QUOTE = "[\"'`\0]"
@@ -27,7 +27,7 @@ _SCHEME = r"(?:(?i:bearer|basic|token|apikey|key|bot|ssws|oauth|ntlm|splunk) +)?
 # From a keyword to where its value starts. Only `sign` is sure to be an assignment.
 _LINK = rf"""(?x)[\w-]{{1,40}}(?:(?<=[Aa][Pp][Ii])\ [Kk][Ee][Yy])?(?P<name>)(?:
     {_TYPED.replace(" ", "[ ]")}(?P<typed>)
-  | {_QUOTE}?:[ ]?(?:[|>][+-]?)?\r?\n[ \t]{{1,40}}(?=[^\s:]+\r?\n|{_QUOTE})
+  | {_QUOTE}?:[ ]?(?:[|>][+-]?)?{LINE_END}[ \t]{{1,40}}(?=[^\s:]+{LINE_END}|{_QUOTE})
   | (?P<sign>{_SIGN})
   | (?:{_QUOTE}?,?\s{{1,40}}|{_QUOTE},)(?:\d+[\t→][ ]*)?{_QUOTE}?(?i:value|default){_QUOTE}?[ ]?[:=][ ]?(?P<paired>)
   | {_QUOTE}\]?\)?(?:,[ ]?|[ ](?:or|\|\||\?\?)[ ])(?:default=)?(?={_QUOTE})
@@ -49,8 +49,8 @@ def assignment_rules() -> list[Rule]:
     any_name = f"(?:{_STRONG}|{_WEAK})"
     loose = (
         rf"{_TYPED}[\w(=]{{0,16}}{_QUOTE}",
-        rf" ?= ?\(\n {{1,24}}{_QUOTE}",
-        rf"{_QUOTE}?: ?(?:[|>][+-]?)?\r?\n {{1,24}}[^\s:]{{8}}",
+        rf" ?= ?\({LINE_END} {{1,24}}{_QUOTE}",
+        rf"{_QUOTE}?: ?(?:[|>][+-]?)?{LINE_END} {{1,24}}[^\s:]{{8}}",
         rf"(?:{_QUOTE}?,?\s{{1,24}}|{_QUOTE},)(?:\d{{1,5}}[\t?] {{0,24}})?{_QUOTE}?(?i:value|default){_QUOTE}? ?[:=]",
         rf"{_QUOTE}\]?\)?(?:, ?| (?:or|\|\||\?\?) )(?:default=)?{_QUOTE}[^\s\0]{{6}}",
         rf"(?:\(| (?:is|was|to|\|\|?|\?\?):? |[ \t]{{1,24}}){_QUOTE}[^\s\0]{{6}}",

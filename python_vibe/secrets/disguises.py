@@ -12,10 +12,10 @@ from python_vibe.secrets.scanner import EDGE, Finding, Rule, Scanner, Span, comp
 # JSON in a string in JSON, percent-encoded, is three layers.
 _LAYERS = 6
 _ESCAPE = (
-    r"(\x1b(?:\[[\d;?]{0,40}[A-Za-z]|\(B)|\\(?:(?:e|033|x1[bB]|u001[bB])\[[\d;]{0,40}[mK]|[nrt\"'/\\]|u[0-9a-fA-F]{4}"
+    r"(\xa0|\x1b(?:\[[\d;?]{0,40}[A-Za-z]|\(B)|\\(?:(?:e|033|x1[bB]|u001[bB])\[[\d;]{0,40}[mK]|[nrt\"'/\\]|u[0-9a-fA-F]{4}"
     r"|x[2-7][0-9a-fA-F])|%(?:[2-7][0-9a-fA-F]|0[9ADad])|&(?:quot|amp|apos|lt|gt|#\d\d|#x(?:[2-7]\w|0?[AaDd]));)"
 )
-_ESCAPE_MARKS = "\\\x1b%&"
+_ESCAPE_MARKS = "\\\x1b%&\xa0"
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 # Three ASCII characters in base64. Random text passes one time in ten.
 _ASCII_QUAD = "[CDI-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589][A-Za-z0-9+/_-]"
@@ -77,6 +77,8 @@ def from_base64(blob: str) -> str:
 def _decoded(escape: str) -> str:
     if escape[0] == "\x1b" or "[" in escape:
         return ""
+    if escape == "\xa0":  # text copied from a web page has no-break spaces
+        return " "
     if escape[0] == "&":
         return html.unescape(escape)
     if len(escape) == 2:

@@ -1,7 +1,7 @@
 """Secrets that stand apart from their name: in a later field, further along the line, or as an answer."""
 
 from python_vibe.secrets.names import Hint, hint_of, holds_secret
-from python_vibe.secrets.scanner import EDGE, Rule, Span, compiled
+from python_vibe.secrets.scanner import EDGE, LINE_END, Rule, Span, compiled
 from python_vibe.secrets.values import is_code, wordiness
 
 _LABEL = r"(?i:password|passphrase|secret|api[_ ]?key)"
@@ -16,9 +16,9 @@ _ASKING = r"(?:[?:]| is:)"
 # One word alone: the output of a command such as `echo $TOKEN`, or the reply to a question.
 _ANSWER = rf"""(?x)[\w ][A-Za-z]+(?:
     (?:\.txt|{_ASKING.replace(" ", "[ ]")}|\}}?"?)\0(?:[,}}][^\n]{{0,200}}\0)?\n\0(?:[ ]*1[\t→])?
-  | {_ASKING.replace(" ", "[ ]")}\r?\n\r?\n?(?:[ ]*-[ ])?
-  | (?<=[A-Z])\}}?"?\r?\n(?P<printed>)
-)(?P<value>[^\s\0]{{6,}}+)(?=[\r\n\0]|$)"""
+  | {_ASKING.replace(" ", "[ ]")}{LINE_END}\r?\n?(?:[ ]*-[ ])?
+  | (?<=[A-Z])\}}?"?{LINE_END}(?P<printed>)
+)(?P<value>[^\s\0]{{6,}}+)(?=[ \t]{{0,3}}(?:[\r\n\0]|$))"""
 
 # On the rest of a line that speaks of credentials or signs in, a mix that is no word, hash, host or path.
 _MENTION = r"(?:(?i:\bpassword|\bbearer|\bapi key)[ '\",]|(?i:connect|connection|credentials?|authenticate|sign_?in)\()"
@@ -32,10 +32,10 @@ def label_rules() -> list[Rule]:
         ),
         Rule(
             "answer",
-            rf"""{_TOPIC}(?:(?:\.txt|{_ASKING}|\}}?"?)\0|(?:s?:|\?| is:)\r?\n(?:[^ ]| {{1,8}}- ))""",
+            rf"""{_TOPIC}(?:(?:\.txt|{_ASKING}|\}}?"?)\0|(?:s?:|\?| is:){LINE_END}(?:[^ ]| {{1,8}}- ))""",
             _read_answer,
         ),
-        Rule("answer", r"""(?:PASSWORD|_PASS|SECRET|TOKEN|_KEY)\}?"?\r?\n[^ ]""", _read_answer),
+        Rule("answer", rf"""(?:PASSWORD|_PASS|SECRET|TOKEN|_KEY)\}}?"?{LINE_END}[^ ]""", _read_answer),
         Rule("nearby", _MENTION, _read_nearby),
     ]
 

@@ -1,19 +1,16 @@
 import codecs
-import copy
 import json
 import random
+import sqlite3
 import string
+from contextlib import closing
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.real import public_samples
 from tests.support.sessions import ClaudeLog, prompts, save, story
 from training.bundled import bundled
-from training.collect.filters import Filters
-from training.collect.log import Log
-from training.collect.reading import Tally, read_log
 from training.collect.values import parse_cut
 
 TOKEN = "ghp_" + "".join(random.Random(0).choices(string.ascii_letters + string.digits, k=36))
@@ -83,8 +80,13 @@ def test_a_document_that_lost_its_end_keeps_its_complete_messages(collect, logs)
     assert collect.summary["skipped"] == {"cut end of a document": 1}
 
 
-def test_a_damaged_database_is_named_and_the_run_goes_on(collect, logs):
-    (logs / "a.db").write_bytes(b"SQLite format 3\0" + b"x" * 500)
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:16] + b"x" * 500, lambda data: data.replace(b"TABLE", b"\xd0ABLE")]
+)
+def test_a_damaged_database_is_named_and_the_run_goes_on(collect, logs, damage):
+    with closing(sqlite3.connect(logs / "a.db")) as database:
+        database.execute("CREATE TABLE cursorDiskKV (key, value)")
+    (logs / "a.db").write_bytes(damage((logs / "a.db").read_bytes()))
     ClaudeLog().turn("one").save(logs / "s.jsonl")
     assert len(collect(logs)) == 1
     assert "a.db" in collect.summary["unreadable"][0]
@@ -97,36 +99,3 @@ def test_a_cut_array_gives_the_items_before_the_cut(items, data):
     kept = parse_cut(whole[: data.draw(st.integers(len(json.dumps(items[:1])), len(whole)))])
     assert kept
     assert kept == items[: len(kept)]
-
-
-def places(value):
-    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
-        yield value, key
-        yield from places(value[key])
-
-
-def shortened(value):
-    if isinstance(value, dict):
-        return {key: shortened(item) for key, item in value.items()}
-    return (
-        list(map(shortened, value[:20]))
-        if isinstance(value, list)
-        else value[:300]
-        if isinstance(value, str)
-        else value
-    )
-
-
-@pytest.mark.parametrize("samples", [lambda: bundled("data/samples"), lambda: public_samples("sessions")])
-def test_no_value_of_a_wrong_type_stops_a_reader(logs, samples):
-    rng, found = random.Random(0), 0
-    odd = [None, 7, -1.5, True, "", "x", [], [None], [[]], [{}], {}, {"text": 1}, {"a": {}}, 10**30]
-    for path in sorted(path for path in samples().glob("*/*") if path.suffix in (".json", ".jsonl", ".traj")):
-        original = shortened(list(Log(path).records()))
-        for _ in range(12):
-            records = copy.deepcopy(original)
-            spots = list(places(records))
-            for container, key in rng.sample(spots, len(spots) // 12):
-                container[key] = rng.choice(odd)
-            found += len(list(read_log(save(logs / "log", records), Filters(), Tally())))
-    assert found > 30

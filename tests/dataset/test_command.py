@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -68,9 +69,12 @@ def test_a_split_that_becomes_empty_leaves_no_file(argv, tmp_path, capsys):
         (None, [], "is not a file"),
         (b"", [], "the input is empty"),
         (b'{"type": "user"}\n', [], "traces.jsonl:1 is not a trace"),
+        (b'{"version": 2, "turns": []}\n', [], "Upgrade python-vibe"),
+        (b'{"x":' + b"[" * 100_000, [], "traces.jsonl:1 is not a trace"),
         (..., ["--set", "max_length=20"], "Raise max_length"),
         (..., ["--set", "data.stile=native"], "stile"),
     ],
+    ids=range(7),
 )
 def test_bad_input_gets_one_line_and_leaves_the_last_build(argv, tmp_path, capsys, traces, more, message):
     main(argv)
@@ -98,3 +102,19 @@ def test_nine_in_ten_file_search_and_test_calls_of_the_public_samples_translate(
     actions = [parse(m["content"]) for row in rows for m in row["messages"] if m.get("weight") == 1]
     assert {action.name for action in actions} >= {"read", "grep", "glob", "patch", "edit", "run", "plan", "done"}
     assert not any(action.fields.get("Path", "").startswith(("/", "..", "~")) for action in actions)
+
+
+def test_ctrl_c_leaves_the_last_build_and_a_second_build_meanwhile_is_refused(argv, tmp_path, capsys, monkeypatch):
+    def midway(*_):
+        with ThreadPoolExecutor() as other:
+            assert other.submit(exit_status, lambda: main(argv)).result() == 1
+        raise KeyboardInterrupt
+
+    main(argv)
+    before = contents(tmp_path / "out")
+    monkeypatch.setattr("training.dataset.build.write_record", midway)
+    capsys.readouterr()
+    assert exit_status(lambda: main([*argv, "--set", "data.valid=0"])) == 130
+    refusal, interruption = capsys.readouterr().err.splitlines()
+    assert ("another command is writing" in refusal, interruption) == (True, "interrupted")
+    assert (contents(tmp_path / "out"), list(tmp_path.glob(".*"))) == (before, [])

@@ -1,5 +1,7 @@
 import codecs
 import json
+import os
+import sys
 from random import Random
 
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from benchmarks.redaction_tokens import fill
 from python_vibe.console import exit_status
 from python_vibe.formats.trace import encode_trace
+from tests.support.limited import run_limited
 from tests.support.traces import session
 from training.redact.__main__ import main
 
@@ -59,9 +62,30 @@ def test_a_rules_file_adds_terms(run, tmp_path):
         (b"x", ["--pattern", "a*"], 2, b"matches empty text"),
         (b"x", ["--rules", "missing.toml"], 1, b"missing.toml"),
         (b"term = []", ["--rules", "in"], 1, b"unknown key"),
+        (b"terms = " + b"[" * 2000, ["--rules", "in"], 1, b"nested too deeply"),
+        (b"x", ["--term", "M\udcfcller"], 2, b"not UTF-8"),
     ],
 )
 def test_a_mistake_gets_one_line_and_no_output(run, data, options, status, cause):
     code, out, err = run(data, *options)
     assert (code, out, err.count(b"\n")) == (status, b"", 1)
     assert cause in err
+
+
+def test_json_with_a_nan_stays_json(run):
+    assert run(b'{"card": 4539148803436467, "loss": NaN}')[1] == b'{"card": "REDACTED_CARD_1", "loss": NaN}'
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits")
+def test_a_file_past_the_limit_is_refused_in_little_memory(tmp_path):
+    (tmp_path / "in").write_text("a first line\n")
+    os.truncate(tmp_path / "in", 8 << 30)
+    ran = run_limited("training.redact", tmp_path / "in", memory=800 << 20)
+    assert ("over the limit of 512 MB" in ran.refusal, ran.out) == (True, b"")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses /dev/full")
+def test_a_full_disk_gets_one_line_and_no_claim_of_success(tmp_path):
+    (tmp_path / "in").write_bytes(TOKEN)
+    with open("/dev/full", "wb") as full:
+        assert "space" in run_limited("training.redact", tmp_path / "in", stdout=full).refusal

@@ -147,3 +147,36 @@ def test_among_any_noise_a_token_goes_and_the_trace_keeps_its_shape(before, afte
     assert TOKEN[4:] not in encode_trace(clean).decode()
     assert [(m.role, m.failed) for m in clean.messages] == [(m.role, m.failed) for m in trace.messages]
     assert json.loads(clean.messages[1].tool_calls[0].function.arguments).keys() == {"text", "value"}
+
+
+@pytest.mark.parametrize("text", [f"token {TOKEN}: mu5vSg", json.dumps({TOKEN: "build42"})])
+def test_a_placeholder_is_not_taken_for_the_name_of_a_secret(text):
+    assert redact(redact(text)) == text.replace(TOKEN, FIRST)
+
+
+@pytest.mark.parametrize("line_end", ["\r\n", " \n"])
+@pytest.mark.parametrize("place", ['SECRET_KEY = (\n    "{}"\n)', "password: >-\n  {}\n", "$ echo $DB_PASSWORD\n{}\n"])
+def test_line_ends_of_any_editor_hide_no_secret(place, line_end):
+    assert PASSWORD not in redact(place.format(PASSWORD).replace("\n", line_end))
+
+
+def test_no_break_spaces_hide_no_secret():
+    assert redact(f"api_key\xa0=\xa0'{PASSWORD}'") == f"api_key\xa0=\xa0'{FIRST}'"
+
+
+def test_a_key_goes_whole_however_much_a_log_puts_between_its_lines():
+    body = [fill("{a64}", Random(number)) for number in range(8)]
+    key = ["-----BEGIN PRIVATE KEY-----", *body, "-----END PRIVATE KEY-----"]
+    clean = redact("".join(f"{'a long prefix, ' * 15}{line}\n" for line in key))
+    assert [line for line in body if line in clean] == []
+
+
+def test_base64_nested_among_escapes_is_found_without_exponential_work():
+    text = f"key {TOKEN} here"
+    for _ in range(12):
+        text = base64.b64encode(f"some plain text {text} %252525252541".encode()).decode()
+    assert redact(text) == FIRST
+
+
+def test_a_term_goes_however_its_accents_are_stored():
+    assert Redactor(Rules(terms=("Müller",))).text("Müller Mu\u0308ller") == "REDACTED_TERM_1 REDACTED_TERM_1"

@@ -95,4 +95,6 @@ def why_nothing(paths: list[Path], tally: Tally) -> str:
         return f"no session could be read ({tally.unreadable[0].rstrip('.')}). Check the file, or name another."
     if (+tally.skipped).keys() - {UNRECOGNISED}:
         return f"no session in {place} has a reply from a model. Name other logs."
-    return f"no session log in {place}. Name an agent's log, saved as UTF-8, or a folder of them."
+    return (
+        f"no session log in {place}. Name an agent's log or a folder of them. A log must be UTF-8, and its JSON valid."
+    )

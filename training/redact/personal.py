@@ -2,7 +2,7 @@
 
 import ipaddress
 
-from python_vibe.secrets.scanner import Rule, Span, compiled, pattern_rule
+from python_vibe.secrets.scanner import LINE_END, Rule, Span, compiled, pattern_rule
 from training.redact.accounts import is_personal_account
 
 _LETTER = r"[^\x00-@\[-`{-\xbf\u2000-\u2e7f]"
@@ -169,8 +169,8 @@ def _author_rules() -> list[Rule]:
         author(r"@author |-by: |\b(?:[Aa]uthor|Maintainer): ", rf" *{full_name}{line_end}"),
         author(r"Git user: |user\.name=|GIT_(?:AUTHOR|COMMITTER)_NAME=", rf"{quote}?{_PERSON}(?={quote}|[\r\n]|$)"),
         author(rf"user\.name(?: |{quote}, ?){quote}", rf"{_PERSON}{quote}"),
-        author(r" user\.name[\r\n\0]", rf"(?:[^\n]{{0,120}}\n\0?)?{full_name}{line_end}"),
-        author(r"\[user\]\r?\n", rf"(?:[^\n\[]{{0,80}}\n){{0,2}}?[\s\d→]{{0,16}}name ?= ?\"?{_PERSON}"),
+        author(r" user\.name ?[\r\n\0]", rf"(?:[^\n]{{0,120}}\n\0?)?{full_name}{line_end}"),
+        author(rf"\[user\]{LINE_END}", rf"(?:[^\n\[]{{0,80}}\n){{0,2}}?[\s\d→]{{0,16}}name ?= ?\"?{_PERSON}"),
         author(rf"(?:author|maintainer)(?:_name|Name|__)?{quote}? ?[:=] ?{quote}", rf"{full_name}{quote}"),
         author(
             rf"(?:authors?|committer|maintainers){quote}? ?[:=] ?[\[{{]",

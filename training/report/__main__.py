@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from python_vibe.console import Parser, exit_status, print_json
+from python_vibe.console import Parser, exit_status, print_json, working
 from python_vibe.errors import UsageError, require
 from python_vibe.files import write_atomic
 
@@ -22,10 +22,11 @@ def main(argv: list[str] | None = None) -> int:
         raise UsageError(f"--out {args.out} does not end in .html. Name a page, such as report.html.")
     require("train", "jinja2", "safetensors")
 
-    from training.report.contents import gather
-    from training.report.page import render
+    with working("reading"):
+        from training.report.contents import gather
+        from training.report.page import render
 
-    contents = gather(args.folder.expanduser())
+        contents = gather(args.folder.expanduser())
     write_atomic(args.out, render(contents), mode=0o600)
     if args.json:
         print_json({"out": args.out, "sections": contents.sections})

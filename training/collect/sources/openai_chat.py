@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from training.collect.log import Log
 from training.collect.session import UNKNOWN, Session
-from training.collect.values import Record, objects, text_of
+from training.collect.values import Record, objects, string, text_of
 
 NAME = "openai-chat"
 
@@ -26,7 +26,7 @@ def read(log: Log) -> Iterator[Session]:
 
 
 def _message(session: Session, message: Record) -> None:
-    role, content = message.get("role"), message.get("content")
+    role, content = string(message, "role").strip().lower(), message.get("content")
     if role in ("system", "developer"):
         session.system(text_of(content))
     elif role == "user":

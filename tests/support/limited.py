@@ -1,0 +1,31 @@
+"""Running a stage as its own process, with little memory, little room on disk or an ASCII locale."""
+
+import os
+import subprocess
+import sys
+from typing import NamedTuple
+
+from tests.support.real import REPO
+
+ASCII = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+
+
+class Ran(NamedTuple):
+    status: int
+    out: bytes
+    err: str
+
+    @property
+    def refusal(self):
+        """The one line of a run that failed."""
+        assert (self.status, self.err.count("\n")) == (1, 1), self.err
+        return self.err
+
+
+def run_limited(module, *arguments, memory=None, file_size=None, env=None, stdout=subprocess.PIPE):
+    limits = {"RLIMIT_DATA": memory, "RLIMIT_FSIZE": file_size}
+    steps = [f"resource.setrlimit(resource.{name}, ({size}, {size}))" for name, size in limits.items() if size]
+    code = "; ".join(["import resource, runpy", *steps, f"runpy.run_module({module!r}, run_name='__main__')"])
+    command = [sys.executable, "-B", "-c", code, *map(str, arguments)]
+    done = subprocess.run(command, cwd=REPO, env=os.environ | (env or {}), stdout=stdout, stderr=subprocess.PIPE)
+    return Ran(done.returncode, done.stdout, done.stderr.decode(errors="replace"))
