@@ -21,6 +21,7 @@ _ANSWER = rf"""(?x)[\w ][A-Za-z]+(?:
 )(?P<value>[^\s\0]{{6,}}+)(?=[ \t]{{0,3}}(?:[\r\n\0]|$))"""
 
 # On the rest of a line that speaks of credentials or signs in, a mix that is no word, hash, host or path.
+_REACH = 160
 _MENTION = r"(?:(?i:\bpassword|\bbearer|\bapi key)[ '\",]|(?i:connect|connection|credentials?|authenticate|sign_?in)\()"
 _MIXED = r"""(?<=[ "'`])(?=\S*[a-z])(?=\S*[A-Z])(?=[^\s"'`]*[\d!#$%^&*])[^\s"'`/\\()]{8,100}(?=["'`]|\.?(?:\s|$))"""
 
@@ -41,11 +42,12 @@ def label_rules() -> list[Rule]:
 
 
 def _read_nearby(text: str, at: int) -> list[Span]:
-    line = text[at : at + 160].partition("\n")[0].partition(EDGE)[0]
-    if compiled(r"(?i)hash|digest|\bid\b|_id\b|public").search(line):
+    # The longer part lets a word that starts in reach be seen whole. Half a token must never count as found.
+    line = text[at : at + _REACH + 120].partition("\n")[0].partition(EDGE)[0]
+    if compiled(r"(?i)hash|digest|\bid\b|_id\b|public").search(line, 0, _REACH):
         return []
     words = (word for word in compiled(_MIXED).finditer(line) if not compiled(r"[\w.-]+[=:@][\w.]").match(word[0]))
-    return [(at + word.start(), at + word.end()) for word in words if _is_irregular(word[0])]
+    return [(at + word.start(), at + word.end()) for word in words if word.start() < _REACH and _is_irregular(word[0])]
 
 
 def _is_irregular(word: str) -> bool:

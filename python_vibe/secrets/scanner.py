@@ -69,6 +69,12 @@ def pattern_rule(name: str, cue: str, pattern: str, accept: Callable[[str], obje
     return Rule(name, cue, read)
 
 
+def _end_of_run(text: str, at: int) -> int:
+    """A value never ends between two letters or digits: no cue inside it is read, so the rest would stay."""
+    run = compiled(r"(?<=[A-Za-z0-9])[A-Za-z0-9]+").match(text, at)
+    return run.end() if run else at
+
+
 def _narrow(text: str) -> bytes:
     """One byte for each character, so that offsets carry over."""
     return text.encode("latin-1", "replace")
@@ -116,7 +122,8 @@ class Scanner:
                 continue
             for start in (at, at + 1) if text[at] == "_" else (at,):
                 for index in self._each_cue.Match(data[start : start + CUE_LIMIT]) or ():
-                    for span in self._rules[index].read(text, start):
+                    for first, last in self._rules[index].read(text, start):
+                        span = first, _end_of_run(text, last)
                         if span not in found:
                             ahead.append(span)
                         found[span] = min(index, found.get(span, index))

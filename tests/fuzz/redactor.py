@@ -54,10 +54,10 @@ def _trace(redactor: Redactor, text: str, secret: str, random: Random) -> None:
 
 
 def _check_settled(redactor: Redactor, again: Callable[[], object]) -> None:
-    """Scraps of a mangled private key are known by their distance from its armour, which placeholders shorten."""
+    """Two rules go by distance, from a key's armour or a word such as "password", and placeholders shorten that."""
     redactor.counts.clear()
     again()
-    assert redactor.counts.keys() <= {"private-key"}, redactor.counts
+    assert redactor.counts.keys() <= {"private-key", "nearby"}, redactor.counts
 
 
 def _json_file(redactor: Redactor, text: str, secret: str, random: Random) -> None:

@@ -180,3 +180,12 @@ def test_base64_nested_among_escapes_is_found_without_exponential_work():
 
 def test_a_term_goes_however_its_accents_are_stored():
     assert Redactor(Rules(terms=("Müller",))).text("Müller Mu\u0308ller") == "REDACTED_TERM_1 REDACTED_TERM_1"
+
+
+def test_a_token_goes_whole_at_any_distance_from_the_word_password():
+    for distance in range(100, 300):
+        assert TOKEN[-4:] not in redact(f"password {'.' * distance} :{TOKEN} and so on")
+
+
+def test_an_account_whose_name_starts_that_of_another_goes_too():
+    assert redact("/home/olgalind/a, projects/-home-olgal-app") == "/home/user/a, projects/-home-user2-app"

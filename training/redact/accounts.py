@@ -67,10 +67,12 @@ def follows_home(text: str, at: int) -> bool:
 def home_owners(text: str) -> list[str]:
     """The accounts whose home folders `text` names, in order of first appearance."""
     owners: dict[str, None] = {}
+    first_words = set()
     for _, name, flattened in sorted([*_homes(text, "home"), *_homes(text, "sers")]):
         # Agents name a project's folder after its path: /home/jo-ann/app becomes -home-jo-ann-app.
-        if not (flattened and any(owner.startswith(name) for owner in owners)):
+        if not (flattened and name in first_words):
             owners[name] = None
+            first_words.add(compiled("[^A-Za-z0-9]").split(name)[0])
     return list(owners)
 
 
