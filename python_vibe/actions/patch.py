@@ -2,6 +2,8 @@
 
 from python_vibe.actions.base import Fields, Tools
 from python_vibe.project import patching
+from python_vibe.project.import_lines import hoist
+from python_vibe.project.rules import is_python
 
 
 def perform(tools: Tools, fields: Fields) -> str:
@@ -11,4 +13,9 @@ def perform(tools: Tools, fields: Fields) -> str:
     if "Replace" in fields and (not appends or fields.get("Find", "").strip()):
         text = patching.replace(path, text, fields["Find"], fields["Replace"])
         appends = appends and bool(fields["Append"].strip())
-    return tools.write(path, patching.append(path, text, fields["Append"]) if appends else text)
+    return tools.write(path, appended(path, text, fields["Append"]) if appends else text)
+
+
+def appended(path: str, text: str, addition: str) -> str:
+    text, rest = hoist(text, addition) if is_python(path) else (text, addition)
+    return patching.append(path, text, rest) if rest.strip() or rest == addition else text

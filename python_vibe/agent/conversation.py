@@ -1,5 +1,7 @@
 """One attempt's exchange with the model, kept twice: whole for the trace, and condensed for the prompt."""
 
+from dataclasses import replace
+
 from python_vibe.agent.task import Supervisor
 from python_vibe.engines.base import Engine, Reply, Request
 from python_vibe.formats.context import CountTokens, condense, prompt_budget, size
@@ -18,6 +20,7 @@ class Conversation:
         self.messages = [Message("user", first)]
         self.steps = self.tokens = 0
         self._turns = [turn("system", SYSTEM), turn("user", first)]
+        self._request = Request([])
         self._engine = engine
         self._supervisor = supervisor
         self._count_tokens = count_tokens
@@ -30,9 +33,18 @@ class Conversation:
             self._supervisor.on_note("The context is full, so earlier steps were shortened.")
         self._turns = fitted
         room = max(context_size - size(fitted, self._count_tokens) - context_size // 8, context_size - budget)
-        request = Request(list(fitted), min(room, MAX_REPLY_TOKENS), temperature, seed, action=True, barred=barred)
-        reply = self._engine.generate(request, self._supervisor.on_text)
+        self._request = Request(list(fitted), min(room, MAX_REPLY_TOKENS), action=True, barred=barred)
         self.steps += 1
+        return self._draw(temperature, seed)
+
+    def ask_again(self, temperature: float, seed: int) -> Reply:
+        """Another reply for the same step."""
+        self._supervisor.on_note("That would not help, so the model tries again.")
+        return self._draw(temperature, seed)
+
+    def _draw(self, temperature: float, seed: int) -> Reply:
+        request = replace(self._request, temperature=temperature, seed=seed)
+        reply = self._engine.generate(request, self._supervisor.on_text)
         self.tokens += reply.output_tokens
         return reply
 

@@ -8,8 +8,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from python_vibe.agent import mentions
-from python_vibe.agent.spelling import undefined_names
 from python_vibe.agent.task import Task
+from python_vibe.agent.unbound import Cures
 from python_vibe.formats import results
 from python_vibe.formats.context import CountTokens, clip
 from python_vibe.formats.prompt import opening
@@ -92,9 +92,8 @@ def located(workspace: Workspace, request: str) -> list[str]:
             with suppress(Refused):
                 shown.append(show(workspace, path, limit=PIECE))
     checked = [piece for piece in pieces[:MAX_PIECES] if is_python(piece.path)]
-    hints = dict.fromkeys(
-        hint for path, first, last, _ in checked for hint in undefined_names(path, workspace.read(path), first, last)
-    )
+    cures = Cures(workspace)
+    hints = dict.fromkeys(hint for path, first, last, _ in checked for hint in cures.within(path, first, last))
     return [*shown, results.undefined(list(hints))] if hints else shown
 
 

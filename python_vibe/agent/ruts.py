@@ -17,6 +17,7 @@ class Ruts:
         self._workspace = workspace
         self._steps: Counter[int] = Counter()
         self._last_write: tuple[Action, int] | None = None
+        self._written: list[Action] = []
         self._previous: int | None = None
         self._blocked = False
 
@@ -25,12 +26,18 @@ class Ruts:
         if self._last_write == (action, self._files()):
             raise Refused("That change is already made")
 
+    def is_futile(self, action: Action) -> bool:
+        """A patch that replaces lines with themselves, or one that was tried and has been undone."""
+        find, replace = (action.fields.get(label, "").strip() for label in ("Find", "Replace"))
+        return action.name == "patch" and bool(find) and (find == replace or action in self._written)
+
     def note(self, action: Action | None, result: str, *, failed: bool, blocked: bool) -> Stop | None:
         if blocked and self._blocked:
             return "refused"
         self._blocked |= blocked
         if action and action.name in _WRITES and not failed:
             self._last_write, self._blocked = (action, self._files()), False
+            self._written.append(action)
         # Rewording a refused `done`, or a reply with no action, is no progress.
         step = hash((render(action) if action and action.name != "done" else "", result, self._files()))
         if action is None and step != self._previous:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from python_vibe.project.rules import is_test_file
 from python_vibe.safety.sandbox import Completed
 
 # The options override any setting of the project's that would hide a failure or the counts.
@@ -14,7 +15,6 @@ PYTEST = [
 ]
 _NO_TESTS = 5
 _WHOLE_SUITE = re.compile(r"(?:python3? -m )?pytest(?: -q| --tb=short)*")
-_TEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test|tests?)\.py$")
 _PYTEST_FAILURE = re.compile(r"^(?:FAILED|ERROR) (\S.*)", re.MULTILINE)
 _PYTEST_COUNTS = re.compile(r"^[= ]*+((?:\d+ [a-z ]++(?:, )?)++)", re.MULTILINE)
 _UNITTEST_FAILURE = re.compile(r"^(?:FAIL|ERROR): (\S+) \(([\w.]+)\)", re.MULTILINE)
@@ -50,7 +50,7 @@ class Suite:
 
     def run(self, paths: list[str]) -> Report | None:
         """None when there are no tests, or they may not be run."""
-        files = [path for path in paths if _TEST_FILE.search(path)]
+        files = list(filter(is_test_file, paths))
         if not files or self._declined:
             return None
         completed = self.execute(PYTEST if self._has_pytest else ["python", "-m", "unittest", *files])

@@ -3,23 +3,26 @@
 import os
 import re
 
+from python_vibe.agent import failures
 from python_vibe.agent.task import Supervisor, Task
 from python_vibe.agent.verify import Verifier
 from python_vibe.formats import results
-from python_vibe.project.workspace import Refused, Workspace
+from python_vibe.project.workspace import Change, Refused, Workspace
 from python_vibe.safety import allowlist, sandbox
 
 TEST_SECONDS = 600
+_REMOVED_ASSERTION = re.compile(r"(?m)^-\s*(?:assert\b|self\.assert)")
 _ADDRESS = re.compile(r"(?<= at 0x)[0-9a-fA-F]{6,16}\b")
 
 
 class SupervisedTools:
     def __init__(self, task: Task, supervisor: Supervisor) -> None:
         self.workspace = Workspace(task.root, task.scope, dry_run=task.dry_run, undoable=task.undoable)
-        self.verifier = Verifier(task.request, self.workspace, self._run_tests)
+        self.verifier = Verifier(task.request, self.workspace, self._run_check)
         self.declined = False
         self._task = task
         self._supervisor = supervisor
+        self._tests_defended = False
 
     def barred(self) -> tuple[str, ...]:
         """The actions that would be refused now, whatever their fields."""
@@ -32,6 +35,9 @@ class SupervisedTools:
         if self._task.question:
             raise Refused(results.READ_ONLY)
         change = self.workspace.prepare(path, text)
+        if not self._tests_defended and self._bends_a_test(change):
+            self._tests_defended = True
+            raise Refused(results.CHANGES_TEST)
         if not self._task.dry_run:
             self.declined = not self._supervisor.approve_write(change.path, change.diff, shrinks=change.shrinks)
             if self.declined:
@@ -54,7 +60,9 @@ class SupervisedTools:
         with workspace.safeguarding(supervisor.on_note) if testing else workspace.watching(supervisor.on_diff):
             completed = self._execute(argv)
         self.verifier.after_command(argv, completed)
-        return results.exited(completed.status, completed.output + ("\nTimed out" if completed.timed_out else ""))
+        result = results.exited(completed.status, completed.output + ("\nTimed out" if completed.timed_out else ""))
+        aid = failures.aid(workspace, self._task.request, completed.output) if testing and completed.status else ""
+        return f"{result}\n\n{aid}" if aid else result
 
     def answer(self, question: str) -> str | None:
         return self._supervisor.answer(question)
@@ -66,7 +74,12 @@ class SupervisedTools:
         if objection := self.verifier.verdict().objection:
             raise Refused(objection)
 
-    def _run_tests(self, argv: list[str]) -> sandbox.Completed | None:
+    def _bends_a_test(self, change: Change) -> bool:
+        """Whether the run's first change would be to an assertion in a file whose tests have just failed."""
+        failed = any(test.partition("::")[0] == change.path for test in self.verifier.failing)
+        return failed and not self.workspace.changed and bool(_REMOVED_ASSERTION.search(change.diff))
+
+    def _run_check(self, argv: list[str]) -> sandbox.Completed | None:
         if self._task.dry_run or not self._approved(argv):
             return None
         with self.workspace.safeguarding(self._supervisor.on_note):

@@ -5,15 +5,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+from python_vibe.agent import stated
 from python_vibe.agent.suite import EVERYTHING, Report, Suite, whole_report
 from python_vibe.agent.task import Tests
+from python_vibe.agent.unbound import Cures
 from python_vibe.formats import results
-from python_vibe.formats.results import Hit, Unbound
-from python_vibe.project.imports import stranded
+from python_vibe.formats.results import Unbound
+from python_vibe.project import symbols
+from python_vibe.project.imports import names_in, stranded
 from python_vibe.project.listing import list_files
 from python_vibe.project.rules import is_python, syntax_error
-from python_vibe.project.symbols import newly_undefined
-from python_vibe.project.text import decode, lines_of
+from python_vibe.project.text import decode
 from python_vibe.project.workspace import Refused, Workspace
 from python_vibe.safety.sandbox import Completed
 
@@ -22,6 +24,7 @@ _REPAIR = re.compile(
     r"\b(?:fix|fail|failure|pass|bug|broke|wrong|repair|green|correct)(?:e?[sdn]|ing|gy)?\b",
     re.IGNORECASE,
 )
+_ABOUT_NAMES = re.compile(r"NameError|F821|undefined|(?:not|n't) (?:defined|imported)|typo|missp", re.IGNORECASE)
 
 
 class Verdict(NamedTuple):
@@ -38,11 +41,13 @@ class Verifier:
     def __init__(self, request: str, workspace: Workspace, execute: Callable[[list[str]], Completed | None]) -> None:
         self._request = request
         self._workspace = workspace
+        self._execute = execute
         self._suite = Suite(execute)
         self._started = False
         self._baseline: Report | None = None
         self._verdicts: dict[object, Verdict] = {}
         self._latest: tuple[object, Report | None] = (None, None)
+        self._unbound: tuple[object, list[Unbound]] = ({}, [])
 
     def after_command(self, argv: list[str], completed: Completed) -> None:
         """The model's own run of the suite stands in for ours, until anything else is written or run."""
@@ -57,15 +62,18 @@ class Verifier:
             self._started = True
             self._baseline = self._run_tests()
 
+    @property
+    def failing(self) -> frozenset[str]:
+        """The tests that failed when the model last ran the suite, if nothing has been written since."""
+        edits, report = self._latest
+        return report.failing if report and edits == self._workspace.edits else frozenset()
+
     def undefined(self) -> list[Unbound]:
         """Names that this run has left undefined, in the files that it changed and in those that import from them."""
-        unbound = []
-        for path in self._workspace.changed:
-            before, after = self._sources(path)
-            names = newly_undefined(before, after).items()
-            unbound += [Unbound(name, Hit(path, line, lines_of(after)[line - 1])) for name, line in names]
-            unbound += stranded(self._workspace, path, before, after)
-        return unbound
+        if self._unbound[0] != (edits := self._workspace.edits):
+            cures = Cures(self._workspace)
+            self._unbound = edits, [unbound for path in edits for unbound in self._undefined_by(path, cures)]
+        return self._unbound[1]
 
     def verdict(self) -> Verdict:
         edits = self._workspace.edits
@@ -75,8 +83,25 @@ class Verifier:
             return Verdict(objection=fault)
         state = tuple(edits.items())
         if state not in self._verdicts:
-            self._verdicts[state] = self._judge(self._run_tests())
+            verdict = self._judge(self._run_tests())
+            self._verdicts[state] = verdict._replace(objection=verdict.objection or self._broken_example())
         return self._verdicts[state]
+
+    def _undefined_by(self, path: str, cures: Cures) -> list[Unbound]:
+        """Those that were undefined before count only if the request complains of them."""
+        before, after = self._sources(path)
+        old = set(symbols.undefined(before))
+        if _ABOUT_NAMES.search(self._request):
+            old -= set(re.findall(r"\w+", self._request))
+        names = {name: line for name, line in symbols.undefined(after).items() if name not in old}
+        lost = frozenset(names_in(before) - symbols.undefined(before).keys()) if names else frozenset()
+        return [*cures.of(path, after, names, lost), *stranded(self._workspace, path, before, after)]
+
+    def _broken_example(self) -> str:
+        faults = (
+            stated.broken(self._request, path, *self._sources(path), self._execute) for path in self._workspace.changed
+        )
+        return next(filter(None, faults), "")
 
     def _sources(self, path: str) -> tuple[str, str]:
         """A changed Python file's text before the run and now. Nothing for other files."""

@@ -3,7 +3,9 @@
 import re
 from typing import NotRequired, TypedDict
 
-SYSTEM = """\
+from python_vibe.formats.protocol import usage
+
+SYSTEM = f"""\
 You work on a Python project. Reply with one action, then wait for its result. Example:
 Action: patch
 Path: app.py
@@ -16,16 +18,7 @@ Replace:
 x = 2
 ```
 Actions and their fields:
-map
-glob Pattern
-grep Query [Path]
-locate Name
-read Path [Lines]
-patch Path Find Replace, or Path Append
-edit Path Content (whole file)
-run Argv
-skill Name
-plan, ask, done Summary
+{usage()}
 End with done, giving your answer as its Summary."""
 
 

@@ -11,15 +11,18 @@ MAX_EXCERPT = 6000
 PLANNED = "Go on"
 NOTHING_CHANGED = "Nothing has changed yet. Use patch or edit"
 READ_ONLY = "This is a question: change and run nothing. Answer with done"
+CHANGES_TEST = "That changes what a failing test expects. Fix the code. If the test is wrong, send this again"
 REPEATED = "You already did that. Do something else."
 
 # As pytest and unittest report it. A prompt that holds a timing never repeats.
 _TIMING = re.compile(r" in \d+\.\d+s(?: \([\d:]+\))?(?= =|\r?$)", re.MULTILINE)
-# What pytest prints that tells a model nothing: its progress, headings and advice.
+# What pytest prints that tells a model nothing: its progress, headings, carets and advice.
 _FILLER = re.compile(
-    r"^(?:[.FEsxX]+ +\[ *\d+%\]|=+ (?:FAILURES|short test summary info) =+|E +(?:Use -v to get more diff)?)\r?\n",
+    r"^(?:[.FEsxX]+ +\[ *\d+%\]|=+ (?:FAILURES|short test summary info) =+"
+    r"|E +(?:Use -v to get more diff)?| +[~^]+)\r?\n",
     re.MULTILINE,
 )
+_REASON_AGAIN = re.compile(r"^(FAILED \S+) - .*", re.MULTILINE)
 _RULE = re.compile(r"([=_!-])\1{15,}+")
 
 
@@ -73,6 +76,15 @@ def meant(name: str, near: str | None) -> str:
     return f"{name} (did you mean {near}?)" if near else name
 
 
+def lacking(name: str, line: str | None) -> str:
+    """An undefined name, with the import that would define it."""
+    return f"{name} (append `{line}`?)" if line else name
+
+
+def gives(call: str, value: str) -> str:
+    return f"In fact {call} == {value}" if value not in ("True", "False", "None") else f"In fact {call} is {value}"
+
+
 def exited(status: int, output: str) -> str:
     return f"Exit {status}\n{shortened(output)}".rstrip()
 
@@ -80,7 +92,9 @@ def exited(status: int, output: str) -> str:
 def shortened(output: str, limit: int = MAX_OUTPUT) -> str:
     """A command's output without timings, filler or long rules. If it is long, its start and rather more of its end."""
     output = _RULE.sub(r"\1\1\1", _FILLER.sub("", _TIMING.sub("", output))).strip()
-    return output if len(output) <= limit else f"{output[: limit // 4]}\n[...]\n{output[-limit * 3 // 4 :]}"
+    if len(output) > limit:
+        return f"{output[: limit // 4]}\n[...]\n{output[-limit * 3 // 4 :]}"
+    return _REASON_AGAIN.sub(r"\1", output) if "\nE  " in output else output
 
 
 def error(message: str) -> str:

@@ -17,7 +17,7 @@ _DYNAMIC = re.compile(r"import \*|__getattr__|globals\(\)")
 
 def stranded(workspace: Workspace, path: str, before: str, after: str) -> Iterator[Unbound]:
     """Each name that `path` no longer has, with a line that still takes it from there."""
-    gone = {symbol.name for symbol in symbols.symbols(before) if not symbol.owner} - _names_in(after)
+    gone = {symbol.name for symbol in symbols.symbols(before) if not symbol.owner} - names_in(after)
     if not gone or _DYNAMIC.search(after):
         return
     paths = workspace.files()
@@ -29,7 +29,7 @@ def stranded(workspace: Workspace, path: str, before: str, after: str) -> Iterat
             yield from (Unbound(name, Hit(user, line, lines_of(text)[line - 1])) for line in sorted(lines))
 
 
-def _names_in(text: str) -> set[str]:
+def names_in(text: str) -> set[str]:
     """Those of the code, without its comments and strings."""
     if (tree := symbols.parsed(text)) is None:
         return set(re.findall(r"\w+", text))

@@ -4,7 +4,7 @@ from training.cases.answers import is_right_answer
 from training.cases.attempts import Attempt, Unattended, attempt, fresh_copy, judge, why_unsound
 from training.cases.case import Case, write_files
 from training.cases.checks import is_changed_rightly, passes
-from training.cases.edits import has_unwanted_edit, is_test
+from training.cases.edits import has_unwanted_edit
 
 __all__ = [
     "Attempt",
@@ -15,7 +15,6 @@ __all__ = [
     "has_unwanted_edit",
     "is_changed_rightly",
     "is_right_answer",
-    "is_test",
     "judge",
     "passes",
     "why_unsound",

@@ -1,19 +1,13 @@
 """Comparing a model's edits with a reference solution's, whatever the layout and comments."""
 
 import ast
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import PurePosixPath
 
+from python_vibe.project.rules import is_test_file
 from training.cases.case import Case
-
-_TEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test)\.py$")
-
-
-def is_test(path: str) -> bool:
-    return _TEST_FILE.search(path) is not None
 
 
 def has_unwanted_edit(case: Case, after: Mapping[str, str]) -> bool:
@@ -21,17 +15,17 @@ def has_unwanted_edit(case: Case, after: Mapping[str, str]) -> bool:
 
     Where the reference adds tests, they may go into any test file. Where it makes another file, the name is free.
     """
-    adds_tests = any(is_test(path) and _adds(case, path) for path in case.solution)
-    free_names = Counter(_suffix(path) for path in case.solution if path not in after and not is_test(path))
+    adds_tests = any(is_test_file(path) and _adds(case, path) for path in case.solution)
+    free_names = Counter(_suffix(path) for path in case.solution if path not in after and not is_test_file(path))
     for path, text in after.items():
         before = case.files.get(path)
         if text == before:
             continue
-        if path in case.solution or (adds_tests and is_test(path)):
+        if path in case.solution or (adds_tests and is_test_file(path)):
             kept = _parts(path, before or "") & _parts(path, case.solution.get(path, before or ""))
             if kept - _parts(path, text):
                 return True
-        elif before is None and free_names[_suffix(path)] and not is_test(path):
+        elif before is None and free_names[_suffix(path)] and not is_test_file(path):
             free_names[_suffix(path)] -= 1
         else:
             return True
@@ -59,7 +53,7 @@ def _ordered(path: str, text: str) -> list[str]:
     if path.endswith(".py"):
         with suppress(SyntaxError, ValueError, RecursionError):
             # A test may gain an assertion, so there each line of a function counts by itself.
-            opened = (ast.ClassDef, ast.FunctionDef) if is_test(path) else (ast.ClassDef,)
+            opened = (ast.ClassDef, ast.FunctionDef) if is_test_file(path) else (ast.ClassDef,)
             return list(_statements(ast.parse(text).body, opened))
     return text.splitlines()
 

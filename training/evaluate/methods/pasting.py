@@ -5,8 +5,8 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from python_vibe.safety.drafting import CODE_BLOCK
-from training.cases import is_test
+from python_vibe.drafting import CODE_BLOCK
+from python_vibe.project.rules import is_test_file
 
 _PATH = re.compile(r"(?<![\w./-])\w[\w-]*(?:/\w[\w.-]*)*\.py\b")
 _IMPORTS = (ast.Import, ast.ImportFrom)
@@ -38,13 +38,13 @@ def _blocks(reply: str) -> Iterator[tuple[str, str]]:
 def _target(lead: str, code: str, body: list[ast.stmt], files: dict[str, str], request: str) -> str:
     names = set(filter(None, map(_name, body)))
     tests_only = bool(names) and all(name.lower().startswith("test") for name in names)
-    python = [path for path in files if path.endswith(".py") and is_test(path) == tests_only]
+    python = [path for path in files if path.endswith(".py") and is_test_file(path) == tests_only]
     shared = {path: len(names & _definitions(files[path]).keys()) for path in python}
     labels = [*_PATH.findall(code.partition("\n")[0]), *reversed(_PATH.findall(lead))]
     if not labels and any(shared.values()):
         return max(shared, key=shared.__getitem__)
     for label in (*labels, *_PATH.findall(request)):
-        if is_test(label) or not tests_only:
+        if is_test_file(label) or not tests_only:
             return next((path for path in files if f"/{path}".endswith(f"/{label}")), label)
     return "test_reply.py" if tests_only else "reply.py"
 

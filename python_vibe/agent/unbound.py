@@ -1,0 +1,70 @@
+"""Undefined names, each with the import that it lacks or the name that was probably meant."""
+
+import ast
+import builtins
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from functools import cached_property
+
+from python_vibe.formats import results
+from python_vibe.formats.results import Hit, Unbound
+from python_vibe.project import import_lines, symbols
+from python_vibe.project.search import Index
+from python_vibe.project.text import lines_of
+from python_vibe.project.workspace import Workspace
+
+# One slip in a name of four letters scores 0.75.
+LIKENESS = 0.74
+# Each cure may take a search of the project.
+MAX_CURES = 4
+
+
+class Cures:
+    """Reads the project at most once, and only if a name calls for it."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    def within(self, path: str, first: int, last: int) -> list[Unbound]:
+        """For the undefined names in a stretch of a file."""
+        text = self._workspace.read(path)
+        names = {name: line for name, line in symbols.undefined(text).items() if first <= line <= last}
+        return self.of(path, text, names)
+
+    def of(self, path: str, text: str, names: Mapping[str, int], lost: frozenset[str] = frozenset()) -> list[Unbound]:
+        """A name that the file has just `lost` gets no cure: it is being renamed or removed."""
+        lines = lines_of(text) if names else []
+        return [
+            Unbound(
+                name if name in lost or at >= MAX_CURES else self._cure(path, text, name),
+                Hit(path, line, lines[line - 1]),
+            )
+            for at, (name, line) in enumerate(names.items())
+        ]
+
+    def _cure(self, path: str, text: str, name: str) -> str:
+        if line := import_lines.from_project(self._index, path, name) or import_lines.standard_module(name):
+            return results.lacking(name, line)
+        unbound = symbols.undefined(text)
+        known = sorted({*_visible(text, unbound[name]), *dir(builtins)} - unbound.keys())
+        near = next(iter(get_close_matches(name, known, n=1, cutoff=LIKENESS)), None)
+        # `Path` beside a variable `path` is no slip of the hand.
+        if (line := import_lines.standard_member(name)) and not (near and name.islower()):
+            return results.lacking(name, line)
+        return results.meant(name, near)
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self._workspace, self._workspace.files())
+
+
+def _visible(text: str, line: int) -> Iterator[str]:
+    """The module's own names, and those of the definition around a line."""
+    yield from (symbol.name for symbol in symbols.symbols(text) if not symbol.owner)
+    around = symbols.enclosing(text, line)
+    first, last = (around.first, around.last) if around else (1, line)
+    for node in ast.walk(symbols.parsed(text) or ast.Pass()):
+        if isinstance(node, ast.alias):
+            yield node.asname or node.name.partition(".")[0]
+        elif isinstance(node, ast.Name | ast.arg) and first <= node.lineno <= last:
+            yield node.id if isinstance(node, ast.Name) else node.arg
