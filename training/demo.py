@@ -26,6 +26,8 @@ from training.manifest import MANIFEST, read_manifest
 from training.recipe import Recipe, load_recipe
 
 QUANT = "q8_0"
+# Those named again get more traces: they are short, and hardest to tell from their wording.
+KINDS = (*DEMO_KINDS, *DEMO_KINDS, "constant", "locate")
 BROKEN = '''\
 def average(numbers):
     """The mean of a list."""
@@ -38,9 +40,11 @@ REQUEST = "average crashes with NameError: name 'totl' is not defined"
 @dataclass(frozen=True)
 class Stage:
     name: str
-    arguments: Sequence[str | Path | int]
+    arguments: Sequence[str | Path]
     reads: Sequence[Path]
     writes: Sequence[Path]
+    # Whether its old output is the demo's own, and so may be replaced.
+    overwrite: bool = False
 
 
 def stages(recipe_name: str, recipe: Recipe) -> list[Stage]:
@@ -50,26 +54,23 @@ def stages(recipe_name: str, recipe: Recipe) -> list[Stage]:
     weights, rows = adapter / "adapter_model.safetensors", dataset / "train.jsonl"
     gguf = export / gguf_name(recipe, QUANT)
     code = [Path(python_vibe.__file__).parent, Path(__file__).parent]
-    synth: list[str | Path | int] = [
-        "stdlib",
-        "--count",
-        recipe.data.synthetic,
-        "--seed",
-        recipe.train.seed,
-        "--out",
-        synthetic,
-    ]
-    synth += ["--kind", *DEMO_KINDS]
+    synth = ["stdlib", "--count", str(recipe.data.synthetic), "--seed", str(recipe.train.seed), "--kind", *KINDS]
     return [
         Stage("collect", [samples, "--out", collected], [samples, *code], [collected]),
-        Stage("synth", synth, code, [synthetic]),
+        Stage("synth", [*synth, "--out", synthetic], code, [synthetic]),
         Stage(
             "dataset",
             [collected, synthetic, "--recipe", recipe_name, "--out", dataset],
             [collected, synthetic, *code],
             [dataset],
         ),
-        Stage("train", [recipe_name, "--data", dataset, "--out", adapter], [rows], [weights]),
+        Stage(
+            "train",
+            [recipe_name, "--data", dataset, "--out", adapter],
+            [rows],
+            [weights],
+            _is_the_demos(adapter, recipe),
+        ),
         Stage("export", [adapter, "--out", export, "--quant", QUANT], [weights, *code], [gguf, export / "Modelfile"]),
         Stage(
             "evaluate",
@@ -82,15 +83,13 @@ def stages(recipe_name: str, recipe: Recipe) -> list[Stage]:
 
 def run_stage(stage: Stage, recipe: Recipe, label: str) -> str:
     """Run a stage unless nothing that it reads or writes has changed since it last ran. Returns what it printed."""
-    argv = ["-m", f"training.{stage.name}", *map(str, stage.arguments)]
+    argv = ["-m", f"training.{stage.name}", *map(str, stage.arguments), *["--overwrite"] * stage.overwrite]
     stamp = _work(recipe) / "stamps" / stage.name
     if stamp.is_file():
         fingerprint, _, output = read_text(stamp).partition("\n")
         if fingerprint == _fingerprint(stage, recipe):
             say(f"{label} {stage.name}: up to date")
             return output
-    if stage.name == "train" and _is_the_demos(stage.writes[0].parent, recipe):
-        argv.append("--overwrite")
     say(f"{label} python {shlex.join(argv)}")
     started = time.monotonic()
     finished = subprocess.run([sys.executable, *argv], stdout=subprocess.PIPE, encoding="utf-8", check=False)

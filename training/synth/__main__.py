@@ -19,7 +19,13 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("--count", type=positive, default=300, help="traces to make (default: %(default)s)")
     parser.add_argument("--seed", type=int, default=0, help="the same seed and sources give the same traces")
     parser.add_argument("--out", type=Path, required=True, help="the trace file to write")
-    parser.add_argument("--kind", action="extend", nargs="+", type=str.lower, help="make only these kinds of task")
+    parser.add_argument(
+        "--kind",
+        action="extend",
+        nargs="+",
+        type=str.lower,
+        help="only these kinds; one named twice gets twice the share",
+    )
     parser.add_argument("--teacher", metavar="MODEL", help="let this model attempt the tasks, and keep its successes")
     parser.add_argument("--base-url", help="the server of an openai:NAME teacher")
     parser.add_argument("--json", action="store_true", help="print the counts as JSON")
@@ -27,13 +33,14 @@ def main(argv: list[str] | None = None) -> int:
 
     from python_vibe.engines import open_engine
     from python_vibe.errors import UserError
+    from python_vibe.files import claimed
     from python_vibe.formats.trace import Trace, read_traces, write_traces
     from training.synth.kinds import KINDS
-    from training.synth.make import ALL_KINDS, make_traces
+    from training.synth.make import ALL_KINDS, MIX, make_traces
     from training.synth.sources import find_source
 
     known = tuple(KINDS) if args.teacher else ALL_KINDS
-    wanted = list(dict.fromkeys(args.kind or known))
+    wanted = args.kind or [kind for kind in MIX if kind in known]
     if unknown := [kind for kind in wanted if kind not in known]:
         parser.error(f"no kind {unknown[0]}; the kinds are {', '.join(known)}")
     sources = [find_source(name) for name in args.sources]
@@ -48,7 +55,10 @@ def main(argv: list[str] | None = None) -> int:
             kinds[trace.kind] += 1
             yield trace
 
-    with closing(open_engine(args.teacher, base_url=args.base_url)) if args.teacher else nullcontext() as teacher:
+    with (
+        claimed(args.out),
+        closing(open_engine(args.teacher, base_url=args.base_url)) if args.teacher else nullcontext() as teacher,
+    ):
         write_traces(args.out, counted(make_traces(sources, args.count, args.seed, dropped, wanted, teacher)))
     if kinds.total() < args.count:
         say(f"Only {kinds.total()} distinct traces of {args.count} could be made. More source or kinds would help.")

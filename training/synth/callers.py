@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from python_vibe.project.import_lines import dotted
 from training.synth.draw import Draw
 from training.synth.exercises.checks import import_line
-from training.synth.projects import module_of
 
 NAMES = ("handle", "process", "show", "run_job", "summary", "build_row", "render", "on_submit", "describe", "prepare")
 IMPORTS = ("", "", "import logging\n\n", "import sys\n\n", "import json\nimport os\n\n", '"""Entry points."""\n\n')
@@ -22,5 +22,5 @@ BODIES = (
 def calling(draw: Draw, path: str, name: str, parameters: Sequence[str]) -> str:
     arguments = ", ".join(parameters[:3])
     body = draw.one_of(BODIES).format(call=f"{name}({arguments})")
-    top = draw.one_of(IMPORTS) + import_line(module_of(path), name)
+    top = draw.one_of(IMPORTS) + import_line(dotted(path), name)
     return f"{top}\n\n\ndef {draw.one_of(NAMES)}({arguments}):\n    {body}\n"

@@ -78,11 +78,11 @@ class Draw:
     def project_of(self, *exercises: Exercise, others: int = 2) -> Project:
         """A module that can be imported, with these functions and up to `others` more."""
         every = {item.name: item for item in exercises}
-        for _ in range(self.rng.randint(0 if exercises else 1, others)):
+        for _ in range(self.rng.randint(0, others)):
             other = catalogue.exercise(self.rng, self.split)
             every.setdefault(other.name, other)
         text = module_text(self.rng.sample(list(every.values()), len(every)))
-        return self._among_others("", text, exercises[0].origin if exercises else "")
+        return self._among_others("", text, exercises[0].origin)
 
     def _among_others(self, stem: str, text: str, origin: str) -> Project:
         others = self.rng.choices(self.source.modules, k=self.rng.choice([0, 1, 1, 2, 4]))

@@ -1,12 +1,9 @@
 """Making many distinct tasks, with the kinds in turn, on every core."""
 
-import multiprocessing
 import os
-import signal
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 
 from python_vibe.console import progress, say
@@ -14,6 +11,7 @@ from python_vibe.engines.base import Engine
 from python_vibe.errors import UserError, require
 from python_vibe.formats.trace import Trace
 from python_vibe.safety import sandbox
+from training.processes import parallel_map
 from training.redact import Redactor
 from training.synth import plain
 from training.synth.kinds import KINDS
@@ -22,6 +20,11 @@ from training.synth.sources import Source
 from training.synth.splits import Split
 
 ALL_KINDS = (*KINDS, plain.KIND)
+# A kind's share is the number of times that it is named. Looking up and copying are learnt from few traces.
+_WEIGHTS = {
+    "script": 6, "add-function": 5, "review": 5, "logic": 4, "explain": 4, "vague": 4, "write-test": 3, "constant": 3,
+}  # fmt: skip
+MIX = tuple(kind for kind in ALL_KINDS for _ in range(_WEIGHTS.get(kind, 2)))
 # Jobs of each kind in a round. Rounds do not depend on the number of cores, so neither does the output.
 ROUND = 16
 # Jobs in a row without a new task, after which the sources are taken to have no more of a kind.
@@ -36,7 +39,7 @@ def make_traces(
     count: int,
     seed: int,
     dropped: Counter[str] | None = None,
-    kinds: Sequence[str] = ALL_KINDS,
+    kinds: Sequence[str] = MIX,
     teacher: Engine | None = None,
 ) -> Iterator[Trace]:
     """`count` redacted traces. Fewer if the sources run out."""
@@ -67,7 +70,10 @@ def make_tasks(
     work = partial(make, sources=parts, teacher=teacher)
     tried, kept, misses = Counter[str](), Counter[str](), dict.fromkeys(kinds, 0)
     seen: set[tuple[str, str]] = set()
-    with progress("synth", count) as advance, _mapper(parallel=not teacher and count >= PARALLEL_FROM) as each:
+    # Workers are spawned, since the caller may have threads.
+    workers = min(os.cpu_count() or 1, MAX_WORKERS)
+    mapper = parallel_map(workers, "spawn") if not teacher and count >= PARALLEL_FROM else nullcontext(map)
+    with progress("synth", count) as advance, mapper as each:
         while (live := [kind for kind in kinds if misses[kind] < PATIENCE]) and len(seen) < count:
             jobs = []
             for kind in _next_round(live, kept, count - len(seen)):
@@ -85,26 +91,8 @@ def make_tasks(
 
 
 def _next_round(kinds: list[str], kept: Counter[str], wanted: int) -> Iterator[str]:
-    """Always the kind that is furthest behind."""
-    planned = kept.copy()
-    for _ in range(min(wanted, ROUND * len(kinds))):
-        planned[kind := min(kinds, key=planned.__getitem__)] += 1
+    """Always the kind that is furthest behind its share."""
+    planned, shares = kept.copy(), Counter(kinds)
+    for _ in range(min(wanted, ROUND * len(shares))):
+        planned[kind := min(shares, key=lambda kind: planned[kind] / shares[kind])] += 1
         yield kind
-
-
-@contextmanager
-def _mapper(*, parallel: bool) -> Iterator[Callable[[Callable[[Job], Made], list[Job]], Iterable[Made]]]:
-    if not parallel:
-        yield map
-        return
-    # Workers are spawned, since the caller may have threads, and leave Ctrl-C to the caller.
-    pool = ProcessPoolExecutor(
-        min(os.cpu_count() or 1, MAX_WORKERS),
-        multiprocessing.get_context("spawn"),
-        signal.signal,
-        (signal.SIGINT, signal.SIG_IGN),
-    )
-    try:
-        yield pool.map
-    finally:
-        pool.shutdown(cancel_futures=True)

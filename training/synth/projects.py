@@ -45,6 +45,9 @@ class Project:
         lines[node.lineno - 1] = line[: node.col_offset] + text.encode() + line[node.end_col_offset :]
         return b"\n".join(lines).decode()
 
+    def alone(self) -> "Project":
+        return replace(self, files={self.path: self.text})
+
     def sibling(self, rng: Random, *taken: str) -> str:
         """A free path beside the main file."""
         paths = (str(PurePosixPath(self.path).with_stem(stem)) for stem in MODULES)
@@ -62,7 +65,3 @@ def lay_out(texts: list[tuple[str, str]], origin: str, rng: Random) -> Project:
         inner = rng.choice(PACKAGES) if rng.random() < 0.12 else ""
         files.setdefault(str(folder / inner / f"{stem if usable else rng.choice(MODULES)}.py"), text)
     return Project(files, next(iter(files)), origin)
-
-
-def module_of(path: str) -> str:
-    return path.removeprefix("src/").removesuffix(".py").replace("/", ".")

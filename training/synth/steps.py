@@ -1,13 +1,12 @@
 """Steps that several scripts take. Each one reads the runner's result, and is stuck if that is not what it needs."""
 
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 
 from python_vibe.formats import results
 from python_vibe.formats.protocol import Action
 from python_vibe.formats.results import Hit
-from training.synth.exercises.checks import file_of_tests
-from training.synth.exercises.trials import Example
+from training.synth.exercises.exercise import Exercise, module_text
 from training.synth.script import Steps, Stuck, Wrong
 
 RUN_TESTS = Action("run", {"Argv": "python -m pytest -q --tb=short"})
@@ -88,10 +87,29 @@ def run_tests(*, passing: bool) -> Generator[Action, str, str]:
     return result
 
 
-def write_tests(path: str, module: str, name: str, example: Example, miscount: Example | None) -> Steps:
-    """With a `miscount`, the test first expects that, fails, and is put right from the failure."""
-    fields = {"Path": path, "Content": file_of_tests(module, name, [miscount or example]).rstrip()}
-    yield from write(Wrong("edit", fields) if miscount else Action("edit", fields))
-    if miscount:
-        yield from run_tests(passing=False)
-        yield from write(patch(path, f"assert {miscount}", f"assert {example}"))
+def append(path: str, text: str) -> Action:
+    return Action("patch", {"Path": path, "Append": text.rstrip("\n")})
+
+
+def edit(path: str, text: str) -> Action:
+    return Action("edit", {"Path": path, "Content": text.rstrip("\n")})
+
+
+def wrong(action: Action) -> Wrong:
+    return Wrong(action.name, action.fields)
+
+
+def add_import(path: str, line: str, shown: str) -> Steps:
+    """The import that the runner has just suggested."""
+    if f"`{line}`" not in shown:
+        raise Stuck
+    yield from write(append(path, line))
+
+
+def write_code(put: Callable[[str], Action], exercise: Exercise, *, forgets_import: bool) -> Steps:
+    """An import that is forgotten at first is added once the runner has named it."""
+    if forgets_import and len(exercise.imports) == 1:
+        action = put(exercise.code)
+        yield from add_import(action.fields["Path"], *exercise.imports, (yield from write(wrong(action))))
+    else:
+        yield from write(put(module_text([exercise])))

@@ -11,13 +11,16 @@ OPENERS = (
     "Hi! ", "Quick one: ", "ok ", "Next: ", "Sorry to bother you. ", "One more thing. ", "hey, ", "Before we merge: ",
     "I have 5 minutes. ", "This came up in ticket 412. ", "A colleague asked me about this. ", "We ship tomorrow. ",
     "I just cloned the project. ", "A customer wrote in today. ", "Morning. ", "so ", "TODO: ", "Last one for today. ",
+    "Small job: ", "From the stand-up: ", "I'm stuck. ", "Hello, new to Python here. ", "Follow-up to the review. ",
+    "When you get a moment: ", "Right. ", "Support keeps hearing about this. ", "pls: ", "Back from lunch. ",
 )  # fmt: skip
 CLOSERS = (
     " Thanks!", " thx", " Please be quick.", " That's all.", " Nothing else, please.", " Keep it short.", " (urgent)",
     " I need it for the demo.", " Cheers.", " No rush.", " It is for version 2.", " Ok?", " :)",
+    " Thank you.", " It blocks the release.", " Leave everything else alone.", " Tell me when it's done.", " ty",
 )  # fmt: skip
 # Facts that are identifiers, which people quote in various ways.
-QUOTED = ("name", "new_name", "typo", "right", "function")
+QUOTED = ("name", "new_name", "typo", "right", "function", "neighbour", "signature")
 _CHOICE = re.compile(r"\(([^()|]*(?:\|[^()|]*)+)\)")
 
 

@@ -7,19 +7,23 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from python_vibe.project.symbols import undefined
 from training.synth.exercises.exercise import Exercise, calls_of
 from training.synth.splits import Split, split_of
 from training.synth.wording import expand
 
 CALLS = 12
 ANNOTATIONS = {
-    **dict.fromkeys(("int", "count"), "int"),
+    **dict.fromkeys(("int", "count", "large"), "int"),
     **dict.fromkeys(("word", "letter", "text", "joined", "path", "key"), "str"),
-    "ints": "list[int]",
+    **dict.fromkeys(("digits", "mixed", "blank", "answer", "version", "date"), "str"),
+    **dict.fromkeys(("ints", "counts"), "list[int]"),
+    **dict.fromkeys(("mapping", "record"), "dict"),
+    "grid": "list[list[int]]",
     "words": "list[str]",
-    "mapping": "dict",
     "records": "list[dict]",
 }
+MODULES = ("calendar", "collections", "datetime", "json", "math", "os", "re", "statistics", "string")
 _SLOT = re.compile(r"{([a-z]+)\.([a-z]+)}")
 
 
@@ -46,7 +50,7 @@ def _function(name: str, takes: str, returns: str, body: str, rng: Random, typed
     summary = rng.choice([f"Return {returns}.", returns[0].upper() + returns[1:] + "."])
     lines = [f'"""{summary}"""'] * (rng.random() < 0.8) + body.split("\n")
     code = f"def {name}({header}):\n" + "".join(f"    {line}\n" for line in lines)
-    imports = tuple(f"import {module}" for module in ("math", "re") if re.search(rf"\b{module}\.", body))
+    imports = tuple(f"import {module}" for module in MODULES if module in undefined(code))
     return Exercise(name, code, imports, calls_of(list(kinds.values()), rng, CALLS), returns)
 
 

@@ -18,8 +18,10 @@ def file_of_tests(module: str, name: str, examples: Sequence[Example]) -> str:
 
 
 def telling(examples: Sequence[Example], count: int) -> list[Example]:
-    """Short examples with different results, and those that are not empty or zero first."""
+    """Short examples with different results, first those that are neither empty, zero nor just an argument."""
     dull = ("0", "[]", "None", '""', "False", "0.0")
-    ranked = sorted(examples, key=lambda example: (example.result in dull, len(str(example)) // 12))
+    ranked = sorted(
+        examples, key=lambda example: (example.result in (*dull, *example.arguments), len(str(example)) // 12)
+    )
     first_of = {example.result: example for example in reversed(ranked)}
     return [example for example in ranked if first_of[example.result] == example][:count]

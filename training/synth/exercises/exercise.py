@@ -50,6 +50,15 @@ _VALUES: dict[str, Callable[[Random, str], object]] = {
     "int": lambda rng, _: rng.choice([0, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 9, 10, 10, 12, 20, 100, -1, -4]),
     "count": lambda rng, _: rng.randint(1, 5),
     "ints": lambda rng, _: rng.choices([0, 1, 1, 2, 2, 3, 3, 4, 5, 6, 8, 10, 12, -1, -2], k=rng.randint(2, 4)),
+    "counts": lambda rng, _: rng.choices(range(1, 6), k=rng.randint(2, 4)),
+    "large": lambda rng, _: rng.choice([12, 18, 24, 30, 45, 50, 64, 75, 90, 100, 125, 360, 2000, 2024]),
+    "grid": lambda rng, _: [rng.choices(range(7), k=2) for _ in range(2)],
+    "digits": lambda rng, _: str(rng.randint(1, 99)),
+    "mixed": lambda rng, _: rng.choice(["a1b2", "R2D2", "42", "abc", "Room 12", "x-9", "OK", "7up", "2024", "v3.1"]),
+    "blank": lambda rng, _: rng.choice(["", " ", "  ", " a ", "sun", "go "]),
+    "answer": lambda rng, _: rng.choice(["yes", "Y", "no", "YES", "n", "maybe"]),
+    "version": lambda rng, _: ".".join(str(rng.randint(0, 4)) for _ in range(rng.randint(2, 3))),
+    "date": lambda rng, _: f"{rng.randint(2019, 2026)}-{rng.randint(1, 12):02}-{rng.randint(1, 28):02}",
     "word": lambda rng, _: rng.choice(WORDS),
     "letter": lambda rng, _: rng.choice("aeonbl"),
     "words": lambda rng, _: rng.choices(WORDS, k=rng.randint(2, 3)),
@@ -58,6 +67,7 @@ _VALUES: dict[str, Callable[[Random, str], object]] = {
     "path": lambda rng, _: rng.choice(PATHS),
     "mapping": lambda rng, _: {key: rng.randint(0, 9) for key in rng.sample("abc", 2)},
     "key": lambda rng, _: rng.choice("abc"),
+    "record": lambda rng, field: {field: rng.randint(0, 9)},
     "records": lambda rng, field: [{field: rng.randint(0, 9)} for _ in range(2)],
 }
 

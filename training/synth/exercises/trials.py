@@ -1,5 +1,6 @@
 """Running an exercise in the sandbox: what it returns, and which one-token changes break it."""
 
+import ast
 import io
 import json
 import tempfile
@@ -22,11 +23,14 @@ SLIPS = {
     "True": "False", "False": "True", "min": "max", "max": "min", "any": "all", "all": "any", "sum": "max",
     "upper": "lower", "lower": "upper", "title": "upper", "strip": "rstrip", "startswith": "endswith",
     "endswith": "startswith", "isupper": "islower", "ceil": "floor", "keys": "values", "0": "1", "1": "0 2", "2": "3",
+    "10": "100", "100": "10", "values": "keys", "sorted": "list", "len": "sum", "isdigit": "isalpha",
+    "&": "|", "|": "&",
 }  # fmt: skip
 # The timer counts processor time, so a busy machine gives the same results.
 _PROGRAM = """
 import ast, json, signal
 name, texts, calls = json.load(open("job.json"))
+exec(texts[0].partition("def ")[0])
 def late(*_): raise TimeoutError
 signal.signal(signal.SIGVTALRM, late)
 def result(text, call):
@@ -48,6 +52,12 @@ class Example(NamedTuple):
     call: str
     result: str
 
+    @property
+    def arguments(self) -> list[str]:
+        call = ast.parse(self.call, mode="eval").body
+        assert isinstance(call, ast.Call)
+        return [ast.get_source_segment(self.call, node) or "" for node in call.args]
+
     def __str__(self) -> str:
         verb = "is" if self.result in ("True", "False", "None") else "=="
         return f"{self.call} {verb} {self.result}"
@@ -64,10 +74,6 @@ class Bug(NamedTuple):
 class Trial(NamedTuple):
     examples: list[Example]
     bugs: list[Bug]
-
-    def miscounts(self, example: Example) -> list[Example]:
-        """The same call with results that one might expect by mistake."""
-        return [example._replace(result=bug.wrong[example]) for bug in self.bugs if example in bug.wrong]
 
     def check(self, module: str) -> str:
         """A program that passes only if the function in `module` gives every result."""

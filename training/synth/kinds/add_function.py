@@ -1,13 +1,19 @@
 """Add a function, usually with its test."""
 
+import re
+from functools import partial
+
+from python_vibe.actions.patch import appended
 from python_vibe.formats.protocol import Action
-from python_vibe.project import patching
+from python_vibe.project.import_lines import dotted
 from training.cases import Case
+from training.synth import new_tests
 from training.synth.draw import Draw, NoTask
-from training.synth.exercises.checks import file_of_tests, telling
-from training.synth.projects import PYTEST_SETTINGS, module_of
-from training.synth.script import Lesson, Steps, Wrong
-from training.synth.steps import done, patch, run_tests, write, write_tests
+from training.synth.exercises.checks import telling
+from training.synth.exercises.exercise import Exercise, module_text
+from training.synth.projects import PYTEST_SETTINGS
+from training.synth.script import Lesson, Steps, Stuck
+from training.synth.steps import append, done, patch, run_tests, write, write_code, wrong
 
 WORDINGS = (
     "Add (a function |){signature} to {path} that returns {returns}.",
@@ -22,11 +28,50 @@ WORDINGS = (
     "We lack a way to get {returns}. Add it to {path} as {signature}.",
     "Create a function (called|named) {signature} (returning|for) {returns}, in {path}.",
     "(Append|Add) to {path} a {signature} that returns {returns}.",
+    "{path} should (offer|have|export) {signature}, (giving|returning) {returns}.",
+    "(Code up|Build|Make) {signature} inside {path} to (get|calculate|produce) {returns}.",
+    "Add {signature} {and_test} to {path}. Result: {returns}.",
+    "I want to call {signature} from {path} and get {returns}.",
+    "Missing from {path}: {signature}, for {returns}.",
+    "Give {path} a function {signature} {and_test}. It must return {returns}.",
+    "Feature request: {signature} (in|for) {path}, answering with {returns}.",
+    "Write {signature} {and_test}. It goes in {path} and returns {returns}.",
+    "To get {returns}, (introduce|provide) {signature} in {path}.",
+    "Could {path} have {signature}? I need {returns}.",
 )
+# With no file named: beside another function, or in the project's only module.
+UNPLACED = (
+    "(Add|Write) {signature} (next to|beside|after) {neighbour}. It returns {returns}.",
+    "(Add|Create|Implement) (a function |){signature} that returns {returns}.",
+    "We need {signature} {and_test}, for {returns}.",
+    "In the module that has {neighbour}, define {signature}: {returns}.",
+    "New helper {signature} {and_test}: {returns}.",
+    "(Please write|I'd like) {signature}, which gives {returns}.",
+    "The project lacks a function for {returns}. Call it {signature}.",
+    "Like {neighbour}, but {signature}, returning {returns}. Keep them together.",
+    "Where {neighbour} is, put {signature} too, with {returns} as its result.",
+    "Support getting {returns} through {signature}.",
+    "{signature} doesn't exist yet. It should return {returns}.",
+)
+# For a function whose name says all.
+UNDESCRIBED = (
+    "(Implement|Write|Define) {signature} in {path}.",
+    "I need the usual {signature} {and_test}.",
+    "{path} is missing {signature}.",
+    "Give us {signature} (next to|beside) {neighbour}.",
+    "(Create|Write) a helper {signature} {and_test} in {path}.",
+    "Could we have {signature}?",
+    "New function: {signature}.",
+)
+AND_TEST = ("and a test", "with a test", "(and|plus) its (unit |)test", "with tests")
 EXAMPLES = (
     " For example, {call} (is|gives) {want}.",
     " E.g. {call} == {want}.",
     " So {call} (returns|should be) {want}.",
+    " Example: {call} -> {want}",
+    " I expect that {call} (equals|yields) {want}.",
+    " {call} must (return|give) {want}.",
+    " (Say|Check:) `{call}` is `{want}`.",
 )
 TESTS = (
     " (Add|Write|Include) a test(| too| for it).",
@@ -35,42 +80,79 @@ TESTS = (
     " And (cover it with a test|a pytest test).",
     " It needs a test.",
     " Don't forget a test case.",
+    " (Prove|Show) that it works with a test.",
+    " Tests too(|, please).",
+    " I also want a test for it.",
+    " Then (write|add) a pytest case and run it.",
+    " Needs test coverage.",
+    " Plus one test.",
 )
 
 
 def lesson(draw: Draw) -> Lesson:
-    exercise, project = draw.exercise(described=True), draw.project_of(others=1)
-    name, module = exercise.name, module_of(project.path)
-    if f"def {name}(" in project.everything or exercise.imports:
+    exercise, neighbour = draw.exercise(described=True), draw.exercise(described=True)
+    exercise, project = exercise._replace(code=exercise.bare), draw.project_of(neighbour, others=0)
+    name, wordings = exercise.name, draw.form.choice([*[WORDINGS] * 7, UNPLACED, UNPLACED, UNDESCRIBED])
+    if f"def {name}(" in project.everything or (wordings is UNDESCRIBED and not _explains_itself(exercise)):
         raise NoTask
-    trial = draw.trial(exercise._replace(code=exercise.bare))
+    project = project if wordings is WORDINGS else project.alone()
+    trial = draw.trial(exercise)
     (example,) = telling(trial.examples, 1)
-    tested, with_example = draw.chance(0.8), draw.chance(0.6)
-    test_path, test = f"tests/test_{name}.py", file_of_tests(module, name, [example])
+    tested, with_example, forgets_import = draw.chance(0.8), draw.chance(0.6), draw.chance(0.3)
+    test = new_tests.plan(draw, project, name, example, neighbour) if tested else None
     bugs = [bug for bug in trial.bugs if example in bug.wrong]
-    bug = draw.one_of(bugs) if bugs and tested and with_example and draw.chance(0.2) else None
-
-    slips = trial.miscounts(example) if tested and not with_example and draw.chance(0.5) else []
-    miscount = draw.one_of(slips) if slips else None
+    bug = draw.one_of(bugs) if bugs and with_example and not exercise.imports and draw.chance(0.25) else None
+    slip = new_tests.slip(draw, trial, example) if tested and not with_example else None
 
     def script(shown: str) -> Steps:
-        fields = {"Path": project.path, "Append": (bug.code if bug else exercise.bare).rstrip("\n")}
-        yield from write(Wrong("patch", fields) if bug else Action("patch", fields))
-        if tested:
-            yield from write_tests(test_path, module, name, example, miscount)
-            if bug:
+        if project.path not in shown and project.path not in (yield Action("map", {})):
+            raise Stuck
+        if bug:
+            yield from write(wrong(append(project.path, bug.code)))
+        else:
+            yield from write_code(partial(append, project.path), exercise, forgets_import=forgets_import)
+        if test:
+            yield from test.steps(slip)
+        if bug:
+            if test:
                 yield from run_tests(passing=False)
-                yield from write(patch(project.path, bug.line, bug.right_line))
+            else:
+                yield wrong(done(f"Added {name}."))
+            yield from write(patch(project.path, bug.line, bug.right_line))
+        if test:
             yield from run_tests(passing=True)
-        yield done(f"Added {name}{' and its test' if tested else ''}.")
+        yield done(f"Added {name}{' and its test' if test else ''}.")
 
-    request = draw.word(WORDINGS, signature=exercise.signature, path=project.path, returns=exercise.returns)
+    and_test = draw.phrase(AND_TEST) if test else ""
+    facts = {"path": project.path, "returns": exercise.returns, "neighbour": neighbour.name, "and_test": and_test}
+    request = draw.word(wordings, signature=exercise.signature, **facts)
     request += draw.phrase(EXAMPLES, call=example.call, want=example.result) if with_example else ""
-    request += draw.phrase(TESTS) if tested else ""
-    solution = {project.path: patching.append(project.path, project.text, exercise.bare)}
-    check = trial.check(module)
-    if tested:
-        solution[test_path] = test
-        check += f"\nassert project.tests_pass() and project.tests_need({project.path!r}, {name!r})"
-    case = Case(exercise.bare, "add-function", request, project.files | PYTEST_SETTINGS, (), solution, check)
-    return Lesson(case, script, project.origin)
+    files, check = project.files | PYTEST_SETTINGS, trial.check(dotted(project.path))
+    solution = {project.path: appended(project.path, project.text, module_text([exercise]))}
+    if test:
+        request += ("" if and_test in request else draw.phrase(TESTS)) + test.place(draw)
+        files, solution, check = files | test.files, solution | test.solution, f"{check}\n{test.check}"
+    return Lesson(Case(exercise.code, "add-function", request, files, (), solution, check), script, project.origin)
+
+
+def _explains_itself(exercise: Exercise) -> bool:
+    """The signature has every telling word of the description."""
+    filler = {
+        "the",
+        "of",
+        "in",
+        "that",
+        "are",
+        "is",
+        "a",
+        "and",
+        "whether",
+        "true",
+        "if",
+        "when",
+        "list",
+        "with",
+        "each",
+    }
+    told = set(re.findall(r"\w+", exercise.returns.lower())) - filler
+    return all(word[:4] in exercise.signature for word in told)

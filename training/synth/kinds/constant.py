@@ -43,6 +43,20 @@ WORDINGS = (
     "Put {new} in {name}(|, it has {old} now).",
     "(Please adjust|Modify|Correct) {name}: {new}(|, not {old}).",
     "{direction} {name} from {old} to {new}.",
+    "(Bring|Take|Push) {name} to {new}.",
+    "It should say {new} for {name}.",
+    "{name}: {old} -> {new}",
+    "Our new {name} is {new}, (so update it|please change it).",
+    "(Swap|Exchange) {old} for {new} in {name}.",
+    "Configure {name} as {new}.",
+    "{name} ought to (be|read|equal) {new}.",
+    "Would you mind (making|setting) {name} {new}?",
+    "Go with {new} for {name}(| in {path}).",
+    "The team decided that {name} becomes {new}.",
+    "(Fix|Pin|Reset) {name} (at|to) {new}.",
+    "I'd prefer {name} to be {new}.",
+    "Overwrite {name} with {new}.",
+    "{name} was {old}; (now|today) it needs to be {new}.",
 )
 DEFAULT = (
     "(Change|Set) the default (of |for |){name} in {function} to {new}.",
@@ -52,6 +66,11 @@ DEFAULT = (
     "When {function} is called without {name}, it should use {new}.",
     "{function}: default {name}={new}",
     "The {name} (parameter|argument) of {function} needs a new default, {new}.",
+    "Have {function} use {new} for {name} (by default|unless told otherwise).",
+    "The default for {name} should be {new}, not {old}. It is in {function}.",
+    "(Bump|Switch|Update) {function}'s default {name} to {new}.",
+    "Callers of {function} who omit {name} should get {new}.",
+    "In the signature of {function}, set {name} to {new}.",
 )
 
 

@@ -11,7 +11,7 @@ from training.synth.projects import Project
 from training.synth.script import Lesson, Steps
 from training.synth.steps import done, exactly, find_line, locate
 
-MAX_ANSWER = 260
+MAX_ANSWER = 340
 RETURNS = (
     "What (comes out of|is returned by|value comes from) {name}?",
     "(Explain|Describe) the (result|return value) of {name}.",
@@ -24,6 +24,16 @@ RETURNS = (
     "If I call {name}, what is handed back?",
     "(return value of|result of) {name}?",
     "What does {name} do?",
+    "(Walk me through|Summarise|Spell out) {name}.",
+    "What('s| is) the (outcome|output|answer) of {name}?",
+    "{name} (yields|produces|hands back) what?",
+    "I don't understand {name}. What comes back from it?",
+    "(Can|Could) you explain how {name} works?",
+    "What can callers of {name} expect?",
+    "Remind me what {name} (is for|computes|ends up with).",
+    "Read {name} and (say|tell me) what it gives.",
+    "Which values can {name} (return|come back with)?",
+    "What happens when {name} (runs|is called)?",
 )
 READS = (
     "Which environment variables does {name} (read|use), and with what defaults?",
@@ -33,6 +43,9 @@ READS = (
     "List the (env vars|inputs) that {name} (reads|looks at).",
     "What does {name} fall back on when nothing is set?",
     "Does {name} depend on the environment?",
+    "Which (variables|settings|arguments) from outside (affect|feed) {name}?",
+    "What must be set before calling {name}, and what if it isn't?",
+    "How do I override what {name} uses?",
 )
 RAISES = (
     "What (exceptions|errors) (can|does) {name} raise?",
@@ -41,6 +54,10 @@ RAISES = (
     "(List|Name) the errors raised in {name}.",
     "Does {name} (raise|throw) anything?",
     "How does {name} signal a problem?",
+    "Can {name} (blow up|fail|error out), and with what?",
+    "Which exception types (come from|escape) {name}?",
+    "What should my except clause for {name} name?",
+    "What is thrown inside {name}?",
 )
 TAKES = (
     "What (parameters|arguments) does {name} take?",
@@ -49,6 +66,10 @@ TAKES = (
     "(Show|Give) me the signature of {name}.",
     "Which arguments of {name} are optional?",
     "What must I pass to {name}?",
+    "What (inputs|args) does {name} (accept|expect|want)?",
+    "List the parameters of {name}.",
+    "What goes between the brackets when calling {name}?",
+    "Which keyword arguments has {name} got?",
 )
 VALUE = (
     "What is (the value of |){name}?",
@@ -57,6 +78,10 @@ VALUE = (
     "(Tell me|Check) the current {name}.",
     "current value of {name}?",
     "How is {name} set right now?",
+    "How (big|high|much) is {name}?",
+    "What have we got in {name}?",
+    "(Look up|Read me) {name}'s value.",
+    "What does {name} (equal|hold|default to)?",
 )
 
 # The words of an answer, with the nodes that hold its details.
@@ -74,6 +99,8 @@ def lesson(draw: Draw) -> Lesson:
     else:
         function = draw.one_of(targets.functions(project, 450))
         name, (words, details) = function.name, tell(project, function)
+        if tell is _returns and draw.chance(0.3) and len(details) == 1:
+            raise NoTask  # most real functions that fit have a single return, and those are soon learnt
     patterns = tuple(dict.fromkeys(pattern for node in details for pattern in _patterns(node)))
     if not patterns or len(words) > MAX_ANSWER or "\n" in words:
         raise NoTask
@@ -88,7 +115,7 @@ def lesson(draw: Draw) -> Lesson:
 
 
 def _returns(project: Project, function: ast.FunctionDef) -> Answer:
-    """Each returned expression, then the assignments to the names in them."""
+    """The assignments, then each returned expression: a small model keeps track only by going down the lines."""
     values = [node.value for node in _in_order(function) if isinstance(node, ast.Return) and node.value]
     names = {node.id for value in values for node in ast.walk(value) if isinstance(node, ast.Name)}
     feeding = [node for node in _assignments(function) if ast.unparse(node.targets[0]) in names]
@@ -99,9 +126,16 @@ def _returns(project: Project, function: ast.FunctionDef) -> Answer:
     touched = {name for node in effects for name in re.findall(r"^(?:del )?(\w+)[.\[]", ast.unparse(node))} - {"self"}
     if sum(name in names for name in stores) != len(feeding) or touched & names:
         raise NoTask
-    words = "returns " + " or ".join(dict.fromkeys(_quoted(project, value) for value in values))
-    where = " and ".join(_quoted(project, node) for node in feeding)
-    return words + (where and f", where {where}"), [*values, *(node.value for node in feeding)]
+    sets = " and ".join(_quoted(project, node) for node in _assignments(function))
+    conditions = {id(line): node.test for node in inner if isinstance(node, ast.If) for line in node.body}
+    outcomes = [
+        _quoted(project, node.value)
+        + (f" if {_quoted(project, conditions[id(node)])}" if id(node) in conditions else "")
+        for node in _in_order(function)
+        if isinstance(node, ast.Return) and node.value
+    ]
+    words = f"{sets and f'sets {sets}, then '}returns {', or else '.join(outcomes)}"
+    return words, [*values, *(node.value for node in feeding)]
 
 
 def _reads(project: Project, function: ast.FunctionDef) -> Answer:

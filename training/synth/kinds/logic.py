@@ -2,12 +2,14 @@
 
 from pathlib import PurePosixPath
 
+from python_vibe.formats import results
+from python_vibe.project.import_lines import dotted
 from training.cases import Case
 from training.synth.draw import Draw
 from training.synth.exercises.checks import file_of_tests, telling
-from training.synth.projects import PYTEST_SETTINGS, module_of
-from training.synth.script import Lesson, Steps, Wrong
-from training.synth.steps import done, exactly, find_line, locate, patch, run_tests, write
+from training.synth.projects import PYTEST_SETTINGS
+from training.synth.script import Lesson, Steps, Stuck
+from training.synth.steps import done, exactly, find_line, locate, patch, run_tests, write, wrong
 
 WORDINGS = (
     "(The tests fail|A test is failing|The tests are red). Fix the (code|bug).",
@@ -30,6 +32,16 @@ WORDINGS = (
     "The build is failing on {test_path}.",
     "There's a logic error somewhere in {name}.",
     "Track down what makes {test} fail, and patch the source.",
+    "pytest (is not happy|complains|reports a failure). (Deal with it|Find out why and mend it).",
+    "(Users say|I think|It seems) {name} is off. Check it against the tests and correct it.",
+    "{call} should (be|give) {want}, (yet I get|but it is) {got}.",
+    "Turn the (suite|build|pipeline) green again.",
+    "One assertion in {test_path} (trips|does not hold). The test is right.",
+    "We have a regression in {name}.",
+    "{name} doesn't do what it says. (Put it right|Please fix).",
+    "Hunt down the bug behind {test}.",
+    "I can't get {test} to pass.",
+    "Wrong (answer|result|output) from {name}: {got} instead of {want}.",
 )
 
 
@@ -39,20 +51,24 @@ def lesson(draw: Draw) -> Lesson:
     bug = draw.one_of(trial.bugs)
     (failing,) = telling(list(bug.wrong), 1)
     name, project = exercise.name, draw.project_of(exercise)
-    module, test = module_of(project.path), f"test_{name.lstrip('_')}"
+    module, test = dotted(project.path), f"test_{name.lstrip('_')}"
     test_path = f"{draw.one_of(['tests/', 'tests/', ''])}test_{PurePosixPath(project.path).name}"
     examples = list(dict.fromkeys([failing, *telling(trial.examples, 1)]))
     files = project.with_text(project.text.replace(exercise.code, bug.code)).files | PYTEST_SETTINGS
     files[test_path] = file_of_tests(module, name, examples)
     guesses = [other for other in trial.bugs if other.right_line == bug.right_line and other.line != bug.line]
     guess = next((other for other in guesses if failing in other.wrong), None) if draw.chance(0.15) else None
+    bends_test = draw.chance(0.04)
 
     def script(shown: str) -> Steps:
-        yield from run_tests(passing=False)
-        hit = yield from find_line(exactly(bug.line), shown, locate(name))
+        hit = yield from find_line(exactly(bug.line), (yield from run_tests(passing=False)), locate(name))
+        if bends_test:
+            bent = patch(test_path, f"assert {failing}", f"assert {failing._replace(result=bug.wrong[failing])}")
+            if (yield wrong(bent)) != results.error(results.CHANGES_TEST):
+                raise Stuck
         line = hit.text
         if guess:
-            yield from write(Wrong("patch", patch(hit.path, line, guess.line).fields))
+            yield from write(wrong(patch(hit.path, line, guess.line)))
             yield from run_tests(passing=False)
             line = guess.line
         yield from write(patch(hit.path, line, bug.right_line))

@@ -5,15 +5,15 @@ import re
 import sys
 from dataclasses import replace
 
-from python_vibe.formats.protocol import Action
+from python_vibe.project.import_lines import dotted
 from training.cases import Case
 from training.synth import targets
 from training.synth.callers import calling
 from training.synth.draw import Draw, NoTask
 from training.synth.exercises.checks import import_line
-from training.synth.projects import Project, module_of
-from training.synth.script import Lesson, Steps
-from training.synth.steps import definition, done, find_line, grep, locate, patch, write
+from training.synth.projects import Project
+from training.synth.script import Lesson, Steps, Stuck
+from training.synth.steps import add_import, definition, done, flagged
 
 WORDINGS = (
     "NameError: name '{name}' is not defined",
@@ -35,6 +35,14 @@ WORDINGS = (
     "Calling {function} ends in NameError: name '{name}' is not defined",
     "Someone deleted the import of {name}. Put it back.",
     "{path} (crashes|fails) on {name}.",
+    "{function} needs {name}, which {path} never brings in.",
+    "(Sort out|Repair|Complete) the imports of {path}.",
+    "I moved {function} and left its import behind.",
+    "Make {name} available to {function}.",
+    "The linter flags {name} as undefined.",
+    "{function} dies: no such name as {name}.",
+    "There's an import missing for {function}.",
+    "Bring {name} into {path}.",
 )
 # Each name that the file imports at its top level is spelt out as a statement of its own.
 _CHECK = """
@@ -53,15 +61,10 @@ def lesson(draw: Draw) -> Lesson:
     (use,) = [_reads(node)[name] for node in targets.functions(broken) if node.name == function.name]
 
     def script(shown: str) -> Steps:
-        hit = yield from find_line(rf"(?<!def )\b{name}[.(]", shown, grep(name))
-        if module:
-            yield from find_line(definition(name), shown, locate(name))
-        top = Action("grep", {"Query": r"^(import|from)\b", "Path": hit.path})
-        start = Action("read", {"Path": hit.path, "Lines": "1-5"})
-        first = yield from find_line(r"^(?:import|from|def|class) (?!__future__)|^\w+ = ", "", top, start)
-        gap = "\n" if first.text.startswith(("import", "from")) else "\n\n\n"
-        yield from write(patch(first.path, first.text, line + gap + first.text))
-        yield done(f"Added `{line}` to {first.path}.")
+        if not (hit := flagged(shown)):
+            raise Stuck
+        yield from add_import(hit.path, line, shown)
+        yield done(f"Added `{line}` to {hit.path}.")
 
     request = draw.word(WORDINGS, name=name, function=function.name, path=project.path, line=str(use))
     relative = [import_line(f".{module.rpartition('.')[2]}", name)] if "." in module else []
@@ -72,8 +75,9 @@ def lesson(draw: Draw) -> Lesson:
 
 def _of_standard_module(draw: Draw) -> tuple[Project, str, str]:
     project = draw.project()
-    imported = re.findall(r"(?m)^import ([a-z]\w+)$", project.text)
-    return project, draw.one_of([name for name in imported if name in sys.stdlib_module_names]), ""
+    imported = re.findall(r"(?m)^(?:from (\w+) )?import ([A-Za-z]\w+)$", project.text)
+    module, name = draw.one_of([pair for pair in imported if (pair[0] or pair[1]) in sys.stdlib_module_names])
+    return project, name, module
 
 
 def _of_own_function(draw: Draw) -> tuple[Project, str, str]:
@@ -83,7 +87,7 @@ def _of_own_function(draw: Draw) -> tuple[Project, str, str]:
         raise NoTask
     path = project.sibling(draw.rng)
     files = project.files | {path: calling(draw, project.path, exercise.name, exercise.parameters)}
-    return replace(project, files=files, path=path), exercise.name, module_of(project.path)
+    return replace(project, files=files, path=path), exercise.name, dotted(project.path)
 
 
 def _reads(function: ast.FunctionDef) -> dict[str, int]:

@@ -36,6 +36,14 @@ WORDINGS = (
     "{function} (is broken|crashes|fails)(| with a NameError).",
     'Traceback (most recent call last):\n  File "{path}", line {line}, in {function}\n'
     "NameError: name '{typo}' is not defined",
+    "I fat-fingered (a name|something) in {function}.",
+    "Python can't resolve {typo}.",
+    'Running {function} gives "name {typo} is not defined". (Help|Any idea)?',
+    "{path} has a (misspelled|mistyped|bad) (name|identifier|variable).",
+    "(Sort out|Resolve|Mend) the NameError that {function} throws.",
+    "I meant {right}, not {typo}.",
+    "An unknown name breaks {function}.",
+    "My editor underlines {typo} in red.",
 )
 
 

@@ -37,6 +37,16 @@ WORDINGS = (
     "Swap the identifier {name} for {new_name}.",
     "(Change|Update) {name} to {new_name} (everywhere|in all the code|and its call sites).",
     "{new_name} describes {name} better, so relabel it.",
+    "{name} needs a new name: {new_name}.",
+    "From now on, {name} (is called|goes by) {new_name}.",
+    "Let's go from {name} to {new_name} in (all files|the whole project).",
+    "(Rechristen|Retitle|Relabel) {name} as {new_name}, callers included.",
+    "Could {name} be (named|called) {new_name}?",
+    "A reviewer wants the {what} {name} named {new_name}.",
+    "Wherever it says {name}, write {new_name}.",
+    "Migrate the {what} {name} to the name {new_name}.",
+    "Better call the {what} {new_name}; it is {name} now.",
+    "Do a rename refactoring, {name} => {new_name}.",
 )
 VERBS = ("get", "make", "compute", "build", "find", "load", "do", "calc", "check", "apply", "read", "parse", "to")
 NOUNS = ("value", "item", "entry", "result", "data", "info", "total", "name", "list", "record", "state", "node")

@@ -24,6 +24,14 @@ WORDINGS = (
     "Do you (see|notice) any (errors|bugs) in {path}?",
     "Audit {path} for (logic errors|mistakes).",
     "(Can you|Please) (review|proofread|sanity-check) {path}(| for me)?",
+    "Have a (look|careful look) at {path} for me.",
+    "Any (slips|defects|faults) in {path}?",
+    "Would you approve {path}?",
+    "I wrote {path} in a hurry. (Check it|Does it hold up)?",
+    "(Scan|Examine|Vet) {path} and point out what is broken, if anything.",
+    "What do you think of {path}? Correctness only.",
+    "(Verify|Double-check) the logic in {path}.",
+    "Feedback on {path}, please.",
 )
 CLEAN = (
     r"(?i)(?:\bno|(?:not|n't) \w+ any) (?:\w+ )?(?:problem|bug|issue|finding|mistake|error)"

@@ -19,6 +19,20 @@ ANYTHING = (
     "(Refactor|Optimise|Modernise|Polish) (stuff|everything|the app).",
     "Users are (complaining|unhappy), deal with it.",
     "Handle the (edge cases|other case).",
+    "Can you (help|have a go|take care of it)?",
+    "Make it (work|right|production-ready|more professional).",
+    "(Apply|Make) the (change|changes) from (yesterday|the meeting|my email).",
+    "Same as (before|last time), but for the other one.",
+    "The (output|result|page) looks (odd|funny|bad).",
+    "(Speed|Smarten|Spruce) (it|things) up.",
+    "(Remove|Delete|Get rid of) (the old stuff|that part|what we don't need).",
+    "There's a (problem|bug|glitch) somewhere.",
+    "Add (some|more) (options|things|functionality).",
+    "(Continue|Carry on|Go ahead)(| with the rest).",
+    "My boss wants (improvements|it different|more).",
+    "Use (the other approach|a better way|best practices).",
+    "(Simplify|Rewrite|Redo) (it|the messy bit).",
+    "Put (the number|that value|it) (up|down|back).",
 )
 FUNCTION = (
     "(Improve|Rework|Tweak) {name}.",
@@ -28,6 +42,13 @@ FUNCTION = (
     "I don't like {name}.",
     "Do something about {name}.",
     "{name} should (behave|work) differently.",
+    "{name} (isn't great|bothers me|feels clumsy).",
+    "(Polish|Enhance|Upgrade|Revisit) {name}.",
+    "Can {name} be (smarter|more flexible|done another way)?",
+    "Have {name} handle (the new case|that other thing).",
+    "Adapt {name} (as discussed|to the new requirements).",
+    "(Extend|Adjust) {name} the way I told you.",
+    "{name} needs (work|attention|some changes).",
 )
 VALUE = (
     "(Change|Update|Adjust) {name}.",
@@ -36,6 +57,14 @@ VALUE = (
     "{name} is (wrong|outdated).",
     "(Increase|Tune|Bump) {name}.",
     "Use what ops suggested for {name}.",
+    "Make {name} (bigger|smaller|more reasonable).",
+    "{name} (seems|feels|is) too (high|low|strict).",
+    "Pick (a different|the right|the agreed) {name}.",
+    "(Raise|Lower|Reduce) {name}(| a little| a lot).",
+    "Put the (production|usual|recommended) value in {name}.",
+    "{name} should match the (ticket|spec|other server).",
+    "We can't keep {name} as it is.",
+    "Switch {name} to what the customer asked for.",
 )
 NAME = (
     "Rename {name}.",
@@ -44,6 +73,12 @@ NAME = (
     "Change the name of {name}.",
     "Rename {name} to something else.",
     "Let's call {name} differently.",
+    "The name {name} is (confusing|misleading|too short).",
+    "(Find|Pick|Choose) another name for {name}.",
+    "{name} should be called something (clearer|more descriptive).",
+    "Rename {name} (as we agreed|to follow the convention).",
+    "I never liked the name {name}.",
+    "{name} needs renaming.",
 )
 QUESTIONS = {
     ANYTHING: "What exactly should change, and where?",

@@ -1,11 +1,12 @@
 """Write a test for a function that has none."""
 
 from training.cases import Case
+from training.synth import new_tests
 from training.synth.draw import Draw
-from training.synth.exercises.checks import file_of_tests, telling
-from training.synth.projects import PYTEST_SETTINGS, module_of
+from training.synth.exercises.checks import telling
+from training.synth.projects import PYTEST_SETTINGS
 from training.synth.script import Lesson, Steps
-from training.synth.steps import definition, done, find_line, locate, run_tests, write_tests
+from training.synth.steps import definition, done, find_line, locate, run_tests
 
 WORDINGS = (
     "(Write|Add|Create) a (unit |)test for {name}.",
@@ -24,25 +25,33 @@ WORDINGS = (
     "Make sure with a test that {name} works.",
     "(Give|Write) me (a pytest|some tests) for {name} (from|in) {path}.",
     "How about a test for {name}?",
+    "(Prove|Show|Demonstrate) with pytest that {name} behaves.",
+    "{name} could break unnoticed. Guard it with a test.",
+    "Coverage (misses|skips) {name}.",
+    "Put {name} under test.",
+    "Our suite never calls {name}. Change that.",
+    "(Draft|Produce|Generate) a (small|quick|simple) test that calls {name}.",
+    "Check in a new test that {call} (equals|comes to) {want}.",
+    "A reviewer asked for (a test|tests) of {name}.",
+    "Lock in what {name} does today with an assertion.",
+    "Unit-test {name}.",
 )
 
 
 def lesson(draw: Draw) -> Lesson:
-    exercise = draw.exercise()
-    trial, project = draw.trial(exercise), draw.project_of(exercise)
-    name, module = exercise.name, module_of(project.path)
+    exercise, neighbour = draw.exercise(), draw.exercise(described=True)
+    name, trial, project = exercise.name, draw.trial(exercise), draw.project_of(exercise, neighbour, others=1)
     (example,) = telling(trial.examples, 1)
+    test = new_tests.plan(draw, project, name, example, neighbour)
     request = draw.word(WORDINGS, name=name, path=project.path, call=example.call, want=example.result)
-    path, text = f"tests/test_{name.lstrip('_')}.py", file_of_tests(module, name, [example])
-    miscounts = trial.miscounts(example)
-    miscount = draw.one_of(miscounts) if miscounts and example.call not in request and draw.chance(0.5) else None
+    slip = None if example.call in request else new_tests.slip(draw, trial, example)
 
     def script(shown: str) -> Steps:
         yield from find_line(definition(name), shown, locate(name))
-        yield from write_tests(path, module, name, example, miscount)
+        yield from test.steps(slip)
         yield from run_tests(passing=True)
         yield done(f"Added a test of {name}. It passes.")
 
-    check = f"assert project.tests_pass() and project.tests_need({project.path!r}, {name!r})"
-    case = Case(exercise.code, "write-test", request, project.files | PYTEST_SETTINGS, (), {path: text}, check)
+    files = project.files | test.files | PYTEST_SETTINGS
+    case = Case(exercise.code, "write-test", request + test.place(draw), files, (), test.solution, test.check)
     return Lesson(case, script, project.origin)
