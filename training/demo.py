@@ -21,7 +21,7 @@ from python_vibe.files import read_text, sha256_of, write_atomic
 from training.bundled import bundled
 from training.evaluate.gate import EVALUATION
 from training.evaluate.suites import DEMO_KINDS
-from training.export.folder import gguf_name
+from training.export.record import gguf_name
 from training.manifest import MANIFEST, read_manifest
 from training.recipe import Recipe, load_recipe
 
