@@ -107,6 +107,7 @@ def test_a_private_number_in_arguments_leaves_valid_json():
     [
         ("/home/olgal/app, branch olgal/fix, OLGAL_DIR", "/home/user/app, branch user/fix, user_DIR"),
         ("C:\\Users\\Olga Lind\\a and /Users/kenji/b", "C:\\Users\\user\\a and /Users/user2/b"),
+        ("/Users/olga.lindqvist.contractor.northwind/app", "/Users/user/app"),
         ("/home/max/app: max(a, b)", "/home/user/app: max(a, b)"),
         ("Author: Olga Lind <ol@corp.io>\nask Lind", "Author: REDACTED_NAME_1 <REDACTED_EMAIL_1>\nask REDACTED_NAME_2"),
         ("peers\n81.2.69.142 and 10.0.0.1", "peers\nREDACTED_IP_1 and 10.0.0.1"),

@@ -40,7 +40,7 @@ _ROOT = (
     r"|\.\./\.\.|\\\\[\w.$-]+)[/\\]{1,8}\Z|(?:%2[Ff]|%5[Cc])\Z"
 )
 _FLATTENED_ROOT = r"(?:[/\\]--?|(?:^|[\s\0\"'])-|\b[A-Za-z]--|projects[/\\])\Z"
-_ACCOUNT = r"[^\x00-/:-@\[-^`{-\xbf\u2000-\u303f](?:[\w.-]|[^\x00-\xbf\u2000-\u303f]){0,31}"
+_ACCOUNT = r"[^\x00-/:-@\[-^`{-\xbf\u2000-\u303f](?:[\w.-]|[^\x00-\xbf\u2000-\u303f]){0,31}[\w.-]*"
 
 
 def is_personal_account(name: str) -> bool:
