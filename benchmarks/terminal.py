@@ -13,6 +13,7 @@ from typing import NamedTuple
 from benchmarks.measure import Argv, Measured, timed
 
 _ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_SPINNER_LINE = re.compile(r"[\u2800-\u28ff].*\n?")
 
 
 class Silence(NamedTuple):
@@ -52,7 +53,7 @@ def on_terminal(
             if ready:
                 watch.see(os.read(screen, 1 << 16).decode(errors="replace"), time.perf_counter())
         watch.end(time.perf_counter())
-        return "\n".join(watch.shown)
+        return _SPINNER_LINE.sub("", "\n".join(watch.shown))
 
     try:
         with open(piped or os.devnull, "rb") as stdin:

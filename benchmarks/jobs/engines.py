@@ -38,11 +38,11 @@ def adapter(inputs: Inputs, tokens: int, home: Path) -> Iterator[Job]:
 
 
 def mlx(inputs: Inputs, tokens: int, home: Path) -> Iterator[Job]:
-    yield _chat(inputs.mlx_model() / "4bit", tokens, home)
+    yield _chat(inputs.mlx_model(), tokens, home)
 
 
 def mlx_lm(inputs: Inputs, tokens: int, home: Path) -> Iterator[Job]:
-    options = ("--model", inputs.mlx_model() / "4bit", "--max-tokens", REPLY_TOKENS, "--prompt", "-")
+    options = ("--model", inputs.mlx_model(), "--max-tokens", REPLY_TOKENS, "--prompt", "-")
     yield Job(python("mlx_lm", "generate", *options), piped=_prompt(tokens, home))
 
 

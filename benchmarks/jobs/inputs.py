@@ -18,7 +18,6 @@ from python_vibe.console import say
 from tests.support.exports import save_adapter
 from tests.support.real import SMOL
 from tests.support.tiny import save_tiny
-from tests.support.tiny_mlx import save_tiny_4bit
 from training.base_model import fetch
 from training.train.shapes import Shape
 
@@ -90,8 +89,11 @@ class Inputs:
 
     @_kept
     def mlx_model(self, path: Path) -> None:
-        """A folder with `4bit`."""
-        save_tiny_4bit(path)
+        """Untied, since a random model with tied embeddings only repeats its prompt's last line break."""
+        from mlx_lm import convert
+
+        original = save_tiny(path.with_name("original"), tie_word_embeddings=False)
+        convert(str(original), str(path), quantize=True, q_bits=4, dtype="float32")
 
     def _stage(self, name: str, *arguments: str | Path) -> None:
         measure([sys.executable, "-m", f"training.{name}", *arguments], environment(self.folder))
