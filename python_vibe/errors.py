@@ -19,4 +19,6 @@ def require(extra: str, *modules: str) -> None:
     """Stop with an install command unless the modules of an optional extra are present."""
     for module in modules:
         if find_spec(module) is None:
-            raise UserError(f'{module} is not installed. In a checkout of python-vibe, run: pip install ".[{extra}]"')
+            from python_vibe.installation import install_advice
+
+            raise UserError(f"{module} is not installed. {install_advice(extra)}")

@@ -1,21 +1,12 @@
 import json
-import os
 import socket
-import subprocess
-import sys
 
 import pytest
 
 from tests.support.engines import web_server
+from tests.support.light import run_light
 from tests.support.real import REPO, need_module
 from training import doctor
-
-LIGHT_INSTALL = """
-import runpy, sys
-heavy = "torch transformers trl peft bitsandbytes mlx mlx_lm numpy safetensors huggingface_hub llama_cpp gguf jinja2"
-sys.modules.update(dict.fromkeys(heavy.split()))
-runpy.run_module("training.doctor", run_name="__main__")
-"""
 
 
 @pytest.fixture(autouse=True)
@@ -35,14 +26,13 @@ def findings(capsys):
 
 
 def test_the_light_install_names_each_missing_extra(tmp_path):
-    argv, environment = [sys.executable, "-c", LIGHT_INSTALL], os.environ | {"PYTHONPATH": str(REPO)}
-    done = subprocess.run(argv, env=environment, capture_output=True, text=True, check=True)
+    done = run_light(REPO, "training.doctor")
     lines = {line.split()[0]: line for line in done.stdout.splitlines()}
     assert list(lines) == list(doctor.CHECKS)
-    for name, extra in (("torch", "train"), ("recipe", "train"), ("qlora", "cuda"), ("embedded", "embedded")):
+    for name, extra in (("torch", "train"), ("qlora", "cuda"), ("mlx", "mlx"), ("embedded", "embedded")):
         assert f"[{extra}]" in lines[name]
     assert "cannot reach" in lines["ollama"]
-    assert not done.stderr
+    assert (done.returncode, done.stderr) == (0, "")
     assert not any(tmp_path.iterdir())
 
 

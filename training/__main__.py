@@ -1,5 +1,10 @@
 """Lists the stages."""
 
+import sys
+
+from python_vibe.console import exit_status
+from python_vibe.errors import UsageError
+
 STAGES = {
     "collect": "read coding agents' session logs into redacted traces",
     "redact": "remove secrets and personal data from a file",
@@ -14,7 +19,19 @@ STAGES = {
     "demo": "run the whole path at a small size, on the project's own samples",
 }
 
+
+def main(argv: list[str] | None = None) -> int:
+    match sys.argv[1:] if argv is None else argv:
+        case [] | ["-h" | "--help"]:
+            print("usage: python -m training.STAGE [--help]\n")
+            for stage, purpose in STAGES.items():
+                print(f"  {stage:10}{purpose}")
+            return 0
+        case [stage, *_] if stage in STAGES:
+            raise UsageError(f"a stage's name follows a dot: python -m training.{stage}")
+        case words:
+            raise UsageError(f"{words[0]!r} is not a stage. To list them: python -m training")
+
+
 if __name__ == "__main__":
-    print("usage: python -m training.STAGE [--help]\n")
-    for stage, purpose in STAGES.items():
-        print(f"  {stage:10}{purpose}")
+    sys.exit(exit_status(main))

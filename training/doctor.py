@@ -11,7 +11,7 @@ from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
-from python_vibe.console import Parser, exit_status, print_json
+from python_vibe.console import Parser, exit_status, print_json, working
 from python_vibe.engines.endpoint import Endpoint
 from python_vibe.engines.ollama import address
 from python_vibe.errors import UserError, require
@@ -36,7 +36,13 @@ def machine() -> Finding:
     )
 
 
+def has_back_end() -> bool:
+    return any(map(find_spec, ("torch", "mlx_lm")))
+
+
 def gpu() -> Finding:
+    if not has_back_end():
+        return Finding(False, "not looked for: that takes torch or MLX")
     if found := hardware.accelerator():
         return Finding(True, f"{found.name}, {found.memory / GB:.0f} GB, {found.precision}")
     if shutil.which("nvidia-smi"):
@@ -65,7 +71,8 @@ def sandboxing() -> Finding:
 
 def hub_login() -> Finding:
     """Reads the token's two places itself, since the library's own look-up may renew a token over the network."""
-    require("train", "huggingface_hub")
+    if not find_spec("huggingface_hub"):
+        return Finding(False, "not looked for: publishing comes with the train extra")
     from huggingface_hub.constants import HF_TOKEN_PATH
 
     stored = Path(HF_TOKEN_PATH)
@@ -89,8 +96,8 @@ def sessions() -> Finding:
 
 
 def recipe() -> Finding:
-    if not any(map(find_spec, ("torch", "mlx_lm"))):
-        require("train", "torch")
+    if not has_back_end():
+        return Finding(False, "none until torch or MLX is installed")
     if not (fit := largest_that_fits(expected_workload)):
         return Finding(False, "no bundled recipe fits this machine")
     name, estimate = fit
@@ -112,10 +119,11 @@ CHECKS: dict[str, Callable[[], Finding]] = {
 }
 
 
-def examine(check: Callable[[], Finding]) -> Finding:
+def examine(name: str) -> Finding:
     """A broken install is a finding too."""
     try:
-        return check()
+        with working(f"checking: {name}"):
+            return CHECKS[name]()
     except (UserError, OSError, ImportError) as error:
         return Finding(False, str(error).strip().partition("\n")[0])
 
@@ -128,10 +136,10 @@ def main(argv: list[str] | None = None) -> int:
     )
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     if parser.parse_args(argv).json:
-        print_json({name: asdict(examine(check)) for name, check in CHECKS.items()})
+        print_json({name: asdict(examine(name)) for name in CHECKS})
         return 0
-    for name, check in CHECKS.items():
-        found = examine(check)
+    for name in CHECKS:
+        found = examine(name)
         label = f"{name:10}{'ok' if found.ok else 'no':4}"
         print(label + found.detail.replace("\n", "\n" + " " * len(label)), flush=True)
     return 0
