@@ -7,7 +7,7 @@ import sys
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 from urllib.request import url2pathname
 
 DISTRIBUTION = "python-vibe-lab"
@@ -32,7 +32,8 @@ def _target(extra: str) -> list[str] | None:
     origin = json.loads(record)
     url = origin["url"]
     if vcs := origin.get("vcs_info"):
-        url = url.replace("file:///", "file://localhost/")  # Python 3.11's own pip wants a host here
+        # pip records a repository's address unescaped, and older releases want a host in it.
+        url = quote(url, safe="%/:@[]").replace("file:///", "file://localhost/")
         return [f"{DISTRIBUTION}[{extra}] @ {vcs['vcs']}+{url}@{vcs['commit_id']}"]
     if not url.startswith("file:"):
         return [f"{DISTRIBUTION}[{extra}] @ {url}"]

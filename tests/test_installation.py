@@ -45,7 +45,8 @@ def test_an_editable_clone_stays_editable(install, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("url", "named"), [("https://example.com/v.git", "https://example.com/v.git"), ("file:///v", "file://localhost/v")]
+    ("url", "named"),
+    [("ssh://git@example.com/v.git", "ssh://git@example.com/v.git"), ("file:///v é", "file://localhost/v%20%C3%A9")],
 )
 def test_a_git_install_stays_at_its_commit(install, url, named):
     install(url, vcs_info={"vcs": "git", "commit_id": "c0ffee"})
