@@ -105,7 +105,7 @@ ROWS = {
     "teich": Row(teich, 3, "MB of logs", beside="redact"),
     "synth": Row(synth, 30, "traces"),
     "dataset": Row(dataset, 3, "MB of logs"),
-    "train": Row(train, 200, "rows"),
+    "train": Row(train, 450, "rows"),
     "export": Row(export, 150, "million parameters"),
     "evaluate": Row(evaluate, 20, "tasks"),
     "report": Row(report, 3, "MB of logs"),
