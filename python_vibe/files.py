@@ -11,6 +11,7 @@ import re
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,6 +19,7 @@ from python_vibe.console import say
 from python_vibe.errors import UserError
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+LARGE_BYTES = 50_000_000
 MAX_TEXT_BYTES = 500_000_000
 MAX_KEY_PARTS = 32
 # tomllib's memory grows with the square of a dotted key's parts: 100 kB of them would take 10 GB.
@@ -43,20 +45,34 @@ def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def read_toml(path: Path, max_bytes: int) -> dict[str, Any]:
+def parse_toml(text: str) -> dict[str, Any]:
+    """Raises a ValueError for all that is not TOML, or is past the limits."""
     import tomllib
 
-    text = read_text(path, max_bytes)
+    if re.search(_LONG_KEY, text):
+        raise ValueError(f"a key has over {MAX_KEY_PARTS} parts")
     try:
-        if re.search(_LONG_KEY, text):
-            raise ValueError(f"a key has over {MAX_KEY_PARTS} parts")
         return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        reason = error if isinstance(error, ValueError) else "it is nested too deeply"
-        raise UserError(f"{path} is not valid TOML: {reason}") from None
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def read_toml(path: Path, max_bytes: int) -> dict[str, Any]:
+    try:
+        return parse_toml(read_text(path, max_bytes))
+    except ValueError as error:
+        raise UserError(f"{path} is not valid TOML: {error}") from None
 
 
 def sha256_of(path: Path) -> str:
+    """A large file is read only once while it is unchanged. A small one can change within a tick of the clock."""
+    found = path.stat()
+    digest = _sha256 if found.st_size > LARGE_BYTES else _sha256.__wrapped__
+    return digest(path.resolve(), (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns))
+
+
+@cache
+def _sha256(path: Path, version: object) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

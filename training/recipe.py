@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import tomllib
 import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -12,7 +11,7 @@ import msgspec
 from msgspec import Meta, inspect
 
 from python_vibe.errors import UsageError, UserError
-from python_vibe.files import read_toml
+from python_vibe.files import parse_toml, read_toml
 from training.bundled import bundled
 
 VERSION = 1
@@ -105,9 +104,12 @@ def load_recipe(name_or_path: str | Path, overrides: Iterable[str] = ()) -> Reci
     path = _find(str(name_or_path))
     # macOS may spell a file name's accents as characters of their own.
     table = {"name": unicodedata.normalize("NFC", path.stem)} | _read(path)
+    if fault := _key_fault(table, inspect.type_info(Recipe)):
+        raise UserError(f"recipe {name_or_path}: {fault}")
     for override in overrides:
         _override(table, override)
-    _check_keys(table, inspect.type_info(Recipe), f"recipe {name_or_path}")
+    if fault := _key_fault(table, inspect.type_info(Recipe)):
+        raise UsageError(f"--set: {fault}")
     try:
         recipe = msgspec.convert(table, Recipe)
     except msgspec.ValidationError as error:
@@ -159,8 +161,8 @@ def _value(text: str, kind: Any) -> Any:
     if any(isinstance(each, inspect.StrType) for each in _members(kind)) and not text.startswith(('"', "'")):
         return text
     try:
-        return tomllib.loads(f"value = {text.lower() if text.isalpha() else text}")["value"]
-    except (ValueError, RecursionError):
+        return parse_toml(f"value = {text.lower() if text.isalpha() else text}")["value"]
+    except ValueError:
         return text
 
 
@@ -168,14 +170,16 @@ def _members(kind: Any) -> tuple[Any, ...]:
     return kind.types if isinstance(kind, inspect.UnionType) else (kind,)
 
 
-def _check_keys(table: dict[str, Any], section: Any, where: str, prefix: str = "") -> None:
+def _key_fault(table: dict[str, Any], section: Any, prefix: str = "") -> str | None:
     kinds = {field.name: field.type for field in section.fields}
     for key, value in table.items():
         if key not in kinds:
             wrong = prefix + key + (f".{next(iter(value))}" if value and isinstance(value, dict) else "")
-            raise UserError(f"{where}: unknown key {wrong!r}. The nearest is {_nearest(wrong)}.")
-        if isinstance(kinds[key], inspect.StructType) and isinstance(value, dict):
-            _check_keys(value, kinds[key], where, f"{prefix}{key}.")
+            return f"unknown key {wrong!r}. The nearest is {_nearest(wrong)}."
+        is_section = isinstance(kinds[key], inspect.StructType) and isinstance(value, dict)
+        if is_section and (fault := _key_fault(value, kinds[key], f"{prefix}{key}.")):
+            return fault
+    return None
 
 
 def _nearest(wrong: str) -> str:

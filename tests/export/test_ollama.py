@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import subprocess
 import urllib.request
 from contextlib import closing
@@ -141,6 +142,7 @@ def test_ollama_reads_the_settings_that_the_hub_files_hold(run, ollama, monkeypa
         ([None, None], None),
         (["Be brief.", "Be long."], None),
         (["Review this.", prompt.SYSTEM], prompt.SYSTEM),
+        (["No-break\u00a0space"], "No-break\u00a0space"),
         (['a"""\nFROM other'], 'a"""\nFROM other'),
     ],
 )
@@ -151,7 +153,7 @@ def test_the_system_prompt_is_that_of_the_training_rows(run, tiny_llama, tmp_pat
     (tmp_path / "rows/train.jsonl").unlink()
     system = exported(run).with_name("system")
     assert (system.read_text() if system.exists() else None) == expected
-    assert "FROM other" not in system.with_name("Modelfile").read_text()
+    assert not re.search("FROM other|No-break", system.with_name("Modelfile").read_text())
 
 
 def test_when_ollama_is_not_running_the_export_is_kept(run, ollama, monkeypatch, capsys):

@@ -47,6 +47,7 @@ def refusal(run, capsys):
         ("config.json", {"rope_parameters": {"rope_type": "yarn", "factor": 4.0}}, "yarn"),
         ("config.json", {"rope_scaling": {"type": "linear", "factor": 2.0}}, "linear"),
         ("config.json", {"use_sliding_window": True}, "sliding-window"),
+        ("config.json", {"model_type": "qwen2", "head_dim": 32}, "heads"),
         ("config.json", {"hidden_act": "gelu"}, "gelu"),
         ("config.json", {"quantization_config": {"quant_method": "gptq"}}, "gptq"),
         ("config.json", {"quantization": {"bits": 4, "lm_head": {"bits": 6}}}, "6-bit"),

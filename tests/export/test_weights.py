@@ -13,7 +13,7 @@ from tests.support.real import need_module
 from tests.support.tiny import save_tiny, tiny_model, tiny_tokenizer
 from training.base_model import load_tokenizer
 from training.export.build import default_quant
-from training.export.gguf_file import write_gguf
+from training.export.gguf_file import write_untuned
 from training.export.record import read_export
 from training.export.reference import Reference
 from training.export.weights import Weights
@@ -49,7 +49,7 @@ def test_every_form_of_export_predicts_as_peft_does(tmp_path, name):
     assert distance(gguf_logits(file, ids), tuned) < 0.03
     assert ("output.weight" in tensors_of(file)) == (name == "untied llama")
 
-    write_gguf(base, None, tmp_path / "base.gguf", "f16")
+    write_untuned(base, tmp_path / "base.gguf", "f16")
     assert distance(gguf_logits(tmp_path / "base.gguf", ids), untuned) < 0.03
     lora = str(file.parent / "lora/tiny-lora.gguf")
     assert distance(gguf_logits(tmp_path / "base.gguf", ids, lora_path=lora), tuned) < 0.03
@@ -149,11 +149,11 @@ def test_q4_k_m_is_what_llama_cpps_own_tool_writes(tmp_path, width, tied):
     need_module("llama_cpp")
     import llama_cpp
 
-    shape = {"hidden_size": width, "intermediate_size": 256, "head_dim": 64, "num_hidden_layers": 9}
+    shape = {"hidden_size": width, "intermediate_size": 256, "head_dim": width // 4, "num_hidden_layers": 9}
     tiny_model(**shape, tie_word_embeddings=tied).half().save_pretrained(tmp_path)
     tiny_tokenizer().save_pretrained(tmp_path)
     for quant in ("f16", "q4_k_m"):
-        write_gguf(tmp_path, None, tmp_path / quant, quant)
+        write_untuned(tmp_path, tmp_path / quant, quant)
     settings = llama_cpp.llama_model_quantize_default_params()
     settings.ftype = gguf.LlamaFileType.MOSTLY_Q4_K_M
     assert llama_cpp.llama_model_quantize(bytes(tmp_path / "f16"), bytes(tmp_path / "theirs"), settings) == 0

@@ -1,5 +1,6 @@
 """A run: its files, its card, the gate, and what must not leave the machine."""
 
+import hashlib
 import json
 import shutil
 
@@ -111,10 +112,13 @@ def test_an_interrupted_upload_leaves_no_half_and_goes_on_from_there(hub, run, p
     hub.fail(weights, *[None] * 99)
     assert "Run the same command again" in publish(run).error
     assert hub.repo(REPO).files.keys() == {".gitattributes"}
+    arrived = {f"/storage/{oid}" for oid in hub.storage}
     hub.fail("nothing")
     hub.requests.clear()
     assert publish(run).status == 0
-    assert [path for method, path in hub.requests if method == "PUT"] == [weights]
+    sent = {path for method, path in hub.requests if method == "PUT"}
+    assert weights in sent
+    assert f"/storage/{hashlib.sha256(hub.repo(REPO).files['adapter_model.safetensors']).hexdigest()}" in arrived - sent
 
 
 def test_a_dry_run_needs_no_token_or_network_and_changes_nothing(hub, run, monkeypatch):

@@ -171,7 +171,6 @@ def test_plain_rows_alone_are_enough_and_overlong_ones_are_dropped_whole(run, ti
         ([chat(1), {"text": "hello"}], [], "train.jsonl:2 is not a row"),
         ([{"messages": [{"role": "user", "content": "hello"}]}], [], "no assistant turn"),
         ([chat(1)], ["max_length=20"], "longer than max_length (20)"),
-        ([chat(1)], ["lora.rnk=2"], "The nearest is lora.rank"),
         ([chat(1)], ["base_model=owner/absent"], "cannot fetch the model owner/absent"),
         ([chat(1)], ["train.report_to=swanlab"], "pip install swanlab"),
     ],
@@ -184,6 +183,11 @@ def test_bad_input_gets_one_line_and_leaves_nothing(run, capsys, monkeypatch, ro
     assert run("--set", "train.seed=1", *settings) == 1
     assert message in one_error(capsys)
     assert not run.out.exists()
+
+
+def test_an_unknown_key_on_the_command_line_is_a_wrong_call(run, capsys):
+    assert run("--set", "lora.rnk=2") == 2
+    assert "The nearest is lora.rank" in one_error(capsys)
 
 
 @pytest.mark.parametrize("backend", ["torch", "mlx"])

@@ -2,7 +2,7 @@
 
 import sys
 
-from python_vibe.console import Parser, exit_status, positive, print_json
+from python_vibe.console import Parser, exit_status, positive, print_json, working
 
 
 def _parser() -> Parser:
@@ -44,7 +44,8 @@ def main(argv: list[str] | None = None) -> int:
     from training.evaluate.run import Options, evaluate
     from training.evaluate.tables import as_text
 
-    report = evaluate(Options(**arguments))
+    with working("evaluating"):
+        report = evaluate(Options(**arguments))
     gate = report.gate
     if as_json:
         pairs = zip(to_builtins(report.figures), to_builtins(report.results), strict=True)

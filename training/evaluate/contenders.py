@@ -10,7 +10,8 @@ from python_vibe.engines.base import Engine
 from python_vibe.errors import UserError, require
 from python_vibe.files import scratch_dir, sha256_of
 from training.base_model import fetch
-from training.export.folder import Export, fetch_base_of, read_export
+from training.export.folder import fetch_base_of
+from training.export.record import Export, read_export
 from training.manifest import MANIFEST, read_manifest
 
 _WEIGHTS = ("*.gguf", "*.safetensors", "*config.json", "mlx/*.safetensors")
@@ -62,11 +63,11 @@ def base_of(model: str) -> Contender | None:
 @contextmanager
 def _untuned(export: Path, record: Export) -> Iterator[Engine]:
     require("train,embedded", "gguf", "llama_cpp")
-    from training.export.gguf_file import write_gguf
+    from training.export.gguf_file import write_untuned
 
     with scratch_dir() as folder:
         file = folder / "base.gguf"
-        write_gguf(fetch_base_of(export, record), None, file, record.quant, protocol=None)
+        write_untuned(fetch_base_of(export, record), file, record.quant)
         with closing(open_engine(str(file))) as engine:
             yield engine
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from python_vibe.console import Parser, exit_status, print_json
+from python_vibe.console import Parser, exit_status, print_json, working
 from training.export import ollama
 from training.export.folder import ONTO, QUANTS, current_export, export
 
@@ -17,8 +17,9 @@ def main(argv: list[str] | None = None) -> int:
         ollama.check_ready(args.ollama)
     out = args.out or args.adapter / "export"
     wanted = (args.adapter, out, args.quant, args.onto, args.extras)
-    current = current_export(*wanted)
-    record = current or export(*wanted)
+    with working("exporting"):
+        current = current_export(*wanted)
+        record = current or export(*wanted)
     file = out / record.file
     size = file.stat().st_size
     if not args.json:

@@ -51,7 +51,7 @@ def check(file: Path, quant: str, weights: Weights, tokenizer: Any, held_out: It
     own = _windows(held_out, tokenizer, weights)
     rows = own or _windows([built_in], tokenizer, weights)
     last, layers = min(POSITIONS, len(rows[0])), weights.config["num_hidden_layers"]
-    with progress("check", 2 * layers) as advance:
+    with progress("checking the file", 2 * layers) as advance:
         tuned = Reference(weights, rows).logits(last, advance)
         with closing(GgufModel(file, len(rows[0]), repack=False)) as model:
             tokens = _compare_tokens(model.vocabulary, tokenizer, built_in)

@@ -7,10 +7,8 @@ from pathlib import Path
 from python_vibe.console import say
 from python_vibe.errors import UsageError, UserError, require
 from python_vibe.files import atomic_dir, claimed, read_text, sha256_of, state_dir, write_atomic
-from training.export.record import LOCAL, RECORD, Export, gguf_name, read_export
+from training.export.record import LOCAL, RECORD, Export, read_export
 from training.manifest import MANIFEST, read_manifest
-
-__all__ = ["Export", "current_export", "export", "fetch_base_of", "gguf_name", "read_export"]
 
 QUANTS = ("f16", "q8_0", "q4_k_m")
 # What a QLoRA adapter is added to: the 4-bit weights that it was trained on, or the 16-bit originals.

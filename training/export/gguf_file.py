@@ -13,7 +13,6 @@ import numpy as np
 from python_vibe.console import Advance, progress
 from python_vibe.engines.limits import PROTOCOL_KEY
 from python_vibe.errors import UserError
-from python_vibe.formats.protocol import VERSION
 from training.export.quantise import Type, encode_merged, stored_bytes, tensor_types
 from training.export.support import head_size_of, rope_of, supported_tokenizer
 from training.export.vocabulary import add_vocabulary
@@ -49,10 +48,10 @@ class _Writer(gguf.GGUFWriter):
         self.write_padding(file, file.tell())
 
 
-def write_gguf(base: Path, adapter: Path | None, out: Path, quant: str, protocol: int | None = VERSION) -> None:
-    """Merge `adapter` into the model in `base`, unchecked. With no adapter, write the base as it is."""
+def write_untuned(base: Path, out: Path, quant: str) -> None:
+    """The model in `base` as it is, unchecked."""
     tokenizer = supported_tokenizer(base)
-    write_merged(Weights(base, adapter), tokenizer, out, quant, protocol if adapter else None)
+    write_merged(Weights(base, None), tokenizer, out, quant, None)
 
 
 def write_merged(weights: Weights, tokenizer: Any, out: Path, quant: str, protocol: int | None) -> None:
@@ -67,7 +66,7 @@ def write_merged(weights: Weights, tokenizer: Any, out: Path, quant: str, protoc
         add_vocabulary(writer, weights.folder, tokenizer, weights.shapes[EMBEDDING][0])
         for name, shape in weights.shapes.items():
             writer.add_tensor_info(names[name], shape, np.dtype("f4"), stored_bytes(shape, types[name]), types[name])
-        with progress("export", weights.parameters) as advance:
+        with progress(f"writing {out.name}", weights.parameters) as advance:
             writer.write(_merged_tensors(weights, types, advance))
 
 

@@ -64,6 +64,8 @@ def _model_obstacle(config: dict[str, Any]) -> str | None:
         return f"{architecture} models (only {', '.join(ARCHITECTURES)})"
     if absent := [key for key in SETTINGS if key not in config]:
         return f"a config.json without {absent[0]}"
+    if architecture == "qwen2" and head_size_of(config) * config["num_attention_heads"] != config["hidden_size"]:
+        return "a qwen2 model whose heads are not as wide together as the model"
     if rope["rope_type"] != "default":
         return f"{rope['rope_type']} RoPE scaling"
     if (config | rope).get("partial_rotary_factor") not in (None, 1):

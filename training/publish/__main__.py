@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from python_vibe.console import Parser, exit_status, print_json, say
+from python_vibe.console import Parser, exit_status, print_json, say, working
 from python_vibe.errors import UserError, require
 from python_vibe.files import claimed, scratch_dir
 from training.publish.bundle import Bundle
@@ -35,7 +35,8 @@ def main(argv: list[str] | None = None) -> int:
         repository.check()
         say(f"Publishing {target.path} as {repo} ({_visibility(args)})")
     with _held_still(target), scratch_dir() as stage:
-        bundle = _gather(target, repo, args, stage)
+        with working("gathering and checking the files"):
+            bundle = _gather(target, repo, args, stage)
         failed = [check for check in bundle.checks if check.status == "failed"]
         upload = repository.upload(bundle) if repository and not failed else None
         if args.json:

@@ -7,13 +7,13 @@ from typing import Literal
 
 import msgspec
 
-from python_vibe.console import progress
+from python_vibe.console import working
+from python_vibe.files import LARGE_BYTES, sha256_of
 from training.records import write_record
 
 CARD = "README.md"
 RECORD = "publish.json"
 RUNNER = "runner"
-BLOCK = 2**22
 
 Holds = Literal["model", "dataset", "traces"]
 Status = Literal["passed", "failed", "overridden", "pending"]
@@ -58,15 +58,13 @@ class Bundle:
 
     def hashes(self) -> dict[str, set[str]]:
         """Each name that the Hub may know a file's content by: its SHA-256 if it is large, else its git id."""
-        hashes = {}
-        with progress("hashing", sum(path.stat().st_size for path in self.files.values())) as advance:
-            for name, path in self.files.items():
-                header = b"blob %d\0" % path.stat().st_size
-                digests = [hashlib.sha256(), hashlib.sha1(header), hashlib.sha256(header)]
-                with path.open("rb") as file:
-                    while block := file.read(BLOCK):
-                        for digest in digests:
-                            digest.update(block)
-                        advance(len(block))
-                hashes[name] = {digest.hexdigest() for digest in digests}
-        return hashes
+        with working("hashing"):
+            return {name: {sha256_of(path), *_git_ids(path)} for name, path in self.files.items()}
+
+
+def _git_ids(path: Path) -> list[str]:
+    """None for a large file, which the Hub never keeps in git itself."""
+    if (size := path.stat().st_size) > LARGE_BYTES:
+        return []
+    blob = b"blob %d\0" % size + path.read_bytes()
+    return [hashlib.sha1(blob).hexdigest(), hashlib.sha256(blob).hexdigest()]

@@ -9,6 +9,7 @@ from huggingface_hub.errors import RepositoryNotFoundError
 from huggingface_hub.hf_api import RepoFile
 
 from python_vibe import __version__
+from python_vibe.console import working
 from python_vibe.errors import UserError
 from python_vibe.files import scratch_dir
 from training.evaluate.gate import EVALUATION
@@ -122,10 +123,12 @@ class Repository:
     def _commit(self, bundle: Bundle, hashes: Hashes) -> str:
         state = self._created()
         same = {name for name, file in state.files.items() if _hash(file) in hashes.get(name, ())}
-        operations = [
-            *(CommitOperationAdd(name, path) for name, path in bundle.files.items() if name not in same),
-            *(CommitOperationDelete(name) for name in state.ours if name not in bundle.files),
-        ]
+        with working("preparing the upload"):
+            additions = [CommitOperationAdd(name, path) for name, path in bundle.files.items() if name not in same]
+        # Given several large files, the library may send them from threads, and Ctrl-C then waits for them all.
+        for addition in additions:
+            self._api.preupload_lfs_files(**self._where, additions=[addition], free_memory=False)
+        operations = [*additions, *(CommitOperationDelete(name) for name in state.ours if name not in bundle.files)]
         if state.commit and not operations:
             return state.commit
         message = f"Publish the {self._holds} with python-vibe {__version__}"

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from python_vibe.errors import UsageError, UserError
 from python_vibe.files import recover_dir
-from training.export.folder import current_export, read_export
+from training.export.folder import current_export
+from training.export.record import read_export
 from training.manifest import MANIFEST, read_manifest
 from training.publish.bundle import Holds
 

@@ -10,8 +10,8 @@ from importlib import metadata
 from pathlib import Path
 
 import python_vibe
+from python_vibe.installation import DISTRIBUTION
 
-DISTRIBUTION = "python-vibe-lab"
 PACKAGE = Path(python_vibe.__file__).parent
 # The extras that the runner alone has a use for.
 EXTRAS = ("embedded", "search")

@@ -1,11 +1,12 @@
 """python -m training.train"""
 
+import shlex
 import sys
 from pathlib import Path
 
 import msgspec
 
-from python_vibe.console import Parser, duration, exit_status, print_json
+from python_vibe.console import Parser, duration, exit_status, print_json, say
 from python_vibe.errors import require
 from training.manifest import Manifest
 from training.train.data import add_recipe_options, recipe_for_this_machine
@@ -42,6 +43,7 @@ def main(argv: list[str] | None = None) -> int:
         print_json({"adapter": out, **msgspec.to_builtins(result)})
     elif result.status == "trained" and result.manifest:
         print(_summary(result.manifest, out))
+        say(f"Next: python -m training.export {shlex.quote(str(out))}")
     else:
         print(f"{out} is up to date" if result.status == "up_to_date" else f"{recipe.name} can run on this machine")
     return 0

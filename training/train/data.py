@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import python_vibe
-from python_vibe.console import Parser, exit_status, print_json, say
+from python_vibe.console import Parser, exit_status, print_json, say, working
 from python_vibe.errors import UserError
 from python_vibe.files import claimed, read_text, sha256_of, write_atomic
 from python_vibe.formats import protocol
@@ -33,8 +33,9 @@ def add_recipe_options(parser: Parser) -> None:
 def recipe_for_this_machine(name: str, overrides: list[str]) -> Recipe:
     recipe = load_recipe(name, overrides)
     chosen = {override.partition("=")[0].strip() for override in overrides} & {"base_model", "backend"}
-    if chosen or not recipe.on_cuda or not has_cuda():
-        return recipe
+    with working("looking for a GPU"):
+        if chosen or not recipe.on_cuda or not has_cuda():
+            return recipe
     other = load_recipe(recipe.on_cuda, overrides)
     say(f"This machine has CUDA, so {recipe.name} uses the recipe {recipe.on_cuda} ({other.base_model}).")
     return other

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from python_vibe.console import say
+from python_vibe.console import say, working
 from python_vibe.errors import UserError, require
 
 T = TypeVar("T")
@@ -26,6 +26,9 @@ class Group:
     def say(self, message: str) -> None:
         if self.leads:
             say(message)
+
+    def working(self, label: str) -> AbstractContextManager[None]:
+        return working(label) if self.leads else nullcontext()
 
     def share(self, items: Sequence[T]) -> Sequence[T]:
         """This process's part. Neighbours stay together, since they are the likeliest to share a prefix."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from python_vibe.errors import UserError, require
+from python_vibe.installation import install_advice
 from training.recipe import Recipe
 
 # Sustained operations a second while training. The CPU figures and CUDA's bfloat16 (on an H100) are
@@ -88,8 +89,8 @@ def _for_torch(wanted: str, stored: str) -> Hardware:
 def _for_mlx() -> Hardware:
     if find_spec("mlx_lm") is None:
         raise UserError(
-            'mlx-lm is not installed. On Apple Silicon, run pip install ".[mlx]" in a checkout of python-vibe; '
-            "elsewhere use python-vibe-0.5b (CUDA) or demo (any CPU)."
+            "mlx-lm is not installed. Except on Apple Silicon, use python-vibe-0.5b (CUDA) or demo (any CPU). "
+            + install_advice("mlx")
         )
     import mlx.core as mx
 

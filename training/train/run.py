@@ -20,7 +20,7 @@ from training.base_model import base_hash, fetch, load_tokenizer
 from training.export.support import why_unsupported
 from training.manifest import Manifest
 from training.recipe import Recipe
-from training.survey import survey
+from training.survey import Workload, survey
 from training.train import preflight
 from training.train.backend import OUT_OF_MEMORY, Backend, steps_of
 from training.train.checkpoint import Checkpoint
@@ -34,7 +34,6 @@ from training.train.plan import plan_steps
 from training.train.rows import load_examples
 from training.train.shapes import KNOWN, shape_of
 
-CHECKING = "Loading the training libraries and checking this machine"
 LIBRARIES = {"torch": ("torch", "transformers", "trl", "peft"), "mlx": ("mlx", "mlx-lm", "transformers")}
 
 
@@ -50,8 +49,7 @@ def run(recipe: Recipe, data: Path | None, folder: AdapterFolder, group: Group, 
     unbuilt = data is None and not is_fresh(recipe)
     data = data or data_folder(recipe)
     if unbuilt:
-        group.say(CHECKING)
-        estimate = preflight.check(recipe, expected_workload(recipe), folder.path, group.size)
+        estimate = _checked(recipe, expected_workload(recipe), folder, group)
         group.say(f"{recipe.name}, with {data} still to build: {estimate}")
         _warn_of_export(recipe, group)
         if dry_run:
@@ -70,9 +68,7 @@ def run(recipe: Recipe, data: Path | None, folder: AdapterFolder, group: Group, 
     )
     if finished := group.from_leader(lambda: folder.up_to_date(wanted)):
         return Result("up_to_date", finished)
-    if not unbuilt:
-        group.say(CHECKING)
-    estimate = preflight.check(recipe, rows.workload, folder.path, group.size)
+    estimate = _checked(recipe, rows.workload, folder, group)
     group.say(f"{recipe.name}: {estimate}")
     if not unbuilt:
         _warn_of_export(recipe, group)
@@ -91,6 +87,11 @@ def run(recipe: Recipe, data: Path | None, folder: AdapterFolder, group: Group, 
     return Result("trained", monitor.manifest, estimate)
 
 
+def _checked(recipe: Recipe, workload: Workload, folder: AdapterFolder, group: Group) -> preflight.Estimate:
+    with group.working("checking this machine"):
+        return preflight.check(recipe, workload, folder.path, group.size)
+
+
 def _warn_of_export(recipe: Recipe, group: Group) -> None:
     """The bundled bases all export, and checking them would need the network."""
     if recipe.base_model in KNOWN:
@@ -107,15 +108,18 @@ def _prepare(manifest: Manifest, data: Path, folder: AdapterFolder, hardware: Ha
     texts = fetch(recipe.base_model, revision, weights=False)
     manifest.base_revision = None if manifest.base_hash else texts.name
     group.say(f"Tokenising {sum(manifest.sources.values())} rows")
-    tokenizer = load_tokenizer(texts)
-    examples = load_examples(data, tokenizer, recipe)
+    with group.working("tokenising"):
+        tokenizer = load_tokenizer(texts)
+        examples = load_examples(data, tokenizer, recipe)
     manifest.rows = {"train": len(examples.train), "valid": len(examples.valid), "too_long": examples.too_long}
     if examples.too_long:
         group.say(f"Dropped {examples.too_long} of the rows for being longer than max_length ({recipe.max_length})")
     plan = plan_steps(examples.train, recipe.train.batch_size, recipe.train.epochs, recipe.train.seed)
     steps = steps_of(plan, examples.train, recipe.train)
     group.say(f"Training on {len(examples.train)} rows in {len(steps)} steps, validating on {len(examples.valid)}")
-    backend = _load_backend(recipe, fetch(recipe.base_model, manifest.base_revision), tokenizer, hardware, group)
+    base = fetch(recipe.base_model, manifest.base_revision)
+    with group.working("loading the model"):
+        backend = _load_backend(recipe, base, tokenizer, hardware, group)
     monitor = Monitor(backend, steps, examples.valid, folder, group)
     if checkpoint:
         checkpoint.progress.manifest.recipe, checkpoint.progress.manifest.data = recipe, manifest.data

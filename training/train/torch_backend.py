@@ -1,6 +1,5 @@
 """The torch back end: peft and bitsandbytes under TRL's trainer, on the CPU or CUDA."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -30,8 +29,7 @@ CHECKPOINTING_OPTION = next(
 
 def load_model(recipe: Recipe, base: Path, hardware: Hardware) -> Any:
     """The base in its compute type or in NF4, with float32 LoRA on every linear layer but the head."""
-    if not sys.stderr.isatty():
-        disable_progress_bar()
+    disable_progress_bar()
     dtype = getattr(torch, hardware.precision)
     options = {"dtype": dtype, "device_map": {"": torch.cuda.current_device() if hardware.kind == "cuda" else "cpu"}}
     if recipe.quantisation == "nf4":

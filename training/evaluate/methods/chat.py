@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from python_vibe.drafting import generate
 from python_vibe.engines.base import Engine, Reply
 from python_vibe.formats.context import REPLY_TOKENS
 from python_vibe.formats.prompt import Turn
-from python_vibe.safety.drafting import generate
 from training.cases import Case
 from training.evaluate.engines import until
 from training.evaluate.results import Result, Step

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import msgspec
 
+from python_vibe.drafting import code_of
 from python_vibe.engines.base import Engine
 from python_vibe.errors import UserError
 from python_vibe.formats.prompt import turn
-from python_vibe.safety.drafting import code_of
 from training.cases import Case, fresh_copy, passes
 from training.evaluate.methods.chat import Chat
 from training.evaluate.results import Result
