@@ -1,6 +1,8 @@
 """What every command shares: results on standard output, messages and progress on standard error, exit statuses."""
 
 import argparse
+import atexit
+import gc
 import io
 import json
 import os
@@ -36,6 +38,8 @@ def positive(text: str) -> int:
 
 def exit_status(command: Callable[[], int | None]) -> int:
     """Run a command, turning what a user can fix into one line and a status."""
+    # Collecting torch's objects would hold up the exit for a second.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A file or a pipe gets UTF-8 whatever the locale. What another encoding cannot spell is escaped.
         chosen = sys.stdout.isatty() or "PYTHONIOENCODING" in os.environ
@@ -98,9 +102,12 @@ def progress(label: str, total: float, *, done: float = 0) -> Iterator[Advance]:
         yield _logged_progress(label, total, done)
         return
     from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn
+    from rich.progress import Progress, RenderableColumn, TextColumn
+    from rich.spinner import Spinner
 
-    columns = (SpinnerColumn(), *Progress.get_default_columns(), TextColumn("{task.fields[note]}", markup=False))
+    # rich's own spinner column stops at the total, though work may go on.
+    spinner, notes = RenderableColumn(Spinner("dots")), TextColumn("{task.fields[note]}", markup=False)
+    columns = (spinner, *Progress.get_default_columns(), notes)
     with Progress(*columns, console=Console(stderr=True), transient=True, speed_estimate_period=300) as bar:
         task = bar.add_task(label, total=total, completed=int(done), note="")
         yield lambda amount=1, note="": bar.update(task, advance=amount, note=note)

@@ -2,8 +2,10 @@
 
 import json
 import re
+import select
+import time
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from http.client import HTTPException, HTTPResponse
 from ipaddress import ip_address
 from typing import Any
@@ -21,6 +23,8 @@ REPLY_SECONDS = 1800
 LOOK_UP_SECONDS = 20
 MAX_MESSAGE_BYTES = 8 << 20
 MAX_STREAM_BYTES = 64 << 20
+LULL_SECONDS = 0.01
+LINGER_SECONDS = 1
 
 
 class ServerError(UserError):
@@ -65,9 +69,16 @@ class Endpoint:
         with self._open(path, body, LOOK_UP_SECONDS) as response:
             return self._decode(response.read(MAX_MESSAGE_BYTES + 1), shape)
 
-    def events(self, path: str, body: object, shape: type = dict) -> Generator[Any, None, None]:
-        """A streamed answer, sent as JSON lines or as server-sent events. Closing the iterator cancels it."""
-        with self._open(path, body, REPLY_SECONDS) as response:
+    def events(
+        self, path: str, body: object, shape: type = dict, *, linger: bool = False
+    ) -> Generator[Any, None, None]:
+        """A streamed answer, sent as JSON lines or as server-sent events. Closing the iterator cancels it.
+
+        With `linger`, the connection is closed only when nothing is on its way.
+        """
+        with self._open(path, body, REPLY_SECONDS) as response, ExitStack() as leaving:
+            if linger:
+                leaving.callback(_await_lull, response)
             received = 0
             while line := response.readline(MAX_MESSAGE_BYTES + 1):
                 self._limit(len(line), MAX_MESSAGE_BYTES)
@@ -114,6 +125,14 @@ class Endpoint:
         if re.search("context (length|size|window)", detail):
             return ContextError(f"the prompt does not fit ({detail}). Shorten it, or raise the context size.")
         return Rejected(self.url, code, detail)
+
+
+def _await_lull(response: HTTPResponse) -> None:
+    deadline = time.monotonic() + LINGER_SECONDS
+    with suppress(OSError, HTTPException):
+        while time.monotonic() < deadline and not response.isclosed():
+            if not select.select([response], [], [], LULL_SECONDS)[0] or not response.read1(1 << 16):
+                return
 
 
 def _host(url: str) -> str:

@@ -90,11 +90,14 @@ class OllamaEngine:
     def generate(self, request: Request, on_text: OnText | None = None) -> Reply:
         stream = Stream(request, on_text)
         calls: list[ToolCall] = []
-        with closing(self._server.events("/api/chat", self._body(request), _Event)) as events:
+        # If we hang up while Ollama is passing a token on, it can block every later request until it is restarted.
+        with closing(self._server.events("/api/chat", self._body(request), _Event, linger=True)) as events:
             for count, event in enumerate(events, 1):
                 calls += map(_tool_call, event.message.tool_calls)
                 if stream.add(event.message.content):
-                    return Reply(stream.finish(), size(request.turns, estimate_tokens), count, False, tuple(calls))
+                    return Reply(
+                        stream.finish(), size(request.turns, estimate_tokens), count, stream.looped, tuple(calls)
+                    )
                 if event.done:
                     read, written = event.prompt_eval_count, event.eval_count
                     # A release too old to know `truncate` trims the prompt until it just fills the context.

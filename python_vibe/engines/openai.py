@@ -67,7 +67,7 @@ class OpenAIEngine:
                 for part in delta.tool_calls or ():
                     _add_to_call(calls, part)
                 if stream.add(delta.content or ""):
-                    reason = "stop"
+                    reason = "length" if stream.looped else "stop"
                     break
         if not reason:
             raise self._server.broke_off()

@@ -1,4 +1,4 @@
-"""A reply as it arrives: passed on piece by piece, and ended at a stop string or once its action is complete."""
+"""A reply as it arrives: passed on piece by piece, and ended at a stop string, a complete action or a loop."""
 
 from python_vibe.engines.base import OnText, Request
 from python_vibe.errors import UserError
@@ -8,6 +8,9 @@ from python_vibe.formats.protocol import ACTIONS, Action, ProtocolError, parse
 MAX_REPLY_CHARACTERS = 1_000_000
 # Each line has the reply parsed again. A longer one is left to end by itself, which gives the same first action.
 _WATCHED_LINES = 500
+# An action that ends in this many characters of one short unit over and over would only run on to the length limit.
+_LOOP_CHARACTERS = 600
+_LOOP_UNIT = 200
 
 
 class Stream:
@@ -15,6 +18,8 @@ class Stream:
 
     def __init__(self, request: Request, on_text: OnText | None) -> None:
         self.ended = False
+        # Such a reply counts as cut off.
+        self.looped = False
         self._request = request
         self._on_text = on_text
         self._text = ""
@@ -33,6 +38,8 @@ class Stream:
             self._end(min(stops))
         while self._lines_to_watch and not self.ended and (newline := self._text.find("\n", self._line_start)) >= 0:
             self._take_line(newline)
+        if self._request.action and not self.ended and _loops(self._text):
+            self.ended = self.looped = True
         self._send(self._settled())
         return self.ended
 
@@ -66,6 +73,12 @@ class Stream:
             piece, self._sent = self._text[self._sent : end], end
             if self._on_text and piece:
                 self._on_text(piece)
+
+
+def _loops(text: str) -> bool:
+    tail = text[-_LOOP_CHARACTERS:]
+    unit = tail.find(tail[:-_LOOP_UNIT], 1) if len(tail) == _LOOP_CHARACTERS else -1
+    return unit > 0 and tail[unit:] == tail[:-unit]
 
 
 def _parsed(text: str) -> Action | None:

@@ -25,7 +25,7 @@ _DEFINITION = re.compile(
 def outline(workspace: Workspace, path: str = "", budget: int = DEFAULT_BUDGET) -> str:
     """One line a file, the most important first."""
     paths = workspace.files(path)
-    sources = dict(workspace.scan(filter(is_python, paths)))
+    sources = {file: data.replace(b"\r", b"\n") for file, data in workspace.scan(filter(is_python, paths))}
     modules, names = _imports(sources)
     ranked = sorted(paths, key=lambda file: -_importance(file, sources.get(file), modules))
     room = budget * CHARACTERS_PER_TOKEN

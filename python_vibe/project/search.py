@@ -153,6 +153,3 @@ def _belongs(item: Definition, qualifier: str) -> bool:
 
 def _module(path: str) -> list[str]:
     return path.rpartition(".")[0].split("/")
-
-
-is_test = serves_tests

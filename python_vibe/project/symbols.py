@@ -73,10 +73,6 @@ def undefined(text: str) -> dict[str, int]:
     return names
 
 
-def newly_undefined(before: str, after: str) -> dict[str, int]:
-    return {name: line for name, line in undefined(after).items() if name not in undefined(before)}
-
-
 def _defined(parent: ast.AST, owner: str) -> Iterator[Symbol]:
     # Not recursive, since each `elif` of a long chain lies one level deeper.
     pending = list(ast.iter_child_nodes(parent))[::-1]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from python_vibe.errors import UserError
+from python_vibe.files import DISK_FULL
 from python_vibe.project.history import History, Snapshot, Write, put
 from python_vibe.project.listing import list_files
 from python_vibe.project.rules import MAX_FILE_BYTES, Blocked, Refused, is_private, syntax_error
@@ -210,6 +211,9 @@ class Workspace:
             try:
                 put(self.root / path, after)
             except OSError as error:
+                # No other action could mend this, and a model that went on might call half a change done.
+                if error.errno in DISK_FULL:
+                    raise
                 raise Refused(f"{path} cannot be written: {error.strerror}") from None
         self._original.setdefault(path, before)
         self._seen[path] = self._written[path] = after

@@ -1,5 +1,6 @@
 """Real processes that are killed, run out of disk, meet each other, or start in an ASCII locale."""
 
+import errno
 import json
 import os
 import signal
@@ -124,6 +125,21 @@ def test_nothing_is_written_without_room_for_its_backup(root):
     status, _, err = finished(root, "run", "Fix it", replies=[FIX, DONE], launch=with_files_up_to(10))
     assert (status, contents(root)) == (1, before)
     assert err.splitlines()[-1].startswith("error: ")
+
+
+def test_a_full_disk_ends_the_run_instead_of_leaving_the_model_to_call_it_done(root, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def fill(_):
+        monkeypatch.setattr("python_vibe.project.workspace.put", full)
+        return NEW
+
+    before = contents(root)
+    ran = vibe(root, "run", "Fix it", "--yes", replies=[FIX, fill, DONE])
+    assert (ran.status, ran.out) == (1, "")
+    assert "Changed so far: mathy.py" in ran.err
+    assert (vibe(root, "undo").status, contents(root)) == (0, before)
 
 
 def test_accents_survive_an_ascii_locale(root):

@@ -71,7 +71,10 @@ def test_an_endless_line_piped_to_chat(tmp_path):
     [
         (b"x" * 2**16, "over 8 MiB"),
         (b": " + b"x" * 2**16 + b"\n", "over 64 MiB"),
-        (b'data: {"choices": [{"delta": {"content": "%s"}}]}\n' % (b"x" * 2**16), "past 1,000,000 characters"),
+        (
+            b'data: {"choices": [{"delta": {"content": "%s"}}]}\n' % bytes(str([*range(9000)]), "ascii"),
+            "past 1,000,000 characters",
+        ),
     ],
     ids=["line", "comments", "text"],
 )

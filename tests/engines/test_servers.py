@@ -1,12 +1,13 @@
 """The Ollama and OpenAI engines: against a real Ollama, and against stand-ins for what it will not do on demand."""
 
 import json
+from http.server import ThreadingHTTPServer
 
 import pytest
 
-from python_vibe.engines import open_engine
+from python_vibe.engines import endpoint, open_engine
 from python_vibe.engines.base import Request
-from python_vibe.engines.ollama import address
+from python_vibe.engines.ollama import OllamaEngine, address
 from python_vibe.engines.openai import OpenAIEngine
 from python_vibe.errors import UsageError, UserError
 from python_vibe.formats.context import ContextError
@@ -201,3 +202,21 @@ def test_tool_calls_pass_through_ollama_with_their_arguments_as_objects(monkeypa
     assert call.arguments() == {"a": 2}
     assert seen[1].body["messages"][0]["tool_calls"][0]["function"]["arguments"] == {"a": 1}
     assert seen[1].body["tools"] == [{"function": {"name": "f"}}]
+
+
+def test_an_action_that_loops_counts_as_cut_off():
+    with serving(*[delta(content="again and ")] * 200, delta("stop")) as (url, _):
+        reply = open_engine("openai:m", base_url=url).generate(Request(CHAT, action=True))
+    assert (reply.cut_off, len(reply.text)) == (True, 600)
+
+
+def test_ollama_is_not_hung_up_on_while_it_is_sending(monkeypatch):
+    for name in ("LULL_SECONDS", "LINGER_SECONDS"):
+        monkeypatch.setattr(endpoint, name, 60)
+    events = b'{"message": {"content": "one two"}}\n' + b" " * (30 << 20)
+    with web_server(lambda path, _: (200, events if path == "/api/chat" else {})) as (url, _):
+        failures = []
+        monkeypatch.setattr(ThreadingHTTPServer, "handle_error", lambda *_: failures.append("reset"))
+        monkeypatch.setattr(ThreadingHTTPServer, "daemon_threads", False)
+        assert OllamaEngine("m", url).generate(Request(CHAT, stop=("two",))).text == "one "
+    assert not failures

@@ -70,5 +70,12 @@ def test_the_estimate_is_high_but_not_wasteful():
 
 
 def test_a_reply_of_very_many_lines_is_not_parsed_again_for_each():
-    text = "Action: edit\nPath: a\nContent:\n```\n" + "x\n" * 100_000 + "```"
+    text = "Action: edit\nPath: a\nContent:\n```\n" + "".join(f"{number}\n" for number in range(50_000)) + "```"
     assert parse(streamed(f"{text}\nAction: map\n", 50, action=True)) == parse(text)
+
+
+@pytest.mark.parametrize("unit", ["a", "lexers/", "".join(f"line {number}\n" for number in range(24))])
+def test_only_an_action_that_loops_is_ended(unit):
+    text = f"Action: done\nSummary: {unit * (3000 // len(unit))}"
+    assert 600 < len(streamed(text, 3, action=True)) < 630
+    assert streamed(text, 3) == text

@@ -146,7 +146,7 @@ def test_edit_creates_and_patch_appends(root):
 
 def test_a_write_reports_only_new_undefined_names(root):
     write_files(root, {"a.py": "print(old)\n"})
-    assert result(root, "patch", Path="a.py", Append="print(os.sep)").startswith("Wrote a.py\nUndefined: os\na.py:")
+    assert result(root, "patch", Path="a.py", Append="print(os.sep)").startswith("Wrote a.py\nUndefined: os ")
 
 
 def test_run_gives_status_and_output_with_no_path_of_this_machine(root):

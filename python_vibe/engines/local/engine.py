@@ -30,7 +30,7 @@ class LocalEngine:
         stream, text = Stream(request, on_text), vocabulary.decoder()
         for count, token in enumerate(decode(self.model, request, prompt, room), 1):
             if vocabulary.ends_reply(token) or stream.add(text(token)):
-                return Reply(stream.finish(), len(prompt), count)
+                return Reply(stream.finish(), len(prompt), count, stream.looped)
         return Reply(stream.finish(), len(prompt), room, cut_off=True)
 
     def close(self) -> None:

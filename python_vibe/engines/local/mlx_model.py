@@ -42,7 +42,10 @@ class MlxModel(Model):
         if len(tokens) > rows:
             self._model(mx.array([tokens[:-rows]]), cache=self._cache)
         self._length += len(tokens)
-        return np.array(self._model(mx.array([tokens[-rows:]]), cache=self._cache)[0].astype(mx.float32))
+        logits = self._model(mx.array([tokens[-rows:]]), cache=self._cache)[0].astype(mx.float32)
+        # NumPy would compute them too, but would hold up other threads meanwhile.
+        mx.eval(logits)
+        return np.array(logits)
 
 
 def _rope(config: dict[str, Any]) -> dict[str, Any]:

@@ -1,1 +1,0 @@
-from python_vibe.drafting import *  # noqa: F403
