@@ -2,17 +2,17 @@
 
 import json
 import re
-import tomllib
 import warnings
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
 from python_vibe.errors import UserError
+from python_vibe.files import parse_toml
 from python_vibe.secrets import is_secret_file
 
 MAX_FILE_BYTES = 4_000_000
 
-_DATA_FORMATS: dict[str, Callable[[str], object]] = {".json": json.loads, ".toml": tomllib.loads}
+_DATA_FORMATS: dict[str, Callable[[str], object]] = {".json": json.loads, ".toml": parse_toml}
 _SHEBANG = re.compile(r"#![^\n]{0,100}\bpython")
 _TEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test|tests?)\.py$")
 
