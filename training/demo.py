@@ -26,8 +26,8 @@ from training.manifest import MANIFEST, read_manifest
 from training.recipe import Recipe, load_recipe
 
 QUANT = "q8_0"
-# Those named again get more traces: they are short, and hardest to tell from their wording.
-KINDS = (*DEMO_KINDS, *DEMO_KINDS, "constant", "locate")
+# A kind's share is the number of times that it is named. Short traces get more, since they cost little.
+KINDS = (*DEMO_KINDS, *DEMO_KINDS, "constant", "locate", "plain", "plain")
 BROKEN = '''\
 def average(numbers):
     """The mean of a list."""

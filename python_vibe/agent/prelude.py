@@ -81,11 +81,12 @@ def located(workspace: Workspace, request: str) -> list[str]:
     names = mentions.names(request)[:MAX_NAMES]
     pieces = [piece for path, line in places[:MAX_PIECES] if line and (piece := _around(workspace, path, line))]
     fault = bool(_FAULT.search(request))
+    files = [path for path, _ in mentions.places(request, paths)]
     if names:
-        index = Index(workspace, paths, first=[path for path, _ in mentions.places(request, paths)])
+        index = Index(workspace, paths, first=files)
         pieces += _named(workspace, index, names, guess=not pieces, fault=fault)
     if fault and not pieces:
-        pieces = [piece for path, _ in places[:MAX_PIECES] if (piece := _first_undefined(workspace, path))]
+        pieces = [piece for path in files[:MAX_PIECES] if (piece := _first_undefined(workspace, path))]
     shown = list(islice(_excerpts(workspace, pieces), MAX_PIECES))
     for path in dict.fromkeys(path for path, _ in places if path not in {piece.path for piece in pieces}):
         if len(shown) < MAX_PIECES:

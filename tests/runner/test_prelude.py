@@ -195,3 +195,9 @@ def test_a_fault_in_a_named_file_brings_its_undefined_name_and_a_module_is_no_mi
 def test_a_function_inside_another_is_shown_from_its_own_line(root):
     write_files(root, {"nest.py": "def outer():\n    x = 1\n\n    def inner_one():\n        return x\n"})
     assert prelude(root, "Where is inner_one?") == "nest.py:4-5\n    def inner_one():\n        return x"
+
+
+def test_a_fault_in_an_attached_file_ends_with_its_undefined_name(tmp_path):
+    write_files(tmp_path, {"a.py": "def f(total):\n    return totl\n\n\nLAST = 1\n"})
+    shown = prelude(tmp_path, "fix the NameError in [a.py]")
+    assert shown.endswith("LAST = 1\n\nUndefined: totl (did you mean total?)\na.py:2: return totl")

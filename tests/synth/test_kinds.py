@@ -1,6 +1,7 @@
 import re
 import sys
 from collections import Counter
+from contextlib import suppress
 from random import Random
 
 import pytest
@@ -10,6 +11,7 @@ from training.cases import judge
 from training.evaluate.suites import load_suite
 from training.synth import replay, script
 from training.synth.exercises import catalogue
+from training.synth.exercises.exercise import module_text
 from training.synth.kinds import KINDS
 from training.synth.make import ALL_KINDS, make_tasks
 from training.synth.sources import default_sources
@@ -38,6 +40,22 @@ def test_every_kind_is_made_and_names_its_source_and_licence(made):
     }
 
 
+def test_a_kind_named_twice_gets_twice_the_share():
+    made = make_tasks(default_sources(), ["vague", "vague", "locate"], 9, "train", 0, Counter())
+    assert Counter(item.trace.kind for item in made) == {"vague": 6, "locate": 3}
+
+
+def test_every_template_of_the_catalogue_gives_a_function_that_runs():
+    for template in (*catalogue.catalogue()["composed"], *catalogue.catalogue()["single"]):
+        exercise, _ = catalogue.fill(template, Random(0), annotated=True)
+        exec(module_text([exercise]), names := {})
+        results = []
+        for call in exercise.calls:
+            with suppress(IndexError):
+                results.append(eval(f"{exercise.name}({call})", names))
+        assert results, exercise.code
+
+
 def test_a_patch_copies_only_what_has_been_in_view(made):
     patches = 0
     for item in made:
@@ -45,7 +63,7 @@ def test_a_patch_copies_only_what_has_been_in_view(made):
         for message in item.trace.messages:
             for call in message.tool_calls:
                 if call.name == "patch" and not message.failed:
-                    assert call.arguments()["Path"] in shown
+                    assert call.arguments()["Path"] in shown, item.trace.kind
                     assert call.arguments().get("Find", "") in shown
                     patches += 1
                 shown += "\n".join(call.arguments().values())

@@ -22,7 +22,8 @@ from training.synth.splits import Split
 ALL_KINDS = (*KINDS, plain.KIND)
 # A kind's share is the number of times that it is named. Looking up and copying are learnt from few traces.
 _WEIGHTS = {
-    "script": 6, "add-function": 5, "review": 5, "logic": 4, "explain": 4, "vague": 4, "write-test": 3, "constant": 3,
+    "script": 6, "plain": 6, "add-function": 5, "review": 5, "logic": 4, "explain": 4, "vague": 4, "write-test": 3,
+    "constant": 3,
 }  # fmt: skip
 MIX = tuple(kind for kind in ALL_KINDS for _ in range(_WEIGHTS.get(kind, 2)))
 # Jobs of each kind in a round. Rounds do not depend on the number of cores, so neither does the output.

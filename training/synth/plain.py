@@ -11,6 +11,11 @@ WORDINGS = (
     "Python: {signature}, returning {returns}",
     "(Fill in|Finish|Implement) this function:\n\n```python\n{opening}\n```",
     "Write the body:\n\n{opening}",
+    "Code for {returns}, as {signature}?",
+    "(Define|Implement) {signature}. It (returns|gives|should return) {returns}.",
+    "I need {returns}. Write it as {signature}.",
+    "Show me {signature}, for {returns}.",
+    "{signature} should give {returns}. (What is|Write) its code.",
 )
 
 

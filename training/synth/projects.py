@@ -8,6 +8,8 @@ from pathlib import PurePosixPath
 from random import Random
 
 PACKAGES = ("app", "core", "lib", "tools", "service", "backend", "engine", "pipeline", "api", "worker", "billing")
+# Pieces of invented package names. With familiar words alone, a model never learns to copy a path.
+SYLLABLES = ("py", "lex", "zor", "ka", "mint", "flux", "ro", "vex", "bel", "tok", "qu", "ers", "ify", "gen", "_db")
 MODULES = (
     "utils", "helpers", "common", "stats", "text", "models", "rules", "calc", "checks", "convert", "metrics", "views",
     "report", "jobs", "storage", "client", "handlers", "tasks", "formatting", "ops", "scoring", "loader", "cli", "main",
@@ -56,12 +58,17 @@ class Project:
 
 def lay_out(texts: list[tuple[str, str]], origin: str, rng: Random) -> Project:
     """Give each (stem, text) a path. The first is the one that the task is about."""
-    package = rng.choice(PACKAGES)
-    folder = PurePosixPath(rng.choice(["", "", package, package, package, f"src/{package}"]))
+    package = _package(rng)
+    folder = PurePosixPath(rng.choice(["", package, package, package, f"src/{package}"]))
     files: dict[str, str] = {}
     for stem, text in texts:
+        inner = [_package(rng) for _ in range(rng.choice([0, 0, 0, 0, 0, 1, 1, 2]))]
         # The stem must import, without hiding a standard module or passing for a test.
-        usable = stem.isidentifier() and stem not in sys.stdlib_module_names and not stem.startswith(("_", "test"))
-        inner = rng.choice(PACKAGES) if rng.random() < 0.12 else ""
-        files.setdefault(str(folder / inner / f"{stem if usable else rng.choice(MODULES)}.py"), text)
+        if not stem.isidentifier() or stem in sys.stdlib_module_names or stem.startswith(("_", "test")):
+            stem = rng.choice([*MODULES, *(_package(rng) for _ in range(8)), *["__init__"] * 12 * bool(stem and inner)])
+        files.setdefault(str(folder.joinpath(*inner, f"{stem}.py")), text)
     return Project(files, next(iter(files)), origin)
+
+
+def _package(rng: Random) -> str:
+    return rng.choice(PACKAGES) if rng.random() < 0.5 else "".join(rng.sample(SYLLABLES, 2)).lstrip("_")

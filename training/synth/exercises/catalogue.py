@@ -35,13 +35,19 @@ def catalogue() -> dict[str, Any]:
 def exercise(rng: Random, split: Split, *, annotated: bool = False) -> Exercise:
     """A split owns a template with certain parts, whatever nouns and numbers fill it."""
     while True:
-        templates = catalogue()[rng.choice(["composed", "single"])]
-        name, takes, returns, *bodies = rng.choice(templates)
-        slots = _Slots(rng)
-        body = slots.fill(rng.choice(bodies))
-        if split_of(" ".join([bodies[0], *sorted(slots.parts)])) == split:
-            name, returns = (slots.fill(expand(text, rng)) for text in (name, returns))
-            return _function(name, slots.fill(takes), returns, body, rng, annotated)
+        filled, key = fill(rng.choice(catalogue()[rng.choice(["composed", "single"])]), rng, annotated=annotated)
+        if split_of(key) == split:
+            return filled
+
+
+def fill(template: list[str], rng: Random, *, annotated: bool) -> tuple[Exercise, str]:
+    """A function, and the key that decides its split."""
+    name, takes, returns, *bodies = template
+    slots = _Slots(rng)
+    body = slots.fill(rng.choice(bodies))
+    key = " ".join([bodies[0], *sorted(slots.parts)])
+    name, returns = (slots.fill(expand(text, rng)) for text in (name, returns))
+    return _function(name, slots.fill(takes), returns, body, rng, annotated), key
 
 
 def _function(name: str, takes: str, returns: str, body: str, rng: Random, typed: bool) -> Exercise:
@@ -50,7 +56,7 @@ def _function(name: str, takes: str, returns: str, body: str, rng: Random, typed
     summary = rng.choice([f"Return {returns}.", returns[0].upper() + returns[1:] + "."])
     lines = [f'"""{summary}"""'] * (rng.random() < 0.8) + body.split("\n")
     code = f"def {name}({header}):\n" + "".join(f"    {line}\n" for line in lines)
-    imports = tuple(f"import {module}" for module in MODULES if module in undefined(code))
+    imports = tuple(f"import {module}" for module in MODULES if f"{module}." in body and module in undefined(code))
     return Exercise(name, code, imports, calls_of(list(kinds.values()), rng, CALLS), returns)
 
 

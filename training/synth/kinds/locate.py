@@ -51,6 +51,8 @@ def lesson(draw: Draw) -> Lesson:
         what, line, pattern = "constant", value.lineno, targets.assignment(name)
     else:
         project = draw.project()
+        # Real files are long, and only the definition is ever shown.
+        project = project.with_text("\n" * draw.one_of([0, draw.rng.randint(100, 2500)]) + project.text)
         node = draw.one_of(targets.definitions(project, targets.SHORT * (4 if draw.chance(0.1) else 1)))
         name, line, pattern = node.name, node.lineno, definition(node.name)
         what = "class" if isinstance(node, ast.ClassDef) else "function"
