@@ -78,7 +78,7 @@ def _merged_tensors(weights: Weights, types: dict[str, Type], advance: Advance) 
 
 def write_lora(weights: Weights, out: Path) -> None:
     """The scale is already in B, so alpha equals the rank."""
-    names, factors = _gguf_names(weights), {}
+    names, factors = _gguf_names(weights), dict[str, np.ndarray]()
     for name, (b, a) in weights.updates.items():
         factors |= {f"{names[name]}.lora_a": a, f"{names[name]}.lora_b": in_llama_cpp_order(name, b, weights.config)}
     with closing(_Writer(out, weights.config["model_type"])) as writer:
