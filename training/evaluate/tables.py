@@ -29,7 +29,7 @@ def by_kind(suite: SuiteFigures, label: str) -> Rows:
 def as_text(suite: SuiteFigures) -> str:
     *_, tested = suite.totals
     details = [solved_by_kind(suite), by_kind(suite, tested)] if len(suite.kinds) > 1 else []
-    heading = f"{suite.name}: {suite.tasks} tasks, with 95% confidence intervals in brackets"
+    heading = f"{suite.name}: {suite.tasks} task{'s' * (suite.tasks != 1)}, with 95% confidence intervals in brackets"
     return "\n\n".join([heading, *map(_aligned, [totals(suite), *details])])
 
 

@@ -116,7 +116,7 @@ def _suite(suite: SuiteFigures) -> list[str]:
     unrun = "There was no sandbox, so changes were compared with reference solutions instead of being run."
     grids = [tables.totals(suite), *[tables.solved_by_kind(suite)] * (len(suite.kinds) > 1)]
     return [
-        f"### {suite.name}: {suite.tasks} tasks",
+        f"### {suite.name}: {suite.tasks} task{'s' * (suite.tasks != 1)}",
         "" if suite.sandboxed else unrun,
         *(table(heading, rows) for heading, *rows in grids),
     ]
