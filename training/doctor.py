@@ -87,7 +87,7 @@ def sessions() -> Finding:
     """Counts the logs by name, and opens none."""
     home = Path.home()
     groups: dict[tuple[str, ...], list[Path]] = defaultdict(list)
-    for log in dict.fromkeys(usual_logs()):
+    for log in sorted(set(usual_logs())):
         groups[log.relative_to(home).parts[:2] if log.is_relative_to(home) else log.parts[:3]].append(log)
     if not groups:
         return Finding(False, "no logs in the agents' usual folders. Name yours: python -m training.collect PATH")
