@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from python_vibe.agent.mentions import searched
@@ -14,6 +15,8 @@ MAX_EXAMPLES = 3
 _LINK = r"==|=>|->|=|is|gives|returns|yields|equals|(?:should|must) (?:be|give|return|equal)"
 # What may follow a value. In "gives 3 words" there is none.
 _END = re.compile(r"(?=[.,;]?(?:`|$| and\b| but\b)|[.,;!] )")
+# Any other error may come from the sandbox: there is no input, network or writing.
+_WRONG_CODE = re.compile(r"(?:Type|Value|Index|Key|Attribute|Name|ZeroDivision)Error\b")
 _IMPORTED = "imported"
 _NO_LITERAL = object()
 
@@ -35,13 +38,14 @@ def examples(request: str, name: str) -> Iterator[Example]:
 
 def broken(request: str, path: str, before: str, after: str, execute: Callable[[list[str]], Completed | None]) -> str:
     """Only new functions are tried, since an example of an old one may be a report of its bug."""
-    new = [name for name in _functions(after) if name not in _functions(before)]
-    for call, value in [example for name in new for example in examples(request, name)][:MAX_EXAMPLES]:
-        start = f"import sys; sys.path.append('src'); from {dotted(path)} import {call.partition('(')[0]}"
-        completed = execute(["python", "-uc", f"{start}; print('{_IMPORTED}'); print(repr({call}))"])
+    new = set(_functions(after)).difference(_functions(before))
+    for call, value in islice((example for name in sorted(new) for example in examples(request, name)), MAX_EXAMPLES):
+        module = f"importlib.import_module({dotted(path)!r})"
+        start = f"import importlib, sys; sys.path.append('src'); module = {module}; print('\\n{_IMPORTED}')"
+        completed = execute(["python", "-uc", f"{start}; print('\\n' + repr(module.{call}))"])
         if completed is None or _IMPORTED not in (lines := completed.output.strip().splitlines()):
             break
-        if completed.status or not _agrees(lines[-1], value):
+        if _WRONG_CODE.match(lines[-1]) if completed.status else not _agrees(lines[-1], value):
             return f"{call} should be {value}, not {lines[-1][:200]}"
     return ""
 

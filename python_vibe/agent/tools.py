@@ -2,6 +2,8 @@
 
 import os
 import re
+import tempfile
+from pathlib import Path
 
 from python_vibe.agent import failures
 from python_vibe.agent.task import Supervisor, Task
@@ -18,7 +20,7 @@ _ADDRESS = re.compile(r"(?<= at 0x)[0-9a-fA-F]{6,16}\b")
 class SupervisedTools:
     def __init__(self, task: Task, supervisor: Supervisor) -> None:
         self.workspace = Workspace(task.root, task.scope, dry_run=task.dry_run, undoable=task.undoable)
-        self.verifier = Verifier(task.request, self.workspace, self._run_check)
+        self.verifier = Verifier(task.request, self.workspace, self._run_tests)
         self.declined = False
         self._task = task
         self._supervisor = supervisor
@@ -44,7 +46,7 @@ class SupervisedTools:
                 raise Refused("Not approved" + (": it removes much of the file" if change.shrinks else ""))
             self.verifier.before_change()
         self.workspace.commit(change)
-        return results.written(change.path, self.verifier.undefined())
+        return results.written(change.path, [*self.verifier.undefined(), *self.verifier.lingering()])
 
     def run(self, argv: list[str]) -> str:
         if self._task.question or self._task.dry_run:
@@ -71,7 +73,7 @@ class SupervisedTools:
         """A model whose write was declined may stop: sending it back would only ask the user again."""
         if self._task.question or self.declined:
             return
-        if objection := self.verifier.verdict().objection:
+        if objection := self.verifier.verdict().objection or self.verifier.doubt(self._run_read_only):
             raise Refused(objection)
 
     def _bends_a_test(self, change: Change) -> bool:
@@ -79,8 +81,18 @@ class SupervisedTools:
         failed = any(test.partition("::")[0] == change.path for test in self.verifier.failing)
         return failed and not self.workspace.changed and bool(_REMOVED_ASSERTION.search(change.diff))
 
-    def _run_check(self, argv: list[str]) -> sandbox.Completed | None:
-        if self._task.dry_run or not self._approved(argv):
+    def _run_read_only(self, argv: list[str]) -> sandbox.Completed | None:
+        if self._task.dry_run or not sandbox.available() or not self._approved(argv):
+            return None
+        with tempfile.TemporaryDirectory(prefix="python-vibe-") as elsewhere:
+            return sandbox.run(argv, self.workspace.root, writable=Path(elsewhere))
+
+    def _run_tests(self, argv: list[str]) -> sandbox.Completed | None:
+        if self._task.dry_run:
+            return None
+        when = "after the change" if self.workspace.changed else "first, to learn which of them fail already"
+        self._supervisor.on_note(f"The project's tests are run {when}.")
+        if not self._approved(argv):
             return None
         with self.workspace.safeguarding(self._supervisor.on_note):
             return self._execute(argv, timeout=TEST_SECONDS)

@@ -43,15 +43,15 @@ class Cures:
         ]
 
     def _cure(self, path: str, text: str, name: str) -> str:
-        if line := import_lines.from_project(self._index, path, name) or import_lines.standard_module(name):
-            return results.lacking(name, line)
+        """A slip of the hand is likelier than an import, unless the name is used as a module or differs in case."""
         unbound = symbols.undefined(text)
         known = sorted({*_visible(text, unbound[name]), *dir(builtins)} - unbound.keys())
         near = next(iter(get_close_matches(name, known, n=1, cutoff=LIKENESS)), None)
-        # `Path` beside a variable `path` is no slip of the hand.
-        if (line := import_lines.standard_member(name)) and not (near and name.islower()):
-            return results.lacking(name, line)
-        return results.meant(name, near)
+        line = import_lines.from_project(self._index, path, name) or import_lines.from_standard_library(name)
+        if line and near and near != name.lower():
+            use = f"{name}." if line.startswith("import ") else f"{name}("
+            line = line if use in lines_of(text)[unbound[name] - 1] else None
+        return results.lacking(name, line) if line else results.meant(name, near)
 
     @cached_property
     def _index(self) -> Index:

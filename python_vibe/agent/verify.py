@@ -41,13 +41,13 @@ class Verifier:
     def __init__(self, request: str, workspace: Workspace, execute: Callable[[list[str]], Completed | None]) -> None:
         self._request = request
         self._workspace = workspace
-        self._execute = execute
         self._suite = Suite(execute)
         self._started = False
         self._baseline: Report | None = None
         self._verdicts: dict[object, Verdict] = {}
         self._latest: tuple[object, Report | None] = (None, None)
         self._unbound: tuple[object, list[Unbound]] = ({}, [])
+        self._doubted: object = None
 
     def after_command(self, argv: list[str], completed: Completed) -> None:
         """The model's own run of the suite stands in for ours, until anything else is written or run."""
@@ -83,25 +83,33 @@ class Verifier:
             return Verdict(objection=fault)
         state = tuple(edits.items())
         if state not in self._verdicts:
-            verdict = self._judge(self._run_tests())
-            self._verdicts[state] = verdict._replace(objection=verdict.objection or self._broken_example())
+            self._verdicts[state] = self._judge(self._run_tests())
         return self._verdicts[state]
 
-    def _undefined_by(self, path: str, cures: Cures) -> list[Unbound]:
-        """Those that were undefined before count only if the request complains of them."""
-        before, after = self._sources(path)
-        old = set(symbols.undefined(before))
-        if _ABOUT_NAMES.search(self._request):
-            old -= set(re.findall(r"\w+", self._request))
-        names = {name: line for name, line in symbols.undefined(after).items() if name not in old}
-        lost = frozenset(names_in(before) - symbols.undefined(before).keys()) if names else frozenset()
-        return [*cures.of(path, after, names, lost), *stranded(self._workspace, path, before, after)]
+    def doubt(self, try_out: Callable[[list[str]], Completed | None]) -> str:
+        """What the request suggests is still wrong. That is only a reading, so the same files are doubted once."""
+        if self._doubted == (edits := self._workspace.edits):
+            return ""
+        self._doubted = edits
+        if lingering := self.lingering():
+            return results.undefined(lingering)
+        return next(filter(None, (stated.broken(self._request, p, *self._sources(p), try_out) for p in edits)), "")
 
-    def _broken_example(self) -> str:
-        faults = (
-            stated.broken(self._request, path, *self._sources(path), self._execute) for path in self._workspace.changed
-        )
-        return next(filter(None, faults), "")
+    def lingering(self) -> list[Unbound]:
+        """The undefined names that the request complains of, where a changed file still has them."""
+        words = set(re.findall(r"\w+", self._request)) if _ABOUT_NAMES.search(self._request) else set()
+        unbound, cures = [], Cures(self._workspace)
+        for path in self._workspace.changed if words else []:
+            before, after = self._sources(path)
+            old = words & symbols.undefined(before).keys()
+            unbound += cures.of(path, after, {name: at for name, at in symbols.undefined(after).items() if name in old})
+        return unbound
+
+    def _undefined_by(self, path: str, cures: Cures) -> list[Unbound]:
+        before, after = self._sources(path)
+        names = {name: at for name, at in symbols.undefined(after).items() if name not in symbols.undefined(before)}
+        lost = frozenset(names_in(before)) if names else frozenset()
+        return [*cures.of(path, after, names, lost), *stranded(self._workspace, path, before, after)]
 
     def _sources(self, path: str) -> tuple[str, str]:
         """A changed Python file's text before the run and now. Nothing for other files."""

@@ -19,7 +19,7 @@ _TIMING = re.compile(r" in \d+\.\d+s(?: \([\d:]+\))?(?= =|\r?$)", re.MULTILINE)
 # What pytest prints that tells a model nothing: its progress, headings, carets and advice.
 _FILLER = re.compile(
     r"^(?:[.FEsxX]+ +\[ *\d+%\]|=+ (?:FAILURES|short test summary info) =+"
-    r"|E +(?:Use -v to get more diff)?| +[~^]+)\r?\n",
+    r"|E +(?:Use -v to get more diff)?| +[~^]+(?=\r?\nE ))\r?\n",
     re.MULTILINE,
 )
 _REASON_AGAIN = re.compile(r"^(FAILED \S+) - .*", re.MULTILINE)
@@ -76,9 +76,9 @@ def meant(name: str, near: str | None) -> str:
     return f"{name} (did you mean {near}?)" if near else name
 
 
-def lacking(name: str, line: str | None) -> str:
+def lacking(name: str, line: str) -> str:
     """An undefined name, with the import that would define it."""
-    return f"{name} (append `{line}`?)" if line else name
+    return f"{name} (append `{line}`?)"
 
 
 def gives(call: str, value: str) -> str:

@@ -12,7 +12,7 @@ from python_vibe.project.search import Index
 # Standard modules whose names are commonly imported one by one. An earlier one wins.
 _COMMON = ("pathlib", "collections", "dataclasses", "functools", "decimal", "datetime", "enum", "typing", "itertools")
 _MAX_USERS = 3
-_LEADING_IMPORTS = re.compile(r"(?:\n*(?:import [^\n]+|from \S+ import (?:\([^()]*\)|[^\n(]+))(?:\n|\Z))+")
+_LEADING_IMPORTS = re.compile(r"(?:\n*(?:import [^\n;#]+|from \S+ import (?:\([^()#]*\)|[^\n(;#]+))(?:\n|\Z))+")
 
 _Import = ast.Import | ast.ImportFrom
 
@@ -26,58 +26,72 @@ def from_project(index: Index, path: str, name: str) -> str | None:
     """How other files than `path` import the name, or else an import from the one file that defines it."""
     for other, text in islice(index.mentioning(name), _MAX_USERS + 1):
         for node in _imports(text) if other != path else []:
-            if not getattr(node, "level", 0) and (line := _single_imports(node).get(name)):
-                return line
+            for line, bound in _single_imports(node).items():
+                if bound == name and not line.startswith("from ."):
+                    return line
     homes = {item.path for item in index.definitions(name) if not item.symbol.owner} - {path}
     if len(homes) == 1 and all(map(str.isidentifier, (module := dotted(*homes)).split("."))):
         return f"from {module} import {name}"
     return None
 
 
-def standard_module(name: str) -> str | None:
-    return f"import {name}" if name in sys.stdlib_module_names else None
-
-
-def standard_member(name: str) -> str | None:
+def from_standard_library(name: str) -> str | None:
+    if name in sys.stdlib_module_names:
+        return f"import {name}"
     return next((f"from {home} import {name}" for home in _COMMON if name in _offered(home)), None)
 
 
 def hoist(text: str, addition: str) -> tuple[str, str]:
-    """Move the imports that open `addition` to where `text` has its own, if the code needs them.
+    """Move the imports that open `addition` to where `text` has its own. Returns it, and what is left to append.
 
-    Returns the text and what is left to append. An import that no code uses stays, since it may be meant to come last.
+    They stay if one of them defines no missing name, or if they may have to follow something that the file does.
     """
-    opening = _LEADING_IMPORTS.match(addition)
-    if not (opening and text.strip() and symbols.parsed(text) and (wanted := _imports(opening[0]))):
+    opening, tree = _LEADING_IMPORTS.match(addition), symbols.parsed(text)
+    if not (opening and tree and tree.body and (wanted := _imports(opening[0]))):
         return text, addition
     rest = addition[opening.end() :].lstrip("\n")
-    needed = symbols.undefined(f"{text}\n{rest}")
-    present = {line for node in _imports(text) for line in _single_imports(node).values()}
-    new = {line: name for node in wanted for name, line in _single_imports(node).items() if line not in present}
-    bound = {line: name.partition(".")[0] for line, name in new.items()}
-    if new and not needed.keys() & bound.values():
+    present = {line for node in _imports(text) for line in _single_imports(node)}
+    new = {line: name for node in wanted for line, name in _single_imports(node).items() if line not in present}
+    uses = symbols.undefined(text)
+    needed = uses.keys() | symbols.undefined(f"{text}\n{rest}").keys()
+    late = any(name not in uses and not _is_standard(line) for line, name in new.items()) and _calls(tree.body)
+    if late or rest[:1].isspace() or not needed.issuperset(new.values()):
         return text, addition
-    for line, name in bound.items():
-        text = _inserted(text, line, symbols.undefined(text).get(name, sys.maxsize))
+    if new:
+        first_use = min(uses.get(name, sys.maxsize) for name in new.values())
+        text = _inserted(text, tree, list(new), first_use)
     return text, rest
 
 
-def _inserted(text: str, line: str, first_use: int) -> str:
-    """Among the imports above the first use and the first definition: plain ones go before `from` ones."""
-    tree, lines = symbols.parsed(text), text.removesuffix("\n").split("\n")
-    assert tree
+def _is_standard(line: str) -> bool:
+    return line.split()[1].partition(".")[0] in sys.stdlib_module_names
+
+
+def _calls(body: list[ast.stmt]) -> bool:
+    """Whether these statements call anything as they are run, their definitions aside."""
+    plain = (node for node in body if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef))
+    return any(isinstance(inner, ast.Call) for node in plain for inner in ast.walk(node))
+
+
+def _inserted(text: str, tree: ast.Module, new: list[str], first_use: int) -> str:
+    """Above the first use and definition, but below a call such as `sys.path.insert`. Plain imports go first."""
+    lines = text.removesuffix("\n").split("\n")
     limit = min([first_use, *(symbol.first for symbol in symbols.symbols(text) if symbol.kind != "value")])
-    above = [node for node in _imports(text) if _line_end(tree, node.lineno) < limit]
-    early = [node for node in above if isinstance(node, ast.Import) or node.module == "__future__"]
-    if before := early if line.startswith("import ") else above:
-        lines.insert(_line_end(tree, before[-1].lineno), line)
-    elif above:
-        lines.insert(_line_end(tree, above[0].lineno - 1), line)
+    head = [node for node in tree.body if _line_end(tree, node.lineno) < limit]
+    above = [node for node in head if isinstance(node, _Import)]
+    before: list[ast.stmt] = [*above]
+    if not all(map(_is_standard, new)):
+        before = [node for node in head if node in above or (isinstance(node, ast.Expr | ast.If) and _calls([node]))]
+    elif all(line.startswith("import ") for line in new):
+        before = [node for node in above if isinstance(node, ast.Import) or node.module == "__future__"]
+    if before or above:
+        at = _line_end(tree, before[-1].lineno if before else above[0].lineno - 1)
+        lines[at:at] = new
     else:
         at = _header_length(lines) if ast.get_docstring(tree) is None else _line_end(tree, tree.body[0].lineno)
         rest = "\n".join(lines[at:]).lstrip("\n")
-        gap = "\n\n\n" if re.match(r"(?:#.*\n)*(?:def |class |async |@)", rest) else "\n\n"
-        lines[at:] = [*[""] * bool(at), f"{line}{gap}{rest}" if rest else line]
+        gap = 2 if re.match(r"(?:#.*\n)*(?:def |class |async |@)", rest) else 1
+        lines[at:] = [*[""] * bool(at), *new, *([*[""] * gap, rest] if rest else [])]
     return "\n".join(lines) + "\n"
 
 
@@ -104,9 +118,9 @@ def _imports(text: str) -> list[_Import]:
 
 
 def _single_imports(node: _Import) -> dict[str, str]:
-    """Each name that a statement imports, with a statement for that name alone."""
+    """A statement for each of the imports that this one makes, with the name that it binds."""
     start = f"from {'.' * node.level}{node.module or ''} " if isinstance(node, ast.ImportFrom) else ""
-    return {alias.asname or alias.name: f"{start}import {ast.unparse(alias)}" for alias in node.names}
+    return {f"{start}import {ast.unparse(alias)}": alias.asname or alias.name.split(".")[0] for alias in node.names}
 
 
 def _offered(home: str) -> list[str]:

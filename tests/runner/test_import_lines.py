@@ -35,9 +35,24 @@ def test_appended_code_keeps_its_place_and_repeats_no_import():
     assert result == "from m import a\nfrom m import b\n\n\ndef test_a():\n    a()\n\n\ndef test_b():\n    b()\n"
 
 
-@pytest.mark.parametrize("path", ["__init__.py", "notes.txt"])
-def test_an_import_that_no_code_needs_stays_at_the_end(path):
-    assert appended(path, "app = 1\n", "from . import views") == "app = 1\nfrom . import views\n"
+@pytest.mark.parametrize(
+    ("text", "addition"),
+    [
+        ("app = 1\n", "from . import views"),
+        ("app = Flask()\n", "from pkg import routes\nroutes.add(app)"),
+        ("def parse(): pass\n", "from b import parse\nparse()"),
+        (USE, "import sys; X = 5"),
+        (USE, "import sys  # type: ignore"),
+        (USE, "import sys\n    y = 2"),
+    ],
+)
+def test_an_import_stays_at_the_end_if_moving_it_could_lose_or_change_anything(text, addition):
+    assert appended("a.py", text, addition) == f"{text}{addition}\n"
+
+
+def test_an_import_goes_below_the_call_that_may_make_it_possible():
+    head, use = "import sys\nsys.path.insert(0, 'lib')\n", "\n\ndef f():\n    return vendored.x\n"
+    assert appended("a.py", head + use, "import vendored") == f"{head}import vendored\n{use}"
 
 
 def test_any_head_still_compiles_keeps_its_statements_and_defines_the_name():
@@ -64,11 +79,12 @@ def test_any_head_still_compiles_keeps_its_statements_and_defines_the_name():
 @pytest.mark.parametrize(
     ("name", "cure"),
     [
-        ("json", "json (append `import json`?)"),
+        ("json.load", "json (append `import json`?)"),
         ("Path", "Path (append `from pathlib import Path`?)"),
         ("total", "total (append `from shop.sums import total`?)"),
         ("np", "np (append `import numpy as np`?)"),
         ("pth", "pth (did you mean path?)"),
+        ("paths.x + numbers", "paths (did you mean path?), numbers (did you mean number?)"),
         ("twice", "twice\n"),
     ],
 )
@@ -77,6 +93,6 @@ def test_an_undefined_name_comes_with_its_cure(tmp_path, name, cure):
         "src/shop/sums.py": "import numpy as np\n\n\ndef total(): pass\ndef twice(): pass\n",
         "other.py": "def twice(): pass\n",
     }
-    code = f"def load(path):\n    return {name}(path)"
+    code = f"def load(path, number):\n    return {name}(path)"
     _, told = run_script(write_files(tmp_path, files), act("edit", Path="new.py", Content=code), ASK)
     assert told[0].startswith(f"Wrote new.py\nUndefined: {cure}")

@@ -47,7 +47,7 @@ def default_sources() -> list[Source]:
 
 def find_source(name: str) -> Source:
     """A folder, a file, an installed package or `stdlib`."""
-    path = Path(name).expanduser().resolve()
+    path, package = Path(name).expanduser().resolve(), name.replace("-", "_")
     if path.is_dir():
         source = Source(path.name, "unknown", path, Workspace(path, dry_run=True).files())
     elif path.is_file():
@@ -55,12 +55,14 @@ def find_source(name: str) -> Source:
     elif name == STANDARD_LIBRARY:
         root = _library()
         source = Source(name, "PSF-2.0", root, list(_walk(root, root)))
-    elif name.isidentifier() and (spec := util.find_spec(name)) and spec.has_location and spec.origin:
+    elif package.isidentifier() and (spec := util.find_spec(package)) and spec.has_location and spec.origin:
         origin = Path(spec.origin)
         top = origin.parent if spec.submodule_search_locations else origin
-        source = Source(name, _licence(name), top.parent, list(_walk(top, top.parent)) or [top.name])
+        source = Source(package, _licence(package), top.parent, list(_walk(top, top.parent)) or [top.name])
     else:
-        raise UserError(f"{name} is neither a path nor an installed package. Name a folder of Python source.")
+        raise UserError(
+            f"{name} is neither a path nor an installed package. Name a folder, or a package as you import it."
+        )
     modules = sorted(file for file in source.modules if file.endswith(".py") and not is_secret_file(Path(file)))
     if not any(statements(source.root / module) for module in modules):
         raise UserError(f"{name} holds no Python file that parses. Name a folder of Python source.")

@@ -49,7 +49,7 @@ WORDINGS = (
     "Our new {name} is {new}, (so update it|please change it).",
     "(Swap|Exchange) {old} for {new} in {name}.",
     "Configure {name} as {new}.",
-    "{name} ought to (be|read|equal) {new}.",
+    "Store {new} under {name} instead.",
     "Would you mind (making|setting) {name} {new}?",
     "Go with {new} for {name}(| in {path}).",
     "The team decided that {name} becomes {new}.",

@@ -78,8 +78,8 @@ VALUE = (
     "(Tell me|Check) the current {name}.",
     "current value of {name}?",
     "How is {name} set right now?",
-    "How (big|high|much) is {name}?",
-    "What have we got in {name}?",
+    "Quote the figure assigned to {name}.",
+    "{name} stands at what?",
     "(Look up|Read me) {name}'s value.",
     "What does {name} (equal|hold|default to)?",
 )

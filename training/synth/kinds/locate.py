@@ -33,13 +33,13 @@ WORDINGS = (
     "In what place is the {what} {name} set up?",
     "(Search|Hunt|Dig) for the place that defines {name}.",
     "I can't (find|track down) {name}. (Can you|Any idea)?",
-    "Tell me the (location|position|whereabouts) of {name}.",
+    "Pinpoint {name} in the sources.",
     "{name} is in which (file|module)?",
     "Where in the (repo|codebase|tree) does {name} sit?",
     "What file do I open to (see|edit|read) {name}?",
     "Need the (spot|place|line) where {name} is (written|introduced).",
     "(Which|What) part of the code (owns|provides|declares) {name}?",
-    "Where did we put {name}?",
+    "My editor can't jump to {name}; you try.",
     "I'm new here and looking for {name}.",
 )
 

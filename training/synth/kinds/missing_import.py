@@ -35,7 +35,7 @@ WORDINGS = (
     "Calling {function} ends in NameError: name '{name}' is not defined",
     "Someone deleted the import of {name}. Put it back.",
     "{path} (crashes|fails) on {name}.",
-    "{function} needs {name}, which {path} never brings in.",
+    "The header of {path} lacks the line for {name}.",
     "(Sort out|Repair|Complete) the imports of {path}.",
     "I moved {function} and left its import behind.",
     "Make {name} available to {function}.",

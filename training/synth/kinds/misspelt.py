@@ -43,7 +43,7 @@ WORDINGS = (
     "(Sort out|Resolve|Mend) the NameError that {function} throws.",
     "I meant {right}, not {typo}.",
     "An unknown name breaks {function}.",
-    "My editor underlines {typo} in red.",
+    "Nothing ever binds {typo}, yet it is read.",
 )
 
 

@@ -29,7 +29,7 @@ WORDINGS = (
     "What is {returns} if {inputs}? (Find out with|Write and run) {path}.",
     "Add {path}: it prints {returns}. (Take|Assume) {inputs}.",
     "With {inputs}, I'd like {path} to (output|report|show) {returns}.",
-    "(Knock|Put) together {path}, printing {returns} for {inputs}.",
+    "For {inputs}, a fresh {path} is to emit {returns}.",
     "A tiny program {path}, please: {inputs}, then print {returns}.",
     "(Generate|Draft) {path} so that it prints {returns}. Inputs: {inputs}.",
     "{path} should start from {inputs} and (display|echo) {returns}. Try it.",

@@ -22,7 +22,7 @@ ANYTHING = (
     "Can you (help|have a go|take care of it)?",
     "Make it (work|right|production-ready|more professional).",
     "(Apply|Make) the (change|changes) from (yesterday|the meeting|my email).",
-    "Same as (before|last time), but for the other one.",
+    "Surprise me with an upgrade.",
     "The (output|result|page) looks (odd|funny|bad).",
     "(Speed|Smarten|Spruce) (it|things) up.",
     "(Remove|Delete|Get rid of) (the old stuff|that part|what we don't need).",
