@@ -1,5 +1,6 @@
 """Timing a command on a terminal, to find the longest wait in which it shows nothing new."""
 
+import math
 import os
 import re
 import select
@@ -7,11 +8,16 @@ import subprocess
 import termios
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
+
 from benchmarks.measure import Argv, Measured, timed
 
+# A job that stalls is ended, so that the others still run.
+MAX_SECONDS = 300
 _ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _SPINNER_LINE = re.compile(r"[\u2800-\u28ff].*\n?")
 
@@ -49,7 +55,13 @@ def on_terminal(
     watch = Watch(time.perf_counter())
 
     def read(process: subprocess.Popen) -> str:
+        deadline = time.perf_counter() + MAX_SECONDS
         while (ready := select.select([screen], [], [], 0.02)[0]) or process.poll() is None:
+            if time.perf_counter() > deadline:
+                for child in psutil.Process(process.pid).children(recursive=True):
+                    with suppress(psutil.NoSuchProcess):
+                        child.kill()
+                deadline = math.inf
             if ready:
                 watch.see(os.read(screen, 1 << 16).decode(errors="replace"), time.perf_counter())
         watch.end(time.perf_counter())

@@ -1,7 +1,6 @@
 """The `python-vibe` command line. A command's module is imported only when it runs, so that help is instant."""
 
 import argparse
-import os
 import signal
 import sys
 from importlib import import_module
@@ -120,9 +119,6 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _prepare_process() -> None:
-    # In an ASCII locale, Python could neither name a file with an accent nor read one in a request.
-    if sys.getfilesystemencoding() == "ascii":
-        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # Leaving by an exception lets a run stop its command, record what that changed and write its log.
     for stop in signal.Signals:
         if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) == signal.SIG_DFL:

@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, NoReturn, Protocol
 
 from python_vibe.errors import UsageError, UserError
@@ -75,19 +76,26 @@ def duration(seconds: float) -> str:
     return f"{minutes // 60}h{minutes % 60:02}m" if minutes >= 60 else f"{minutes}m{rest:02}s"
 
 
+@cache
+def _console() -> Any:
+    """Shared, since rich keeps a bar and a spinner apart only on one console."""
+    from rich.console import Console
+
+    return Console(stderr=True)
+
+
 @contextmanager
 def working(label: str) -> Iterator[None]:
     """Show a spinner on a terminal, for work that cannot tell how far it is."""
     if not sys.stderr.isatty():
         yield
         return
-    from rich.console import Console
     from rich.live import Live
     from rich.spinner import Spinner
     from rich.text import Text
 
     spinner = Spinner("dots", Text(label))
-    with Live(spinner, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()):
+    with Live(spinner, console=_console(), transient=True, redirect_stdout=sys.stdout.isatty()):
         yield
 
 
@@ -101,14 +109,13 @@ def progress(label: str, total: float, *, done: float = 0) -> Iterator[Advance]:
     if not sys.stderr.isatty():
         yield _logged_progress(label, total, done)
         return
-    from rich.console import Console
     from rich.progress import Progress, RenderableColumn, TextColumn
     from rich.spinner import Spinner
 
     # rich's own spinner column stops at the total, though work may go on.
     spinner, notes = RenderableColumn(Spinner("dots")), TextColumn("{task.fields[note]}", markup=False)
     columns = (spinner, *Progress.get_default_columns(), notes)
-    with Progress(*columns, console=Console(stderr=True), transient=True, speed_estimate_period=300) as bar:
+    with Progress(*columns, console=_console(), transient=True, speed_estimate_period=300) as bar:
         task = bar.add_task(label, total=total, completed=int(done), note="")
         yield lambda amount=1, note="": bar.update(task, advance=amount, note=note)
 

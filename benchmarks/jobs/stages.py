@@ -110,6 +110,6 @@ ROWS = {
     "evaluate": Row(evaluate, 20, "tasks"),
     "report": Row(report, 3, "MB of logs"),
     "publish": Row(publish, 150, "million parameters"),
-    "publish-data": Row(publish_data, 10, "MB of logs"),
+    "publish-data": Row(publish_data, 30, "MB of logs"),
     "doctor": Row(doctor, 300, "logs"),
 }

@@ -28,7 +28,7 @@ class Ruts:
 
     def is_futile(self, action: Action) -> bool:
         """A patch that replaces lines with themselves, or one that was tried and has been undone."""
-        find, replace = (action.fields.get(label, "").strip() for label in ("Find", "Replace"))
+        find, replace = (action.fields.get(label, "").strip("\n").rstrip() for label in ("Find", "Replace"))
         return action.name == "patch" and bool(find) and (find == replace or action in self._written)
 
     def note(self, action: Action | None, result: str, *, failed: bool, blocked: bool) -> Stop | None:

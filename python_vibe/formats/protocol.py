@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-# A tuned model works only with the prompts and results that it was trained on. Raise this when they change.
+# A tuned model works only with the prompt and the actions that it was trained on. A result may gain hints.
 VERSION = 1
 
 

@@ -85,7 +85,7 @@ def _decode(path: str, data: bytes) -> tuple[str, str]:
         raise Refused(f"{path} is binary or UTF-16, not UTF-8 text")
     try:
         # Elsewhere, what looks like a coding line may be a heading such as "# Vibe coding: notes".
-        if is_python(path, data[:120].decode("latin-1")):
+        if is_python(path, data[:120].decode("latin-1")) or path.lower().endswith((".pyx", ".pxd", ".pxi")):
             encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0]
         else:
             encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"

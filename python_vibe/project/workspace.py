@@ -144,7 +144,7 @@ class Workspace:
     @contextmanager
     def watching(self, show_diff: Callable[[str], None]) -> Iterator[None]:
         """Count what a command does to the listed files as part of this run, so that it is shown and can be undone."""
-        held = self._hold()
+        self._history.before_command(held := self._hold())
         start = self._name(self.scope)
         existing = set(list_files(self.root, start, ignored=True))
         try:
@@ -176,7 +176,6 @@ class Workspace:
             if lost := {path: data for path, (data, _) in held.items() if path not in same}:
                 names = ", ".join(list(lost)[:5]) + (", ..." if len(lost) > 5 else "")
                 tell(f"Changed while the tests ran: {names}. The earlier contents are in {set_aside(self.root, lost)}")
-            self._history.after_command()
 
     @property
     def edits(self) -> Edits:
@@ -227,7 +226,6 @@ class Workspace:
                 break
             with suppress(FileNotFoundError):
                 held[path] = data, stat.S_IMODE(os.stat(f"{self.root}/{path}").st_mode)
-        self._history.before_command(held)
         return held
 
     def _made(self, path: str, before: bytes | None, mode: int | None) -> Write | None:

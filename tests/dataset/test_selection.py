@@ -111,8 +111,8 @@ def test_a_handful_of_projects_fills_train_first_and_with_the_largest(count):
 def test_a_few_large_projects_keep_most_of_their_rows_in_training(count):
     entries = [entry(n, f"/srv/p{n % count}", rows=5) for n in range(200)]
     names, unit = assign(entries, {"valid": 0.05, "test": 0.05})
-    assert names.count("train") >= 0.75 * len(entries)
-    assert "valid" in names
+    assert names.count("train") >= (0.75 if count < 4 else 1 - 2.1 / count) * len(entries)
+    assert set(names) == set(SPLITS)
     assert unit == ("session" if count < 4 else "project")
 
 

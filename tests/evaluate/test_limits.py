@@ -1,19 +1,12 @@
 """Oversized and deeply nested input to the stages after the dataset, refused in one line under a memory cap."""
 
 import gzip
-import subprocess
-import sys
 
 import pytest
 
-from tests.support.real import REPO
+from tests.support.limited import run_limited
 from tests.support.suites import SUITE
 
-CAPPED = """
-import resource, runpy, sys
-resource.setrlimit(resource.RLIMIT_DATA, (400_000_000, 400_000_000))
-runpy.run_module(sys.argv.pop(1), run_name="__main__")
-"""
 EVALUATE = ("training.evaluate", "--model", "none", "--kind", "locate", "--suite")
 
 
@@ -54,7 +47,4 @@ def large_project(path):
 )
 def test_input_past_a_limit_is_refused(tmp_path, command, name, make, message):
     make(tmp_path / name)
-    argv = [sys.executable, "-c", CAPPED, *command, tmp_path / name]
-    finished = subprocess.run(argv, cwd=REPO, capture_output=True, text=True, check=False)
-    (line,) = finished.stderr.splitlines()
-    assert (finished.returncode, message in line) == (1, True), line
+    assert message in run_limited(*command, tmp_path / name, memory=400_000_000).refusal

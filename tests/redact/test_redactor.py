@@ -181,6 +181,8 @@ def test_base64_nested_among_escapes_is_found_without_exponential_work():
 
 def test_a_term_goes_however_its_accents_are_stored():
     assert Redactor(Rules(terms=("Müller",))).text("Müller Mu\u0308ller") == "REDACTED_TERM_1 REDACTED_TERM_1"
+    for neither_form in ("Nguy\u00ea\u0303n", "\u09b0\u09be\u09df\u09b9\u09be\u09a8"):
+        assert Redactor(Rules(terms=(neither_form,))).text(f"by {neither_form}.") == "by REDACTED_TERM_1."
 
 
 def test_a_token_goes_whole_at_any_distance_from_the_word_password():

@@ -53,6 +53,12 @@ def test_a_futile_patch_is_drawn_again_only_while_tests_fail(root):
     assert (outcome.success, outcome.tests, outcome.steps) == (True, "passed", 4)
 
 
+def test_a_change_of_indentation_is_not_futile(root):
+    write_files(root, {"calc.py": "def half(x):\n    for n in range(6):\n        x = n\n        return x\n"})
+    outcome, _ = run_script(root, RUN, change("calc.py", "        return x", "    return x"), ASK)
+    assert outcome.changed == ["calc.py"]
+
+
 def test_done_is_sent_back_while_a_name_that_the_request_complains_of_is_undefined(tmp_path):
     write_files(tmp_path, {"a.py": "def f(total):\n    return totl + 1, other\n"})
     replies = change("a.py", "+ 1", "+ 2"), DONE, change("a.py", "totl", "total"), DONE

@@ -188,7 +188,8 @@ def test_a_skill_is_attached_only_when_its_description_matches(root):
 def test_a_fault_in_a_named_file_brings_its_undefined_name_and_a_module_is_no_misspelling(root):
     write_files(root, {"load.py": "def other():\n    pass\n\n\ndef load(jsn):\n    return json.loads(jsn)\n"})
     assert prelude(root, "Fix the NameError in load.py") == (
-        "load.py:5-6\ndef load(jsn):\n    return json.loads(jsn)\n\nUndefined: json (append `import json`?)\nload.py:6: return json.loads(jsn)"
+        "load.py:5-6\ndef load(jsn):\n    return json.loads(jsn)\n\n"
+        "Undefined: json (append `import json`?)\nload.py:6: return json.loads(jsn)"
     )
 
 

@@ -38,8 +38,12 @@ def refusal(status, message, code=""):
     return status, {"error": message}, {"X-Error-Message": message, "X-Error-Code": code}
 
 
+def in_lfs(path, size):
+    return path.endswith(LARGE) or size > 10_000_000
+
+
 def oid_of(path, data):
-    if path.endswith(LARGE):
+    if in_lfs(path, len(data)):
         return hashlib.sha256(data).hexdigest()
     return hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest()
 
@@ -159,7 +163,7 @@ class Hub:
         entries = []
         for path, data in repo.commits[repo.at(revision)].items():
             entry = {"type": "file", "path": path, "size": len(data), "oid": oid_of(path, data)}
-            if path.endswith(LARGE):
+            if in_lfs(path, len(data)):
                 entry |= {"lfs": {"oid": entry["oid"], "size": len(data), "pointerSize": 130}, "oid": entry["oid"][:40]}
             entries.append(entry)
         return 200, entries
@@ -174,9 +178,9 @@ class Hub:
 
     def _preupload(self, body, repo):
         files = [
-            {"path": path, "uploadMode": "lfs" if path.endswith(LARGE) else "regular", "shouldIgnore": False}
+            {"path": path, "uploadMode": "lfs" if in_lfs(path, size) else "regular", "shouldIgnore": False}
             | ({"oid": oid_of(path, repo.files[path])} if path in repo.files else {})
-            for path in (file["path"] for file in json.loads(body)["files"])
+            for path, size in ((file["path"], file["size"]) for file in json.loads(body)["files"])
         ]
         return 200, {"files": files}
 

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 import torch
 
+from python_vibe.console import exit_status
 from tests.support.real import need_module
-from tests.support.runs import Run, before_step, chat, one_error, relative_error, write_rows
+from tests.support.runs import Run, before_step, chat, main, one_error, relative_error, write_rows
 from training.manifest import read_manifest
 
 KILLED_IN_STEP_4 = """
@@ -68,6 +69,14 @@ def test_after_kill_9_the_run_ends_with_the_same_weights(run, backend, unbroken,
     assert run(*backend) == 0
     assert "Resuming after step 2 of 6" in capsys.readouterr().err
     assert_same_run(run, unbroken)
+
+
+def test_rows_that_are_out_of_date_stay_for_the_run_that_has_begun_on_them(run, monkeypatch, capsys):
+    interrupt(run, 3)
+    monkeypatch.setattr("training.train.run.data_folder", lambda recipe: run.data)
+    monkeypatch.setattr("training.train.run.is_fresh", lambda recipe: False)
+    assert exit_status(lambda: main([str(run.recipe), "--out", str(run.out)])) == 0
+    assert "Resuming after step" in capsys.readouterr().err
 
 
 def test_a_checkpoint_of_another_recipe_or_dataset_is_noticed(run, capsys):

@@ -165,6 +165,10 @@ def test_data_is_built_when_missing_or_stale_and_not_otherwise(tiny_qwen, capsys
     made, trace = synthetic.stat().st_mtime_ns, next(read_traces(synthetic))
     trace.source = "codex"
     write_traces(data.COLLECTED, [trace])
+    rows = Path("data/mine/train.jsonl").read_bytes()
+    assert train("demo", *settings, "train.epochs=0.1") == 1
+    assert "the data has changed" in capsys.readouterr().err
+    assert Path("data/mine/train.jsonl").read_bytes() == rows
     assert (build(), build()) == ("built", "up_to_date")
     assert "codex" in Path("data/mine/dataset.json").read_text()
     assert synthetic.stat().st_mtime_ns == made

@@ -8,7 +8,23 @@ import sys
 import traceback
 from pathlib import Path
 
-_PYTEST = ("-m", "pytest", "-q", "-x", "--tb=no", "--assert=plain", "-p", "no:cacheprovider")
+_PYTEST = ("-q", "-x", "--tb=no", "--assert=plain", "-p", "no:cacheprovider")
+# Importing pytest takes most of a run, so that is done once. Each line of input asks for a run in a fresh fork.
+_FORKING_PYTEST = """
+import json, os, sys, pytest
+while os.read(0, 1):
+    reading, writing = os.pipe()
+    if os.fork() == 0:
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(writing, 1)
+        status = pytest.main(sys.argv[1:])
+        sys.stdout.flush()
+        os._exit(status)
+    os.close(writing)
+    with open(reading, errors="replace") as output:
+        text = output.read()
+    print(json.dumps([os.wait()[1], text]), flush=True)
+"""
 
 
 class Project:
@@ -16,11 +32,22 @@ class Project:
 
     def __init__(self, new_files: list[str]) -> None:
         self.new_files = new_files
+        self._pytest: subprocess.Popen[bytes] | None = None
 
     def tests_pass(self) -> bool:
         """Whether pytest runs to its end, with no failure and at least one pass."""
-        finished = self._python(*_PYTEST)
-        return finished.returncode == 0 and re.search(r"^\d+ passed", finished.stdout, re.MULTILINE) is not None
+        if self._pytest is None:
+            self._pytest = subprocess.Popen(
+                [sys.executable, "-Pc", _FORKING_PYTEST, *_PYTEST],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                env=_environment(),
+            )
+        assert self._pytest.stdin and self._pytest.stdout
+        os.write(self._pytest.stdin.fileno(), b"\n")
+        status, output = json.loads(self._pytest.stdout.readline())
+        return status == 0 and re.search(r"^\d+ passed", output, re.MULTILINE) is not None
 
     def tests_catch(self, path: str, find: str, replace: str) -> bool:
         """Whether the tests stop passing once this fault is put into a file."""
@@ -35,7 +62,7 @@ class Project:
 
     def output(self, *arguments: str) -> str:
         """What `python ARGUMENTS` prints, without the space around it. It must succeed."""
-        finished = self._python(*arguments)
+        finished = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, env=_environment())
         assert finished.returncode == 0, finished.stderr
         return finished.stdout.strip()
 
@@ -47,10 +74,10 @@ class Project:
         finally:
             path.write_bytes(sound)
 
-    def _python(self, *arguments: str) -> "subprocess.CompletedProcess[str]":
-        paths = os.pathsep.join(map(os.path.abspath, (".", "src")))
-        environment = os.environ | {"PYTHONPATH": paths, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
-        return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, env=environment)
+
+def _environment() -> dict[str, str]:
+    paths = os.pathsep.join(map(os.path.abspath, (".", "src")))
+    return os.environ | {"PYTHONPATH": paths, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
 
 
 def main() -> None:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 # Stock mlx-lm refuses a split with fewer rows than its default batch.
 _ENOUGH_ROWS = 4
-# Shares of a source's rows: what may be held out as a rule, and what is never passed.
-_SPARE, _NOT_ALL = 1 / 4, 3 / 4
+# Shares of a source's rows: what may be held out as a rule, to fill an empty split, and at the very most.
+_SPARE, _TO_FILL, _NOT_ALL = 1 / 4, 1 / 2, 3 / 4
 _WORKTREE = re.compile(r"/(?:\.claude/|\.)worktrees/.*")
 # A home folder, or anything above one, holds many projects and is not one itself.
 _HOME = re.compile(r"(?:[a-z]:|/mnt/[a-z])?(?:/(?:home|users)(?:/[^/]+)?|/root|/tmp|)|~")
@@ -83,11 +83,13 @@ class _Holder:
             for group in sorted(free, key=lambda group: max(sizes[group], 2 * wanted)):
                 if self._splits[split].total() < wanted:
                     self._hold(group, split, spare)
-        # An empty split may take more than is spare, but no large group that could be divided into sessions instead.
+        # A large group that could be divided into sessions instead is never taken at any price.
         for split, rows in self._splits.items():
             for group in sorted(free, key=sizes.__getitem__):
                 if not rows and (not divisible or sizes[group] <= _ENOUGH_ROWS):
                     self._hold(group, split, _NOT_ALL)
+                elif not rows and self._held:
+                    self._hold(group, split, _TO_FILL)
         return self._held
 
     def _fits(self, group: str, splits: Collection[str], most: float) -> bool:

@@ -15,7 +15,7 @@ from python_vibe.project.workspace import Refused, Workspace
 from training.cases import Case, is_right_answer
 from training.evaluate.suite import Suite
 
-MAX_SUITE_BYTES = 5_000_000
+MAX_SUITE_BYTES = 50_000_000
 # A project is held in memory, and written out again for each task.
 MAX_PROJECT_CHARACTERS = 50_000_000
 Positive = Annotated[int, msgspec.Meta(gt=0)]

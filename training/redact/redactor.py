@@ -32,9 +32,9 @@ class Redactor:
         self._allowed = {value: Known("", "", Reach.ANYWHERE, any_case=True) for value in rules.allow if value}
         # macOS stores an accent in a file's name as a character of its own.
         self._terms = {
-            normalize(form, term): Known("term", term.lower(), _reach(term, 5), any_case=True)
+            spelling: Known("term", term.lower(), _reach(term, 5), any_case=True)
             for term in rules.terms
-            for form in ("NFC", "NFD")
+            for spelling in (term, normalize("NFC", term), normalize("NFD", term))
         }
 
     def text(self, text: str) -> str:

@@ -71,8 +71,8 @@ def make_tasks(
     work = partial(make, sources=parts, teacher=teacher)
     tried, kept, misses = Counter[str](), Counter[str](), dict.fromkeys(kinds, 0)
     seen: set[tuple[str, str]] = set()
-    # Workers are spawned, since the caller may have threads.
-    workers = min(os.cpu_count() or 1, MAX_WORKERS)
+    # Workers are spawned, since the caller may have threads. The spare one runs while another waits for the disk.
+    workers = min((os.cpu_count() or 1) + 1, MAX_WORKERS)
     mapper = parallel_map(workers, "spawn") if not teacher and count >= PARALLEL_FROM else nullcontext(map)
     with progress("synth", count) as advance, mapper as each:
         while (live := [kind for kind in kinds if misses[kind] < PATIENCE]) and len(seen) < count:

@@ -75,6 +75,16 @@ class AdapterFolder:
             return None
         raise self._refusal(f"the checkpoint of another run ({'; '.join(changed)})")
 
+    def resumes_on(self, data_hash: str) -> bool:
+        """For rows about to be built again: whether a checkpoint needs them. A finished adapter that does refuses."""
+        if self._overwrite:
+            return False
+        if self.checkpoint.exists() and read_checkpoint(self.checkpoint).progress.manifest.data_hash == data_hash:
+            return True
+        if (self.path / MANIFEST).exists() and read_manifest(self.path).data_hash == data_hash:
+            raise self._refusal("a finished adapter from another run (the data has changed)")
+        return False
+
     def _refusal(self, what: str) -> UserError:
         return UserError(f"{self.path} holds {what}. Choose another --out, or replace it with --overwrite.")
 

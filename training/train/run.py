@@ -48,6 +48,9 @@ def run(recipe: Recipe, data: Path | None, folder: AdapterFolder, group: Group, 
     tracker_classes(recipe)
     unbuilt = data is None and not is_fresh(recipe)
     data = data or data_folder(recipe)
+    if unbuilt and group.from_leader(lambda: (data / "train.jsonl").is_file() and folder.resumes_on(survey(data).hash)):
+        group.say(f"{data} is out of date, but stays as it is for the unfinished run")
+        unbuilt = False
     if unbuilt:
         estimate = _checked(recipe, expected_workload(recipe), folder, group)
         group.say(f"{recipe.name}, with {data} still to build: {estimate}")

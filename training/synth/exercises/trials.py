@@ -31,13 +31,15 @@ _PROGRAM = """
 import ast, json, signal
 name, texts, calls = json.load(open("job.json"))
 exec(texts[0].partition("def ")[0])
+texts = [compile(text, "", "exec") for text in texts]
+compiled = {call: compile(f"{name}({call})", "", "eval") for call in calls}
 def late(*_): raise TimeoutError
 signal.signal(signal.SIGVTALRM, late)
 def result(text, call):
     signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
     try:
         exec(text, names := {})
-        value = eval(f"{name}({call})", names)
+        value = eval(compiled[call], names)
         return repr(value) if ast.literal_eval(repr(value)) == value and len(repr(value)) <= LONGEST else None
     except BaseException:
         return None
