@@ -27,7 +27,7 @@ from training.recipe import Recipe, load_recipe
 
 QUANT = "q8_0"
 # A kind's share is the number of times that it is named. Short traces get more, since they cost little.
-KINDS = (*DEMO_KINDS, *DEMO_KINDS, "constant", "locate", "plain", "plain")
+KINDS = (*DEMO_KINDS, *DEMO_KINDS, "constant", "locate")
 BROKEN = '''\
 def average(numbers):
     """The mean of a list."""

@@ -13,7 +13,7 @@ from training.synth.__main__ import main
 from training.synth.draw import Draw
 from training.synth.kinds import constant
 from training.synth.script import Lesson
-from training.synth.sources import find_source
+from training.synth.sources import Source, find_source
 from training.synth.steps import done, patch
 
 MODULE = '''\
@@ -57,6 +57,13 @@ def test_a_small_tree_gives_what_it_can_redacted_and_is_left_untouched(tree, tmp
     assert "analytical-engines" not in (tmp_path / "out.jsonl").read_text(encoding="utf-8")
     assert sorted(path.name for path in tree.iterdir()) == ["broken.py", "people.py"]
     assert (tree / "people.py").read_text(encoding="utf-8") == MODULE
+
+
+def test_a_huge_source_is_drawn_on_a_few_modules_at_a_time_and_keeps_its_weight(tmp_path):
+    source = Source("huge", "unknown", tmp_path, [f"m{number}.py" for number in range(3000)])
+    first, second = (source.for_a_round(Random(seed)).modules for seed in range(2))
+    assert (len(first), len(set(first))) == (3000, 100)
+    assert set(first) != set(second)
 
 
 def test_a_bom_and_crlf_change_nothing(tree, tmp_path):

@@ -132,9 +132,10 @@ class Repository:
         if state.commit and not operations:
             return state.commit
         message = f"Publish the {self._holds} with python-vibe {__version__}"
-        return self._api.create_commit(
-            **self._where, operations=operations, commit_message=message, parent_commit=state.commit
-        ).oid
+        with working("committing"):
+            return self._api.create_commit(
+                **self._where, operations=operations, commit_message=message, parent_commit=state.commit
+            ).oid
 
 
 def _hash(file: Any) -> str:

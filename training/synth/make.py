@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
+from random import Random
 
 from python_vibe.console import progress, say
 from python_vibe.engines.base import Engine
@@ -68,7 +69,6 @@ def make_tasks(
         say("There is no sandbox here, so the kinds of task that run code are left out. Install bubblewrap.")
     if not (parts := [part for source in sources if (part := source.part(split)).modules]):
         raise UserError("that source is held out for evaluation. Name other code.")
-    work = partial(make, sources=parts, teacher=teacher)
     tried, kept, misses = Counter[str](), Counter[str](), dict.fromkeys(kinds, 0)
     seen: set[tuple[str, str]] = set()
     # Workers are spawned, since the caller may have threads. The spare one runs while another waits for the disk.
@@ -76,7 +76,8 @@ def make_tasks(
     mapper = parallel_map(workers, "spawn") if not teacher and count >= PARALLEL_FROM else nullcontext(map)
     with progress("synth", count) as advance, mapper as each:
         while (live := [kind for kind in kinds if misses[kind] < PATIENCE]) and len(seen) < count:
-            jobs = []
+            rng, jobs = Random(f"{seed} {tried.total()}"), []
+            work = partial(make, sources=[part.for_a_round(rng) for part in parts], teacher=teacher)
             for kind in _next_round(live, kept, count - len(seen)):
                 tried[kind] += 1
                 jobs.append(Job(kind, split, f"{split} {seed} {kind} {tried[kind]}"))

@@ -13,6 +13,7 @@ from python_vibe.project import symbols
 
 MAX_MODULE_BYTES = 200_000
 MAX_LINES = 200
+KEPT_PARSED = 512
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Statement:
     uses: frozenset[str]
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=KEPT_PARSED)
 def statements(path: Path) -> list[Statement]:
     """A module's top-level statements. None of them if it does not parse."""
     try:

@@ -6,14 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from importlib import metadata, util
 from pathlib import Path
+from random import Random
 
 from python_vibe.errors import UserError
 from python_vibe.project.workspace import Workspace
 from python_vibe.secrets import is_secret_file
-from training.synth.modules import statements
+from training.synth.modules import KEPT_PARSED, statements
 from training.synth.splits import Split, split_of
 
 STANDARD_LIBRARY = "stdlib"
+ROUND_MODULES = 100
 # Parts of a Python installation that are third-party, generated, or test data.
 NOT_LIBRARY = {"site-packages", "dist-packages", "test", "tests", "idle_test", "encodings", "lib2to3", "pydoc_data"}
 
@@ -35,6 +37,12 @@ class Source:
 
         root = self.root.resolve()
         return replace(self, modules=[module for module in self.modules if split_at(root / module) == split])
+
+    def for_a_round(self, rng: Random) -> "Source":
+        """Of more modules than stay parsed, a few, repeated so that the source keeps its weight among others."""
+        if len(self.modules) <= KEPT_PARSED:
+            return self
+        return replace(self, modules=rng.sample(self.modules, ROUND_MODULES) * (len(self.modules) // ROUND_MODULES))
 
 
 def _library() -> Path:
