@@ -49,8 +49,8 @@ def assignment_rules() -> list[Rule]:
     any_name = f"(?:{_STRONG}|{_WEAK})"
     loose = (
         rf"{_TYPED}[\w(=]{{0,16}}{_QUOTE}",
-        rf" ?= ?\({LINE_END} {{1,24}}{_QUOTE}",
-        rf"{_QUOTE}?: ?(?:[|>][+-]?)?{LINE_END} {{1,24}}[^\s:]{{8}}",
+        rf" ?= ?\({LINE_END}[ \t]{{1,24}}{_QUOTE}",
+        rf"{_QUOTE}?: ?(?:[|>][+-]?)?{LINE_END}[ \t]{{1,24}}[^\s:]{{8}}",
         rf"(?:{_QUOTE}?,?\s{{1,24}}|{_QUOTE},)(?:\d{{1,5}}[\t?] {{0,24}})?{_QUOTE}?(?i:value|default){_QUOTE}? ?[:=]",
         rf"{_QUOTE}\]?\)?(?:, ?| (?:or|\|\||\?\?) )(?:default=)?{_QUOTE}[^\s\0]{{6}}",
         rf"(?:\(| (?:is|was|to|\|\|?|\?\?):? |[ \t]{{1,24}}){_QUOTE}[^\s\0]{{6}}",
@@ -150,14 +150,14 @@ def _is_setting(link: Match[str], name: str, lead: str, value: Match[str]) -> bo
     if sign in ("=", ":-") and (name.isupper() or name.startswith("-") or lead.endswith(("?", "&", ";", "{"))):
         return True
     line = compiled(_LINE_START).search(lead)
-    alone = compiled(r"[ \t]*(?:[\r\n\0]|$)").match(text, value.end())
+    alone = compiled(r"[ \t]*(?:[\n\0]|$)").match(text, value.end())
     if not alone or not compiled(r"[a-z0-9-]+|.*\d.*").fullmatch(value[1]):
         return False
     if link["paired"] is not None or (line and sign == ": "):
         return True
     if not (line and sign) or line[1]:
         return False
-    return sign == "=" or bool(compiled(r"\[[\w .:-]+\]\r?\n").search(text, max(link.start() - 300, 0), link.start()))
+    return sign == "=" or bool(compiled(r"\[[\w .:-]+\]\n").search(text, max(link.start() - 300, 0), link.start()))
 
 
 def _read_cookies(text: str, at: int) -> list[Span]:

@@ -8,20 +8,22 @@ from functools import lru_cache
 from itertools import accumulate
 
 from python_vibe.secrets.scanner import EDGE, Finding, Rule, Scanner, Span, compiled, merge
+from python_vibe.secrets.spacing import Plain
 
 # JSON in a string in JSON, percent-encoded, is three layers.
 _LAYERS = 6
 _ESCAPE = (
-    r"(\xa0|\x1b(?:\[[\d;?]{0,40}[A-Za-z]|\(B)|\\(?:(?:e|033|x1[bB]|u001[bB])\[[\d;]{0,40}[mK]|[nrt\"'/\\]|u[0-9a-fA-F]{4}"
-    r"|x[2-7][0-9a-fA-F])|%(?:[2-7][0-9a-fA-F]|0[9ADad])|&(?:quot|amp|apos|lt|gt|#\d\d|#x(?:[2-7]\w|0?[AaDd]));)"
+    r"(\xad|\u200b|\x1b(?:\[[\d;?]{0,40}[A-Za-z]|\(B)|\\(?:(?:e|033|x1[bB]|u001[bB])\[[\d;]{0,40}[mK]|[nrt\"'/\\]"
+    r"|u[0-9a-fA-F]{4}|x(?:[2-7][0-9a-fA-F]|[aA]0))|%(?:[2-7][0-9a-fA-F]|0[9ADad])"
+    r"|&(?:quot|amp|apos|lt|gt|nbsp|#160|#\d\d|#x(?:[2-7]\w|0?[AaDd]));)"
 )
-_ESCAPE_MARKS = "\\\x1b%&\xa0"
+_ESCAPE_MARKS = "\\\x1b%&\xad\u200b"
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 # Three ASCII characters in base64. Random text passes one time in ten.
 _ASCII_QUAD = "[CDI-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589][A-Za-z0-9+/_-]"
-_BLOB = r"(?<![\w+/-]{24})(?:[\w+/]{60,76}\r?\n[ \t]{0,24}(?=[\w+/]{60}|[\w+/]+=*(?:[\r\n\0]|$)))*[\w+/-]+={0,2}"
+_BLOB = r"(?<![\w+/-]{24})(?:[\w+/]{60,76}\n[ \t]{0,24}(?=[\w+/]{60}|[\w+/]+=*(?:[\n\0]|$)))*[\w+/-]+={0,2}"
 # A blob is read from its first line only, so that no part is decoded many times.
-_EARLIER_LINE = r"[ \t]{0,24}\n\r?[\w+/]{60}"
+_EARLIER_LINE = r"[ \t]{0,24}\n[\w+/]{60}"
 
 
 class Detector:
@@ -36,7 +38,15 @@ class Detector:
         """In order and without overlap."""
         return list(map(Finding._make, merge(self._find(text, _LAYERS))))
 
+    def find_in_copy(self, plain: Plain) -> list[Finding]:
+        """The same for a caller that has the plain copy already, and wants places in it."""
+        return list(map(Finding._make, merge(self._find_in_plain(plain.text, _LAYERS))))
+
     def _find(self, text: str, layers: int) -> list[Finding]:
+        plain = Plain(text)
+        return [Finding(rule, *plain.in_original(*span)) for rule, *span in self._find_in_plain(plain.text, layers)]
+
+    def _find_in_plain(self, text: str, layers: int) -> list[Finding]:
         findings = self._scanner.scan(text)
         lines = _escaped_lines(text) if layers else []
         if not lines:
@@ -75,10 +85,8 @@ def from_base64(blob: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _decoded(escape: str) -> str:
-    if escape[0] == "\x1b" or "[" in escape:
+    if escape[0] in "\x1b\xad\u200b" or "[" in escape:
         return ""
-    if escape == "\xa0":  # text copied from a web page has no-break spaces
-        return " "
     if escape[0] == "&":
         return html.unescape(escape)
     if len(escape) == 2:
@@ -94,10 +102,16 @@ def _escaped_lines(text: str) -> list[Span]:
         while at >= 0:
             end = at + 1
             if escape_at(text, at):
-                end = text.find("\n", at) + 1 or len(text)
-                lines.add((text.rfind("\n", 0, at) + 1, end))
+                start, end = _line_at(text, at)
+                lines.add((start, end))
+                if mark == "\x1b":  # a name may be in colour and its value, on the next line, not
+                    lines.update((_line_at(text, max(start - 1, 0)), _line_at(text, min(end, len(text) - 1))))
             at = text.find(mark, end)
     return sorted(lines)
+
+
+def _line_at(text: str, at: int) -> Span:
+    return text.rfind("\n", 0, at) + 1, text.find("\n", at) + 1 or len(text)
 
 
 def _mapped_back(findings: list[Finding], parts: list[str], sizes: list[int], origin: int) -> Iterator[Finding]:

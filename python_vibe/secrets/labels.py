@@ -16,9 +16,9 @@ _ASKING = r"(?:[?:]| is:)"
 # One word alone: the output of a command such as `echo $TOKEN`, or the reply to a question.
 _ANSWER = rf"""(?x)[\w ][A-Za-z]+(?:
     (?:\.txt|{_ASKING.replace(" ", "[ ]")}|\}}?"?)\0(?:[,}}][^\n]{{0,200}}\0)?\n\0(?:[ ]*1[\t→])?
-  | {_ASKING.replace(" ", "[ ]")}{LINE_END}\r?\n?(?:[ ]*-[ ])?
+  | {_ASKING.replace(" ", "[ ]")}{LINE_END}\n?(?:[ \t]*-[ ])?
   | (?<=[A-Z])\}}?"?{LINE_END}(?P<printed>)
-)(?P<value>[^\s\0]{{6,}}+)(?=[ \t]{{0,3}}(?:[\r\n\0]|$))"""
+)(?P<value>[^\s\0]{{6,}}+)(?=[ \t]{{0,3}}(?:[\n\0]|$))"""
 
 # On the rest of a line that speaks of credentials or signs in, a mix that is no word, hash, host or path.
 _REACH = 160

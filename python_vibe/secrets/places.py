@@ -105,7 +105,7 @@ def _file_rules() -> list[Rule]:
         pattern_rule(
             "netrc",
             r"\blogin [^\s\0]",
-            r"login \S+\s+(?:\d+[\t→]\s*)?password ([^\s\0]+)(?= ?[\r\n\0]| account |$)",
+            r"login \S+\s+(?:\d+[\t→]\s*)?password ([^\s\0]+)(?= ?[\n\0]| account |$)",
             _is_password,
         ),
         pattern_rule(

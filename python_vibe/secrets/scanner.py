@@ -16,8 +16,8 @@ CUE_LIMIT = 256
 _READ_LIMIT = 1024
 # Stands around each string when many are scanned as one text. Rules take it for a quote and never read past it.
 EDGE = "\0"
-# As any editor may save one.
-LINE_END = r"[ \t]{0,3}\r?\n"
+# With the spaces that editors leave before it.
+LINE_END = r"[ \t]{0,3}\n"
 # What stands for a removed secret. It is not the name of one, though it reads like it.
 _PLACEHOLDER = "REDACTED_SECRET_"
 

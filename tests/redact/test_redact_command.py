@@ -1,4 +1,5 @@
 import codecs
+import io
 import json
 import os
 import sys
@@ -82,6 +83,31 @@ def test_a_file_past_the_limit_is_refused_in_little_memory(tmp_path):
     os.truncate(tmp_path / "in", 8 << 30)
     ran = run_limited("training.redact", tmp_path / "in", memory=800 << 20)
     assert ("over the limit of 512 MB" in ran.refusal, ran.out) == (True, b"")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits")
+def test_traces_are_not_appended_to_their_own_file(tmp_path):
+    data = encode_trace(session(request=TOKEN.decode())) * 100
+    (tmp_path / "in").write_bytes(data)
+    with (tmp_path / "in").open("ab") as same:
+        ran = run_limited("training.redact", tmp_path / "in", stdout=same, file_size=1 << 20)
+    assert (ran.status, "both the input and the output" in ran.err) == (2, True)
+    assert (tmp_path / "in").read_bytes() == data
+
+
+def test_each_trace_is_written_whole_so_that_a_kill_or_a_second_run_tears_none(tmp_path, monkeypatch):
+    writes = []
+
+    class Disk(io.BytesIO):
+        def write(self, data):
+            writes.append(bytes(data))
+            return len(data)
+
+    traces = [encode_trace(session(request="word " * size)) for size in (1, 900, 5000, 900, 900, 1, 30_000, 1)]
+    (tmp_path / "in").write_bytes(b"".join(traces))
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(io.BufferedWriter(Disk())))
+    assert main([str(tmp_path / "in")]) == 0
+    assert [line for data in writes for line in data.splitlines(keepends=True)] == traces
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="uses /dev/full")

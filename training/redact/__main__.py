@@ -1,11 +1,16 @@
 """python -m training.redact: filter a file, or check that nothing private is left in it."""
 
 import argparse
+import os
 import sys
 from contextlib import nullcontext
+from io import UnsupportedOperation
 from pathlib import Path
+from stat import S_ISREG
+from typing import BinaryIO
 
 from python_vibe.console import Parser, exit_status, print_json, say, working
+from python_vibe.errors import UsageError
 from training.redact import Redactor, add_rule_options, rules_from
 from training.redact.streams import Place, redact_stream
 
@@ -20,6 +25,8 @@ def main(argv: list[str] | None = None) -> int:
         nullcontext(sys.stdin.buffer) if args.file == "-" else Path(args.file).open("rb") as file,
         nullcontext() if in_view else working("redacting"),
     ):
+        if _is_standard_output(file):
+            raise UsageError(f"{name} is both the input and the output. Send the output to another file.")
         parts = redact_stream(file, redactor, name)
         if args.check:
             places = [place for _, found in parts for place in found]
@@ -34,6 +41,15 @@ def main(argv: list[str] | None = None) -> int:
         return _check(places, redactor, name, as_json=args.json)
     say(f"redacted: {_summary(redactor)}")
     return 0
+
+
+def _is_standard_output(file: BinaryIO) -> bool:
+    """Traces appended to their own file would be read again, until the disk is full."""
+    try:
+        given = os.fstat(file.fileno())
+        return S_ISREG(given.st_mode) and os.path.samestat(given, os.fstat(sys.stdout.fileno()))
+    except UnsupportedOperation:
+        return False
 
 
 def _check(places: list[Place], redactor: Redactor, name: str, *, as_json: bool) -> int:

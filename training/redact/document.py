@@ -2,7 +2,8 @@
 
 import json
 import re
-from bisect import bisect_right
+from array import array
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, groupby
@@ -15,7 +16,11 @@ from python_vibe.secrets.scanner import EDGE
 _JSON_STRING = re.compile(r'"([^"\\]*+(?:\\.[^"\\]*+)*+)"', re.DOTALL)
 _NUMBER = re.compile(r"-?\d[\d.eE+-]*")
 _PUNCTUATION = re.compile(r"(?:[\s\d{}\[\]:,.eE+-]++|true|false|null|NaN|Infinity)*+")
+_LINE_END = re.compile(r"\n|\r(?!\n)")
 _decode = json.JSONDecoder(strict=False).raw_decode
+
+# A string, and whether it may be JSON.
+Field = tuple[str, bool]
 
 
 class Edit(NamedTuple):
@@ -28,84 +33,92 @@ class Edit(NamedTuple):
 class Document:
     """The strings of a JSON field are unescaped, and keep the punctuation between them as their context.
 
-    So `{"password": "a\\"b"}` is scanned as `{|password|: |a"b|}`, where `|` is EDGE.
+    So `{"password": "a\\"b"}` is scanned as `{|password|: |a"b|}`, where `|` is EDGE. A log has such a piece for every
+    thirty bytes, so only their places in `text` are kept.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, fields: Iterable[Field]) -> None:
         self._fields: list[str] = []
         self._first_piece: list[int] = []
-        self._pieces: list[str] = []
         self._json_fields: set[int] = set()
+        sizes: list[int] = []
+        texts: list[str] = []
+        for field, maybe_json in fields:
+            self._first_piece.append(len(sizes))
+            if maybe_json and (pieces := _json_pieces(field)):
+                self._json_fields.add(len(self._fields))
+                sizes += (*map(len, pieces), 1)
+                texts += (EDGE.join(pieces), "\n")
+            elif field:
+                sizes += (len(field), 1)
+                texts += (field, "\n")
+            self._fields.append(field)
+        self._first_piece.append(len(sizes))
+        self._starts = array("q", accumulate(map(len(EDGE).__add__, sizes), initial=0))
+        self.text = EDGE.join(texts)
 
-    def add(self, field: str) -> None:
-        self._fields.append(field)
-        self._first_piece.append(len(self._pieces))
-        if field:
-            self._pieces += (field, "\n")
-
-    def add_json(self, field: str) -> None:
-        """A field that is not JSON after all is taken as plain text."""
-        parts = _JSON_STRING.split(field)
-        try:
-            if "\\" in field:
-                parts[1::2] = [_decode(f'"{part}"')[0] if "\\" in part else part for part in parts[1::2]]
-        except ValueError:
-            parts = []
-        if not parts or not _PUNCTUATION.fullmatch("".join(parts[::2])):
-            self.add(field)
-            return
-        self._json_fields.add(len(self._fields))
-        self._fields.append(field)
-        self._first_piece.append(len(self._pieces))
-        self._pieces += (*parts, "\n")
-
-    def text(self) -> str:
-        return EDGE.join(self._pieces)
-
-    def edited(self, edits: Iterable[Edit]) -> list[str]:
+    def edited(self, edits: Iterable[Edit]) -> Iterator[str]:
         """The fields after `edits`, which are in order and do not overlap."""
-        by_piece: dict[int, list[Edit]] = defaultdict(list)
-        starts = self._starts()
+        by_field: dict[int, dict[int, list[Edit]]] = defaultdict(lambda: defaultdict(list))
+        starts = self._starts
         for start, end, new, rule in edits:
-            piece = bisect_right(starts, start) - 1
+            piece = self._piece_at(start)
             while starts[piece] < end:
-                by_piece[piece].append(Edit(max(start - starts[piece], 0), end - starts[piece], new, rule))
+                edit = Edit(max(start - starts[piece], 0), end - starts[piece], new, rule)
+                by_field[self._field_of(piece)][piece].append(edit)
                 piece += 1
-        fields = self._fields.copy()
-        for field, pieces in groupby(by_piece, lambda piece: bisect_right(self._first_piece, piece) - 1):
-            first = self._first_piece[field]
-            if field in self._json_fields:
-                fields[field] = self._edited_json(field, {piece - first: by_piece[piece] for piece in pieces})
+        for number, field in enumerate(self._fields):
+            if number not in by_field:
+                yield field
+            elif number in self._json_fields:
+                yield self._edited_json(number, by_field[number])
             else:
-                fields[field] = apply(fields[field], by_piece.get(first, ()))
-        return fields
+                yield apply(field, by_field[number][self._first_piece[number]])
 
     def line_numbers(self, positions: Iterable[int]) -> Iterator[int]:
-        """For ascending positions in `text()`, the line ends before each in the fields as they were given."""
-        starts = self._starts()
-        line = piece = counted = 0
-        for position in positions:
-            while True:
-                # Odd pieces are the line ends added between fields, or JSON strings, whose line ends were escapes.
-                if piece % 2 == 0:
-                    line += self._pieces[piece].count("\n", counted, position - starts[piece])
-                if position < starts[piece + 1]:
-                    break
-                piece, counted = piece + 1, 0
-            counted = position - starts[piece]
-            yield line
+        """For ascending positions in `text`, the line ends before each in the fields as they were given."""
+        before = [0, *accumulate(map(_count_line_ends, self._fields))]
+        for field, inside in groupby(positions, lambda position: self._field_of(self._piece_at(position))):
+            ends = self._line_ends(field) if _count_line_ends(self._fields[field].rstrip()) else []
+            yield from (before[field] + bisect_left(ends, position) for position in inside)
 
-    def _starts(self) -> list[int]:
-        return [0, *accumulate([len(piece) + 1 for piece in self._pieces])]
+    def _line_ends(self, field: int) -> list[int]:
+        start, end = (self._starts[piece] for piece in self._first_piece[field : field + 2])
+        ends = (match.start() for match in _LINE_END.finditer(self.text, start, end))
+        # Odd pieces are the line ends added between fields, or JSON strings, whose line ends were escapes.
+        return [end for end in ends if self._piece_at(end) % 2 == 0]
+
+    def _piece_at(self, position: int) -> int:
+        return bisect_right(self._starts, position) - 1
+
+    def _field_of(self, piece: int) -> int:
+        return bisect_right(self._first_piece, piece) - 1
 
     def _edited_json(self, field: int, changes: dict[int, list[Edit]]) -> str:
         parts = _JSON_STRING.split(self._fields[field])
-        for index, edits in changes.items():
+        for piece, edits in changes.items():
+            index = piece - self._first_piece[field]
             if index % 2 == 0:
                 parts[index] = _without_numbers(parts[index], edits)
             elif index < len(parts):
-                parts[index] = _json_string(apply(self._pieces[self._first_piece[field] + index], edits))[1:-1]
+                string = self.text[self._starts[piece] : self._starts[piece + 1] - len(EDGE)]
+                parts[index] = _json_string(apply(string, edits))[1:-1]
         return '"'.join(parts)
+
+
+def _count_line_ends(text: str) -> int:
+    return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
+
+
+def _json_pieces(field: str) -> list[str]:
+    """Punctuation and unescaped strings by turns, or nothing if the field is not JSON after all."""
+    pieces = _JSON_STRING.split(field)
+    try:
+        if "\\" in field:
+            pieces[1::2] = [_decode(f'"{piece}"')[0] if "\\" in piece else piece for piece in pieces[1::2]]
+    except ValueError:
+        return []
+    return pieces if _PUNCTUATION.fullmatch("".join(pieces[::2])) else []
 
 
 def apply(text: str, edits: Iterable[Edit]) -> str:

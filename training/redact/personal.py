@@ -147,7 +147,7 @@ def _author_rules() -> list[Rule]:
         return pattern_rule("author", cue, f"(?:{cue}){rest}", is_person)
 
     quote = "[\"'\0]"
-    line_end = r"(?= ?[<\r\n\0]|$)"
+    line_end = r"(?= ?[<\n\0]|$)"
     full_name = rf"({_CAPITALISED}(?: (?:{_CAPITALISED}|van|von|de[lnr]?|d[aiu]|la|bin)){{1,4}})"
 
     def before(cue: str, pattern: str) -> Rule:
@@ -167,9 +167,9 @@ def _author_rules() -> list[Rule]:
         ),
         author(r"-[Bb]y: |--author[= ]", rf"{quote}?{_PERSON} <"),
         author(r"@author |-by: |\b(?:[Aa]uthor|Maintainer): ", rf" *{full_name}{line_end}"),
-        author(r"Git user: |user\.name=|GIT_(?:AUTHOR|COMMITTER)_NAME=", rf"{quote}?{_PERSON}(?={quote}|[\r\n]|$)"),
+        author(r"Git user: |user\.name=|GIT_(?:AUTHOR|COMMITTER)_NAME=", rf"{quote}?{_PERSON}(?={quote}|\n|$)"),
         author(rf"user\.name(?: |{quote}, ?){quote}", rf"{_PERSON}{quote}"),
-        author(r" user\.name ?[\r\n\0]", rf"(?:[^\n]{{0,120}}\n\0?)?{full_name}{line_end}"),
+        author(r" user\.name ?[\n\0]", rf"(?:[^\n]{{0,120}}\n\0?)?{full_name}{line_end}"),
         author(rf"\[user\]{LINE_END}", rf"(?:[^\n\[]{{0,80}}\n){{0,2}}?[\s\d→]{{0,16}}name ?= ?\"?{_PERSON}"),
         author(rf"(?:author|maintainer)(?:_name|Name|__)?{quote}? ?[:=] ?{quote}", rf"{full_name}{quote}"),
         author(
@@ -177,7 +177,7 @@ def _author_rules() -> list[Rule]:
             rf"[^}}\]]{{0,160}}?\bname{quote}? ?[:=] ?{quote}{_PERSON}{quote}",
         ),
         author(rf"{age}\) <", rf"{_PERSON}>"),
-        before(r"\n[ \t]{0,8}email ?[:=] ", rf"\bname ?[:=] \"?{full_name}\"?\r?"),
+        before(r"\n[ \t]{0,8}email ?[:=] ", rf"\bname ?[:=] \"?{full_name}\"?"),
         before(r" <[\w.+-]{1,64}@", rf"{apart}{full_name}\"?"),
         before(
             rf"(?:[|,\t]| \(|{quote},\s{{0,12}}{quote}?email{quote}? ?[:=] ?{quote})[\w.+-]{{2,40}}@", apart + full_name
@@ -201,7 +201,7 @@ def _account_rules() -> list[Rule]:
     return [
         account(r"\b(?:USER|USERNAME|LOGNAME|SUDO_USER)=[A-Za-z]", rf"(?<!_)\w+={name}(?=[\s\0]|$)"),
         account(r"\buid=\d{3,10}\(", rf"uid=\d+\({name}\)(?: gid=\d+\((\1)\))?(?: groups=\d+\((\1)\))?"),
-        account(r"\bwhoami[\r\n\0]", rf"whoami(?:\0[^\n]{{0,120}})?\r?\n\0?{name}(?=[\r\n\0]|$)"),
+        account(r"\bwhoami[\n\0]", rf"whoami(?:\0[^\n]{{0,120}})?\n\0?{name}(?=[\n\0]|$)"),
         account(r"pytest-of-|/run/media/", rf"(?:pytest-of-|/run/media/){name}"),
         account(r"cd ~[a-z]|(?:[a-z] |[\n\0])~[a-z][\w.-]{2,20}/[.A-Za-z]", rf"[^~]{{1,3}}~{name}"),
         account(r"\bssh [\w-]", rf"ssh(?: -\w(?: [^\s@]+)?){{0,4}} {name}@"),

@@ -15,6 +15,7 @@ from training.redact.accounts import follows_home
 
 # Longer values are whole files in base64, which the rules find again by themselves.
 _LONGEST = 8192
+_FOLDED_AT_ONCE = 1 << 16
 
 
 class Reach(Enum):
@@ -65,7 +66,10 @@ def encoded_spellings(secret: str) -> set[str]:
 
 def _folded(text: str) -> bytes:
     """One byte for each character. Some characters share a byte, so a match must be confirmed."""
-    return (text.encode() if text.isascii() else text.encode("utf-32-le", "surrogatepass")[::4]).lower()
+    parts = (text[start : start + _FOLDED_AT_ONCE] for start in range(0, len(text), _FOLDED_AT_ONCE))
+    return b"".join(
+        (part.encode() if part.isascii() else part.encode("utf-32-le", "surrogatepass")[::4]).lower() for part in parts
+    )
 
 
 def _within_reach(text: str, start: int, end: int, reach: Reach) -> bool:

@@ -2,17 +2,18 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, repeat
 from unicodedata import normalize
 
 from python_vibe.formats.trace import Function, Message, ToolCall, Trace
 from python_vibe.secrets import credential_rules
 from python_vibe.secrets.disguises import Detector, from_base64, unescaped
 from python_vibe.secrets.scanner import Finding, Span, compiled, merge
+from python_vibe.secrets.spacing import Plain
 from training.redact.accounts import home_owners, is_ordinary
-from training.redact.document import Document, Edit, apply
+from training.redact.document import Document, Edit, Field, apply
 from training.redact.personal import personal_rules
 from training.redact.placeholders import PLACEHOLDER, Placeholders
 from training.redact.recurrence import Known, Reach, encoded_spellings, occurrences
@@ -29,11 +30,11 @@ class Redactor:
         self.counts: Counter[str] = Counter()
         rules = rules or Rules()
         self._patterns = compile_patterns(rules)
-        self._allowed = {value: Known("", "", Reach.ANYWHERE, any_case=True) for value in rules.allow if value}
+        self._allowed = {value: Known("", "", Reach.ANYWHERE, any_case=True) for value in _plain(rules.allow)}
         # macOS stores an accent in a file's name as a character of its own.
         self._terms = {
             spelling: Known("term", term.lower(), _reach(term, 5), any_case=True)
-            for term in rules.terms
+            for term in _plain(rules.terms)
             for spelling in (term, normalize("NFC", term), normalize("NFD", term))
         }
 
@@ -41,23 +42,8 @@ class Redactor:
         return apply(text, self.edits(text))
 
     def trace(self, trace: Trace) -> Trace:
-        document = Document()
-        add = document.add
-        for name in _METADATA:
-            add(getattr(trace, name))
-        # Ids and tool names come first, so that a result directly follows its call and a reply its question.
-        for message in trace.messages:
-            add(message.tool_call_id)
-            add(message.id)
-            for call in message.tool_calls:
-                add(call.id)
-                add(call.function.name)
-                add(call.type)
-        for message in trace.messages:
-            add(message.content)
-            for call in message.tool_calls:
-                document.add_json(call.function.arguments)
-        take = iter(document.edited(self.edits(document.text()))).__next__
+        document = Document(_fields(trace))
+        take = document.edited(self.edits(document.text)).__next__
         metadata = {name: take() for name in _METADATA}
         messages = [
             Message(
@@ -77,6 +63,13 @@ class Redactor:
 
     def edits(self, text: str) -> list[Edit]:
         """What to replace in `text`, in order and without overlap."""
+        as_stored = list(self._matches(text))
+        plain = Plain(text)
+        text = plain.text
+        findings = _detector().find_in_copy(plain)
+        # A user's pattern may spell a line end or a space either way.
+        findings += (Finding(rule, plain.in_copy(start), plain.in_copy(end)) for rule, start, end in as_stored)
+        findings += self._matches(text) if plain.differs else ()
         is_kept = self._keeper(text)
         known = dict(self._terms)
         owners = [name for name in home_owners(text) if name not in self._allowed]
@@ -84,17 +77,16 @@ class Redactor:
             _learn(known, "user-name", name)
         hits = [
             (_learn(known, rule, text[start:end]), start, end)
-            for rule, start, end in self._findings(text)
-            if not is_kept(start, end)
+            for rule, start, end in findings
+            if start < end and not is_kept(start, end)
         ]
         hits += ((value, start, end) for start, end, value in occurrences(text, known) if not is_kept(start, end))
         placeholders = Placeholders(text)
-        edits = [Edit(start, end, placeholders[value], value.rule) for value, start, end in merge(hits)]
+        edits = [Edit(*plain.in_original(*span), placeholders[value], value.rule) for value, *span in merge(hits)]
         self.counts.update(edit.rule for edit in edits)
         return edits
 
-    def _findings(self, text: str) -> Iterator[Finding]:
-        yield from _detector().find(text)
+    def _matches(self, text: str) -> Iterator[Finding]:
         for pattern in self._patterns:
             yield from pattern_findings(pattern, text)
 
@@ -116,6 +108,24 @@ class Redactor:
 @cache
 def _detector() -> Detector:
     return Detector([*credential_rules(), *personal_rules()])
+
+
+def _fields(trace: Trace) -> Iterator[Field]:
+    names = [getattr(trace, name) for name in _METADATA]
+    # Ids and tool names come first, so that a result directly follows its call and a reply its question.
+    for message in trace.messages:
+        names += (message.tool_call_id, message.id)
+        for call in message.tool_calls:
+            names += (call.id, call.function.name, call.type)
+    yield from zip(names, repeat(False))
+    for message in trace.messages:
+        yield message.content, False
+        for call in message.tool_calls:
+            yield call.function.arguments, True
+
+
+def _plain(values: Iterable[str]) -> list[str]:
+    return [plain for value in values if (plain := Plain(value).text)]
 
 
 def _learn(known: dict[str, Known], rule: str, found: str) -> Known:

@@ -1,7 +1,6 @@
 """Redacting a file of traces, JSON or plain text, while keeping its other bytes as they are."""
 
 import codecs
-import io
 import json
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
@@ -11,7 +10,7 @@ import msgspec
 from python_vibe.errors import UserError
 from python_vibe.formats.bounded import read_lines, read_whole
 from python_vibe.formats.trace import Trace, encode_trace
-from training.redact.document import Document
+from training.redact.document import Document, Field
 from training.redact.redactor import Redactor
 
 
@@ -38,7 +37,7 @@ def redact_stream(file: BinaryIO, redactor: Redactor, name: str) -> Iterator[tup
             places = [Place(number, rule) for rule in (redactor.counts - before).elements()]
             yield (encode_trace(clean) if places else line), places
         else:
-            yield _redact_whole(read_whole(file, name, line), number, redactor, name)
+            yield _redact_whole(_fields(read_whole(file, name, line), name), number, redactor)
 
 
 def _as_trace(line: bytes) -> Trace | None:
@@ -51,16 +50,18 @@ def _as_trace(line: bytes) -> Trace | None:
     return trace if fields == msgspec.to_builtins(trace) else None
 
 
-def _redact_whole(data: bytes, first_line: int, redactor: Redactor, name: str) -> tuple[bytes, list[Place]]:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or data[:200].count(0) > len(data[:200]) / 4:
-        raise UserError(f"{name} is not UTF-8 text, so nothing would be found in it. Save it as UTF-8.")
-    document = Document()
-    for part, is_json in _parts(data):
-        (document.add_json if is_json else document.add)(part.decode(errors="surrogateescape"))
-    edits = redactor.edits(document.text())
+def _redact_whole(fields: list[Field], first_line: int, redactor: Redactor) -> tuple[bytes, list[Place]]:
+    document = Document(fields)
+    edits = redactor.edits(document.text)
     lines = document.line_numbers(edit.start for edit in edits)
     places = [Place(first_line + line, edit.rule) for line, edit in zip(lines, edits, strict=True)]
     return b"".join(field.encode(errors="surrogateescape") for field in document.edited(edits)), places
+
+
+def _fields(data: bytes, name: str) -> list[Field]:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or data[:200].count(0) > len(data[:200]) / 4:
+        raise UserError(f"{name} is not UTF-8 text, so nothing would be found in it. Save it as UTF-8.")
+    return [(part.decode(errors="surrogateescape"), is_json) for part, is_json in _parts(data)]
 
 
 def _parts(data: bytes) -> Iterator[tuple[bytes, bool]]:
@@ -69,7 +70,7 @@ def _parts(data: bytes) -> Iterator[tuple[bytes, bool]]:
         yield data, True
         return
     plain: list[bytes] = []
-    for line in io.BytesIO(data):
+    for line in data.splitlines(keepends=True):
         if line.startswith(b"{") and _is_json(line):
             yield from ((b"".join(plain), False), (line, True))
             plain = []
