@@ -14,6 +14,7 @@ import pytest
 
 from python_vibe.files import state_dir
 from tests.support.cli import DONE, FIX, FIXED, MATHY, need_sandbox, scripted_model, vibe
+from tests.support.limited import limited
 from tests.support.projects import contents, write_files
 from tests.support.real import REPO
 from tests.support.scripted import act
@@ -109,20 +110,17 @@ def test_a_second_run_waits_and_undo_is_refused_while_a_run_is_at_work(root):
     assert contents(root) == before
 
 
-def with_files_up_to(size):
-    limit = f"import resource as r; r.setrlimit(r.RLIMIT_FSIZE, ({size}, {size}))"
-    return "-Bc", f"{limit}; import sys, python_vibe.cli as c; sys.exit(c.main())"
-
-
 def test_a_log_that_cannot_be_written_does_not_hide_the_result(root):
-    status, out, err = finished(root, "run", "Fix it", "--json", replies=[FIX, DONE], launch=with_files_up_to(300))
+    launch = limited("python_vibe", file_size=300)
+    status, out, err = finished(root, "run", "Fix it", "--json", replies=[FIX, DONE], launch=launch)
     assert (status, json.loads(out)["changed"], json.loads(out)["log"]) == (0, ["mathy.py"], None)
     assert "The log was not saved" in err
 
 
 def test_nothing_is_written_without_room_for_its_backup(root):
     before = contents(root)
-    status, _, err = finished(root, "run", "Fix it", replies=[FIX, DONE], launch=with_files_up_to(10))
+    launch = limited("python_vibe", file_size=10)
+    status, _, err = finished(root, "run", "Fix it", replies=[FIX, DONE], launch=launch)
     assert (status, contents(root)) == (1, before)
     assert err.splitlines()[-1].startswith("error: ")
 

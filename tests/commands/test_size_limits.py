@@ -11,13 +11,9 @@ import pytest
 
 from python_vibe.settings import config_path
 from tests.support.engines import running
-from tests.support.real import REPO
+from tests.support.limited import run_limited
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the memory cap")
-CAPPED = (
-    "import resource as r, sys; r.setrlimit(r.RLIMIT_DATA, (200 << 20, 200 << 20)); "
-    "from python_vibe.cli import main; sys.exit(main())"
-)
 
 
 def refusal(root, *arguments, answer=(), stdin=subprocess.DEVNULL):
@@ -32,11 +28,10 @@ def refusal(root, *arguments, answer=(), stdin=subprocess.DEVNULL):
 
     with running(ThreadingHTTPServer(("127.0.0.1", 0), Handler)) as server:
         model = ["--model", "openai:default_model", "--base-url", f"http://127.0.0.1:{server.server_port}"]
-        argv, environment = [sys.executable, "-c", CAPPED, *arguments, *model], os.environ | {"PYTHONPATH": str(REPO)}
-        done = subprocess.run(argv, cwd=root, env=environment, stdin=stdin, capture_output=True, text=True)
-    assert done.returncode == 1
-    assert "Traceback" not in done.stderr
-    return done.stderr.splitlines()[-1]
+        ran = run_limited("python_vibe", *arguments, *model, memory=200 << 20, cwd=root, stdin=stdin)
+    assert ran.status == 1
+    assert "Traceback" not in ran.err
+    return ran.err.splitlines()[-1]
 
 
 def huge(file):

@@ -1,4 +1,4 @@
-"""Running a stage as its own process, with little memory, little room on disk or an ASCII locale."""
+"""Running a command as its own process, with little memory, little room on disk or an ASCII locale."""
 
 import os
 import subprocess
@@ -22,10 +22,16 @@ class Ran(NamedTuple):
         return self.err
 
 
-def run_limited(module, *arguments, memory=None, file_size=None, env=None, stdout=subprocess.PIPE):
+def limited(module, *, memory=None, file_size=None):
+    """Python's arguments for running `module` within these limits."""
     limits = {"RLIMIT_DATA": memory, "RLIMIT_FSIZE": file_size}
     steps = [f"resource.setrlimit(resource.{name}, ({size}, {size}))" for name, size in limits.items() if size]
     code = "; ".join(["import resource, runpy", *steps, f"runpy.run_module({module!r}, run_name='__main__')"])
-    command = [sys.executable, "-B", "-c", code, *map(str, arguments)]
-    done = subprocess.run(command, cwd=REPO, env=os.environ | (env or {}), stdout=stdout, stderr=subprocess.PIPE)
+    return "-B", "-c", code
+
+
+def run_limited(module, *arguments, memory=None, file_size=None, env=None, **options):
+    command = [sys.executable, *limited(module, memory=memory, file_size=file_size), *map(str, arguments)]
+    options = {"cwd": REPO, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+    done = subprocess.run(command, env=os.environ | {"PYTHONPATH": str(REPO)} | (env or {}), **options)
     return Ran(done.returncode, done.stdout, done.stderr.decode(errors="replace"))
