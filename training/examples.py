@@ -1,7 +1,9 @@
 """An example is a row's tokens plus a mask. Both back ends train on exactly these."""
 
+import json
 import re
 from bisect import bisect_left, bisect_right
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
@@ -34,11 +36,25 @@ def render(row: Row, tokenizer: Any, upto: int | None = None, *, prompt: bool = 
     from jinja2 import TemplateError
 
     try:
+        messages = template_messages(row["messages"][:upto])
         return tokenizer.apply_chat_template(
-            row["messages"][:upto], tools=row.get("tools") or None, tokenize=False, add_generation_prompt=prompt
+            messages, tools=row.get("tools") or None, tokenize=False, add_generation_prompt=prompt
         )
     except (TemplateError, TypeError, RecursionError) as error:
         raise RowError(f"the model's chat template rejects it: {error}") from None
+
+
+def template_messages(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """With each call's arguments as an object, as the engines render them, where a row has OpenAI's JSON string."""
+
+    def decoded(call: Any) -> Any:
+        match call:
+            case {"function": {"arguments": str(text)} as function}:
+                with suppress(json.JSONDecodeError):
+                    return call | {"function": {**function, "arguments": json.loads(text or "{}")}}
+        return call
+
+    return [m | {"tool_calls": list(map(decoded, m["tool_calls"]))} if m.get("tool_calls") else m for m in messages]
 
 
 def tokenize(text: str, tokenizer: Any) -> Any:
@@ -100,6 +116,7 @@ def read_examples(path: Path, tokenizer: Any) -> list[Example]:
     for number, row in read_jsonl(path, Row, "a row of messages"):
         try:
             _check_spelling(row)
+            _check_calls_are_shown(row, tokenizer)
             examples.append(encode(row, tokenizer))
         except RowError as error:
             raise UserError(f"{path}:{number} cannot be trained on: {error}.") from None
@@ -114,3 +131,16 @@ def _check_spelling(row: Row) -> None:
             raise RowError(f'it has the role {role!r:.40}. Write "system", "user", "assistant" or "tool"')
         if not isinstance(weight, int | float | None):
             raise RowError(f"it has the weight {weight!r:.40}. Write the number 0 or 1")
+
+
+def _check_calls_are_shown(row: Row, tokenizer: Any) -> None:
+    """A template with no place for tool calls leaves them out, and the row then teaches empty replies."""
+    if not any(message.get("tool_calls") for message in row["messages"]):
+        return
+    without = [
+        {key: value for key, value in message.items() if key != "tool_calls"}
+        | {"content": message.get("content") or ""}
+        for message in row["messages"]
+    ]
+    if render(row, tokenizer) == render({**row, "messages": without}, tokenizer):
+        raise RowError("the model's chat template leaves out tool calls. Use a base that has them, such as Qwen2.5")

@@ -17,7 +17,7 @@ SPLITS = {"train": "train.jsonl", "validation": "valid.jsonl", "test": "test.jso
 TRACES = "traces.jsonl"
 ROWS = (
     "Chat rows for tuning a coding agent. Each has `messages`; an assistant message with `weight` 0 is context only. "
-    "python-vibe, TRL and mlx-lm train on them as they are."
+    "python-vibe trains on them as they are. TRL and mlx-lm load them too, but ignore `weight`."
 )
 SESSIONS = (
     "Coding-agent sessions, one to a line. `messages` is in the OpenAI chat shape, with each tool call under the "

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from python_vibe.console import progress
 from python_vibe.errors import require
+from training.examples import template_messages
 from training.publish.rows import SYNTHETIC, SourcedRow, read_rows
 
 if TYPE_CHECKING:
@@ -89,11 +90,11 @@ def _recalls(model: "Model", row: SourcedRow) -> bool | None:
 
 def _replies(model: "Model", row: SourcedRow) -> Iterator[tuple[list[int], int]]:
     """The tokens up to the end of each reply that was trained on, and where in them the reply starts."""
-    vocabulary = model.vocabulary
-    for index, message in enumerate(row.messages):
+    vocabulary, messages = model.vocabulary, template_messages(row.messages)
+    for index, message in enumerate(messages):
         if index and message.get("role") == "assistant" and message.get("weight") != 0:
-            start = len(vocabulary.encode(vocabulary.render(row.messages[:index], row.tools)))
-            tokens = vocabulary.encode(vocabulary.render(row.messages[: index + 1], row.tools))
+            start = len(vocabulary.encode(vocabulary.render(messages[:index], row.tools)))
+            tokens = vocabulary.encode(vocabulary.render(messages[: index + 1], row.tools))
             end = next((at + 1 for at in range(start, len(tokens)) if vocabulary.ends_reply(tokens[at])), len(tokens))
             yield tokens[: min(end, start + LONGEST_REPLY, model.context_size)], start
 

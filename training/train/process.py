@@ -11,9 +11,22 @@ SETTINGS = {
     "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "256",
     "LRU_CACHE_CAPACITY": "64",
 }
+# `accelerate launch` passes its saved settings in these, and TRL's trainer obeys them over its own arguments.
+# The recipe decides how a step is computed: a float16 loss scaler would fail on gradients that it never scaled.
+LAUNCHER_SETTINGS = (
+    "ACCELERATE_MIXED_PRECISION",
+    "ACCELERATE_GRADIENT_ACCUMULATION_STEPS",
+    "ACCELERATE_DYNAMO_BACKEND",
+    "ACCELERATE_USE_DEEPSPEED",
+    "ACCELERATE_USE_FSDP",
+    "ACCELERATE_USE_MEGATRON_LM",
+    "ACCELERATE_USE_PARALLELISM_CONFIG",
+)
 
 
 def tune_process() -> None:
-    """The user's own settings win."""
+    """The user's own values of `SETTINGS` win."""
     for name, value in SETTINGS.items():
         os.environ.setdefault(name, value)
+    for name in LAUNCHER_SETTINGS:
+        os.environ.pop(name, None)
