@@ -11,6 +11,7 @@ from python_vibe.console import exit_status
 from tests.support.real import need_module
 from tests.support.runs import Run, before_step, chat, main, one_error, relative_error, write_rows
 from training.manifest import read_manifest
+from training.survey import survey
 
 KILLED_IN_STEP_4 = """
 import os, signal, pytest
@@ -75,8 +76,11 @@ def test_rows_that_are_out_of_date_stay_for_the_run_that_has_begun_on_them(run, 
     interrupt(run, 3)
     monkeypatch.setattr("training.train.run.data_folder", lambda recipe: run.data)
     monkeypatch.setattr("training.train.run.is_fresh", lambda recipe: False)
+    surveyed = []
+    monkeypatch.setattr("training.train.run.survey", lambda folder: surveyed.append(folder) or survey(folder))
     assert exit_status(lambda: main([str(run.recipe), "--out", str(run.out)])) == 0
     assert "Resuming after step" in capsys.readouterr().err
+    assert surveyed == [run.data]
 
 
 def test_a_checkpoint_of_another_recipe_or_dataset_is_noticed(run, capsys):

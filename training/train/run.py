@@ -20,7 +20,7 @@ from training.base_model import base_hash, fetch, load_tokenizer
 from training.export.support import why_unsupported
 from training.manifest import Manifest
 from training.recipe import Recipe
-from training.survey import Workload, survey
+from training.survey import Survey, Workload, survey
 from training.train import preflight
 from training.train.backend import OUT_OF_MEMORY, Backend, steps_of
 from training.train.checkpoint import Checkpoint
@@ -48,7 +48,8 @@ def run(recipe: Recipe, data: Path | None, folder: AdapterFolder, group: Group, 
     tracker_classes(recipe)
     unbuilt = data is None and not is_fresh(recipe)
     data = data or data_folder(recipe)
-    if unbuilt and group.from_leader(lambda: (data / "train.jsonl").is_file() and folder.resumes_on(survey(data).hash)):
+    rows = group.from_leader(lambda: _needed_to_resume(data, folder)) if unbuilt else None
+    if rows:
         group.say(f"{data} is out of date, but stays as it is for the unfinished run")
         unbuilt = False
     if unbuilt:
@@ -58,7 +59,7 @@ def run(recipe: Recipe, data: Path | None, folder: AdapterFolder, group: Group, 
         if dry_run:
             return Result("dry_run", estimate=estimate)
         ensure_data(recipe)
-    rows = survey(data)
+    rows = rows or survey(data)
     base = Path(recipe.base_model)
     wanted = Manifest(
         recipe=recipe,
@@ -88,6 +89,11 @@ def run(recipe: Recipe, data: Path | None, folder: AdapterFolder, group: Group, 
         if group.leads:
             _finish(monitor.manifest, weights, folder, group)
     return Result("trained", monitor.manifest, estimate)
+
+
+def _needed_to_resume(data: Path, folder: AdapterFolder) -> Survey | None:
+    rows = survey(data) if (data / "train.jsonl").is_file() else None
+    return rows if rows and folder.resumes_on(rows.hash) else None
 
 
 def _checked(recipe: Recipe, workload: Workload, folder: AdapterFolder, group: Group) -> preflight.Estimate:
