@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 
 import pytest
@@ -27,13 +28,43 @@ def findings(capsys):
 
 def test_the_light_install_names_each_missing_extra(tmp_path):
     done = run_light(REPO, "training.doctor")
-    lines = {line.split()[0]: line for line in done.stdout.splitlines()}
+    lines = {line.split()[0]: line for line in done.stdout.splitlines() if not line.startswith(" ")}
     assert list(lines) == list(doctor.CHECKS)
     for name, extra in (("torch", "train"), ("qlora", "cuda"), ("mlx", "mlx"), ("embedded", "embedded")):
         assert f"[{extra}]" in lines[name]
+    assert re.search(r"should fit .*embedded\].*\n +Then: python -m training.train \S+$", done.stdout)
     assert "cannot reach" in lines["ollama"]
     assert (done.returncode, done.stderr) == (0, "")
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("system", "gib", "card", "name", "extra"),
+    [
+        ("linux x86_64", 16, None, "demo", "train"),
+        ("linux x86_64", 16, "Some card, [N/A], 8.6", "demo", "train"),
+        ("linux x86_64", 16, "Some card, 6144, 7.5", "python-vibe-0.5b", "cuda"),
+        ("linux x86_64", 16, "Some card, 24564, 8.9", "python-vibe-8b-cuda", "cuda"),
+        ("darwin arm64", 16, None, "python-vibe-8b", "mlx"),
+        ("darwin arm64", 8, None, "demo", "train"),
+    ],
+)
+def test_with_no_back_end_the_recipe_is_named_with_its_extra(system, gib, card, name, extra, tmp_path, monkeypatch):
+    if card:
+        (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho '{card}'\n")
+        (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(doctor, "find_spec", lambda module: None)
+    monkeypatch.setattr(doctor.hardware, "host_memory", lambda: gib * 2**30)
+    monkeypatch.setattr("psutil.cpu_count", lambda logical: 2)
+    monkeypatch.setattr("training.train.preflight.has_weights", lambda *model: False)
+    with monkeypatch.context() as machine:
+        machine.setattr("sys.platform", system.split()[0])
+        machine.setattr("platform.machine", lambda: system.split()[1])
+        found = doctor.recipe()
+    assert not found.ok
+    assert f"[{extra},embedded]" in found.detail
+    assert found.detail.endswith(f"python -m training.train {name}")
 
 
 def test_a_small_cpu_with_nothing_set_up_is_pointed_to_the_demo(monkeypatch, capsys):

@@ -15,8 +15,10 @@ from python_vibe.console import Parser, exit_status, print_json, working
 from python_vibe.engines.endpoint import Endpoint
 from python_vibe.engines.ollama import address
 from python_vibe.errors import UserError, require
+from python_vibe.installation import install_advice
 from python_vibe.safety import sandbox
 from training.collect.locations import usual_logs
+from training.recipe import load_recipe
 from training.train import hardware
 from training.train.data import expected_workload
 from training.train.preflight import GB, largest_that_fits
@@ -36,12 +38,8 @@ def machine() -> Finding:
     )
 
 
-def has_back_end() -> bool:
-    return any(map(find_spec, ("torch", "mlx_lm")))
-
-
 def gpu() -> Finding:
-    if not has_back_end():
+    if not any(map(find_spec, ("torch", "mlx_lm"))):
         return Finding(False, "not looked for: that takes torch or MLX")
     if found := hardware.accelerator():
         return Finding(True, f"{found.name}, {found.memory / GB:.0f} GB, {found.precision}")
@@ -96,12 +94,17 @@ def sessions() -> Finding:
 
 
 def recipe() -> Finding:
-    if not has_back_end():
-        return Finding(False, "none until torch or MLX is installed")
-    if not (fit := largest_that_fits(expected_workload)):
+    ready = all(map(find_spec, hardware.TORCH_MODULES))
+    if not (fit := largest_that_fits(expected_workload, installed=ready)):
         return Finding(False, "no bundled recipe fits this machine")
     name, estimate = fit
-    return Finding(True, f"python -m training.train {name}\n{estimate}")
+    command = f"python -m training.train {name}"
+    if ready:
+        return Finding(True, f"{command}\n{estimate}")
+    chosen = load_recipe(name)
+    extra = "mlx" if chosen.backend == "mlx" else "cuda" if chosen.quantisation == "nf4" else "train"
+    advice = install_advice(f"{extra},embedded")
+    return Finding(False, f"{name} should fit ({estimate.hardware.name}), once installed. {advice}\nThen: {command}")
 
 
 CHECKS: dict[str, Callable[[], Finding]] = {

@@ -1,6 +1,8 @@
 """The device that a back end would train on, with a rough idea of its speed."""
 
 import os
+import platform
+import subprocess
 import sys
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -17,10 +19,14 @@ TORCH_CORE_SPEED = {"bfloat16": 130e9, "float32": 70e9}
 MLX_CPU_SPEED = 2e9
 CUDA_UNIT_SPEED = {"bfloat16": 300e9, "float16": 200e9, "float32": 80e9}
 APPLE_SPEED = {"Ultra": 14e12, "Max": 8e12, "Pro": 4e12, "": 2e12}
+# What only a back end can tell: a modest card's multiprocessors, and the share of a Mac's memory that its GPU may use.
+GUESSED_CUDA_UNITS = 20
+GUESSED_METAL_SHARE = 2 / 3
 # On a CPU, passes of up to this many tokens run side by side, one a core. Longer ones take turns, to bound memory.
 WORKER_TOKENS = 1024
 # Casting an MLX base would round the scales of its quantised weights.
 AS_STORED = "precision as stored"
+TORCH_MODULES = ("torch", "trl", "peft")
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -55,6 +61,31 @@ def detect(recipe: Recipe, stored: str = "float32") -> Hardware:
     return hardware if recipe.train.precision == "auto" else replace(hardware, precision=recipe.train.precision)
 
 
+def foresee(recipe: Recipe) -> Hardware:
+    """What `detect` should find once the recipe's back end is installed."""
+    import psutil
+
+    if recipe.backend == "mlx":
+        if (sys.platform, platform.machine()) != ("darwin", "arm64"):
+            raise UserError("MLX trains on Apple Silicon.")
+        return Hardware("metal", "Apple Silicon", GUESSED_METAL_SHARE * host_memory(), APPLE_SPEED[""], AS_STORED)
+    cores = psutil.cpu_count(logical=False) or 1
+    speed = cores * TORCH_CORE_SPEED["float32"]
+    return _nvidia_card() or Hardware("cpu", "CPU", host_memory(), speed, "float32", cores)
+
+
+def _nvidia_card() -> Hardware | None:
+    query = ["nvidia-smi", "--query-gpu=name,memory.total,compute_cap", "--format=csv,noheader,nounits"]
+    try:
+        cards = subprocess.run(query, capture_output=True, text=True, timeout=20, check=True).stdout
+        name, mebibytes, capability = cards.partition("\n")[0].rsplit(",", 2)
+        major, minor = map(int, capability.split("."))
+        best = cuda_precision((major, minor))
+        return Hardware("cuda", name, int(mebibytes) * 2**20, GUESSED_CUDA_UNITS * CUDA_UNIT_SPEED[best], best)
+    except (OSError, subprocess.SubprocessError, ValueError):
+        return None
+
+
 def accelerator() -> Hardware | None:
     """The GPU that torch or MLX can use, if there is one."""
     if has_cuda():
@@ -69,7 +100,7 @@ def cuda_precision(capability: tuple[int, int]) -> str:
 
 
 def _for_torch(wanted: str, stored: str) -> Hardware:
-    require("train", "torch", "trl", "peft", "psutil")
+    require("train", *TORCH_MODULES)
     import torch
 
     if not has_cuda():

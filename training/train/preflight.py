@@ -1,8 +1,10 @@
 """Estimating memory, disk and time, and refusing a hopeless run before anything is downloaded."""
 
 import shutil
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from python_vibe.console import duration
@@ -10,7 +12,7 @@ from python_vibe.errors import UserError, require
 from training.base_model import has_weights
 from training.recipe import Recipe, bundled_recipes, load_recipe
 from training.survey import Workload
-from training.train.hardware import WORKER_TOKENS, Hardware, detect
+from training.train.hardware import WORKER_TOKENS, Hardware, detect, foresee
 from training.train.shapes import KNOWN, Shape, shape_of
 
 GB = 1e9
@@ -67,7 +69,7 @@ def estimate(recipe: Recipe, shape: Shape, hardware: Hardware, workload: Workloa
     stored = (shape.body + shape.embeddings) * _bytes_each(shape, 2)
     # Two checkpoints exist while one replaces the other. Each has the weights, the best weights and two moments.
     disk = 2 * 4 * 4 * shape.lora(recipe.lora.rank)
-    download = 0 if has_weights(recipe.base_model, recipe.revision) else stored
+    download = 0 if find_spec("huggingface_hub") and has_weights(recipe.base_model, recipe.revision) else stored
     memory = _memory(recipe, shape, hardware, row, checkpointing)
     return Estimate(hardware, memory, download, disk, seconds, checkpointing)
 
@@ -113,14 +115,19 @@ def less_memory(recipe: Recipe) -> str:
     return f"{first}lower max_length from {recipe.max_length}"
 
 
-def largest_that_fits(workload: Callable[[Recipe], Workload], processes: int = 1) -> tuple[str, Estimate] | None:
-    """The bundled recipe with the largest model that this machine can train, by name."""
+def largest_that_fits(
+    workload: Callable[[Recipe], Workload], processes: int = 1, *, installed: bool = True
+) -> tuple[str, Estimate] | None:
+    """The bundled recipe with the largest model that this machine can train, or could with its extra installed."""
     recipes = {name: load_recipe(name) for name in bundled_recipes()}
     known = [(name, recipe) for name, recipe in recipes.items() if recipe.base_model in KNOWN]
     for name, recipe in sorted(known, key=lambda pair: -KNOWN[pair[1].base_model].body):
         shape = KNOWN[recipe.base_model]
+        if recipe.quantisation == "nf4" and sys.platform == "darwin":  # no extra installs bitsandbytes there
+            continue
         try:
-            found = estimate(recipe, shape, detect(recipe, shape.stored), workload(recipe), processes)
+            hardware = detect(recipe, shape.stored) if installed else foresee(recipe)
+            found = estimate(recipe, shape, hardware, workload(recipe), processes)
         except UserError:
             continue
         if not _hopeless(recipe, found):
