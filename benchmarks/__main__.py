@@ -1,9 +1,11 @@
-"""Run the benchmarks one after another. Leave the machine idle meanwhile: all of them take about an hour."""
+"""Run the benchmarks one after another. Leave the machine idle meanwhile: they take about 35 minutes on two cores."""
 
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+from benchmarks.measure import print_table
 from python_vibe.console import Parser, exit_status, say
 
 NAMES = ("commands", "collecting", "redaction", "runner", "edit_turns", "export", "training_mlx", "training")
@@ -24,13 +26,16 @@ def main(argv: list[str] | None = None) -> int:
     if unknown := [name for name in args.names if name not in NAMES]:
         parser.error(f"no benchmark {unknown[0]}")
     models = {"commands": args.model, "edit_turns": args.model / "export"} if args.model else {}
-    failed = []
+    outcomes = []
     for name in args.names or NAMES:
         print(f"## {name}\n", flush=True)
         options = ["--model", models[name]] if name in models else []
-        if subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *options], check=False).returncode:
-            failed.append(name)
-    if failed:
+        started = time.perf_counter()
+        status = subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *options], check=False).returncode
+        outcomes.append((name, f"{(time.perf_counter() - started) / 60:.1f}", "failed" if status else "ok"))
+    print("## The run\n")
+    print_table(("Benchmark", "Minutes", "Outcome"), outcomes)
+    if failed := [name for name, _, outcome in outcomes if outcome == "failed"]:
         say(f"Failed: {', '.join(failed)}")
     return 1 if failed else 0
 

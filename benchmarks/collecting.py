@@ -16,7 +16,7 @@ PEER = PEERS["dataclaw"]
 def main() -> int:
     parser = Parser(description=__doc__, example="python -m benchmarks.collecting --megabytes 1000 --alone")
     parser.add_argument("--megabytes", type=positive, default=100, help="size of the sessions (default: 100)")
-    parser.add_argument("--runs", type=positive, default=3, help="runs of each tool; the best counts (default: 3)")
+    parser.add_argument("--runs", type=positive, default=2, help="runs of each tool; the best counts (default: 2)")
     parser.add_argument("--alone", action="store_true", help="leave dataclaw out")
     args = parser.parse_args()
     dataclaw = None if args.alone else peer("dataclaw")

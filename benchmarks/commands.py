@@ -1,4 +1,4 @@
-"""Each command, the server and each engine, as whole processes on a terminal, at a usual size and ten times that."""
+"""Each command, the server and each engine, as whole processes on a terminal, at a small and a large size."""
 
 import sys
 import tempfile
@@ -15,10 +15,9 @@ from benchmarks.jobs.inputs import Inputs
 from benchmarks.jobs.job import Row
 from benchmarks.measure import Failed, environment, print_table
 from benchmarks.terminal import Silence, on_terminal
-from python_vibe.console import Parser, exit_status, say
+from python_vibe.console import Parser, exit_status, positive, say
 
 ROWS = stages.ROWS | runner.ROWS | engines.ROWS
-GROWTH = 10
 LONGEST_SILENCE = 2
 HEADER = ("Job", "Size", "Seconds", "CPU-seconds", "Peak MB", "Longest silence, s", "Time grew", "Faults")
 # The tests' helpers skip or fail when a program or library is missing.
@@ -26,6 +25,7 @@ _SETBACKS = (Exception, Failed, pytest.skip.Exception, pytest.fail.Exception)
 
 
 class Figures(NamedTuple):
+    size: int
     seconds: float
     cpu_seconds: float
     peak_mb: float
@@ -37,7 +37,7 @@ def figures_of(row: Row, size: int, inputs: Inputs) -> Figures:
         home, (before, _) = Path(folder), _servers()
         run, silence = on_terminal(job.argv, environment(home) | job.env, home, piped=job.piped, filters=job.filters)
         after, resident = _servers()
-    return Figures(run.seconds, run.cpu_seconds + after - before, max(run.peak_mb, resident), silence)
+    return Figures(size, run.seconds, run.cpu_seconds + after - before, max(run.peak_mb, resident), silence)
 
 
 def _servers() -> tuple[float, float]:
@@ -54,15 +54,15 @@ def faults_of(runs: list[Figures]) -> list[str]:
     if (silence := max(run.silence for run in runs)).seconds > LONGEST_SILENCE:
         shown = " ".join(silence.after.replace("|", " ").split())[:40]
         faults.append(f"silent after `{shown}`" if shown else "silent at the start")
-    if runs[-1].seconds > GROWTH * runs[0].seconds:
+    if runs[-1].seconds / runs[0].seconds > runs[-1].size / runs[0].size:
         faults.append("grows faster than its job")
     return faults
 
 
-def table_rows(names: list[str], scales: list[int], inputs: Inputs, failed: list[str]) -> Iterator[list[str]]:
+def table_rows(names: list[str], chosen: list[int] | None, inputs: Inputs, failed: list[str]) -> Iterator[list[str]]:
     for name in names:
         row = ROWS[name]
-        sizes = [row.small * scale for scale in scales]
+        sizes = sorted(set(chosen or (row.small, row.large)))
         label = [f"{name} (peer of {row.beside})" if row.beside else name, " / ".join(f"{size:,}" for size in sizes)]
         label[1] += f" {row.unit}"
         try:
@@ -76,7 +76,7 @@ def table_rows(names: list[str], scales: list[int], inputs: Inputs, failed: list
             (f"{run.seconds:.1f}", f"{run.cpu_seconds:.1f}", f"{run.peak_mb:,.0f}", f"{run.silence.seconds:.1f}")
             for run in runs
         ]
-        grew = f"{runs[-1].seconds / runs[0].seconds:.1f}x" if len(runs) > 1 else ""
+        grew = f"{runs[-1].seconds / runs[0].seconds:.1f}x for {sizes[-1] / sizes[0]:.0f}x" if len(runs) > 1 else ""
         yield [
             *label,
             *map(" / ".join, zip(*cells, strict=True)),
@@ -96,18 +96,17 @@ def main(argv: list[str] | None = None) -> int:
         metavar="RUN",
         help="the engines' adapter folder, with its export (default: SmolLM2-135M-Instruct and a faint random adapter)",
     )
-    parser.add_argument("--only", choices=("small", "large"), help="just this size")
+    parser.add_argument("--sizes", type=positive, nargs="+", metavar="N", help="in the job's unit, instead of its own")
     parser.add_argument("--inputs", type=Path, metavar="DIR", help="keep the inputs here, and reuse those that are")
     args = parser.parse_intermixed_args(argv)
     if unknown := [name for name in args.names if name not in ROWS]:
         parser.error(f"no job {unknown[0]}")
     if args.model and not (args.model / "export/Modelfile").is_file():
         parser.error(f"{args.model} is not an adapter folder with an export in it")
-    scales = {"small": [1], "large": [GROWTH], None: [1, GROWTH]}[args.only]
     failed: list[str] = []
     with tempfile.TemporaryDirectory() as scratch:
         inputs = Inputs((args.inputs or Path(scratch)).absolute(), args.model and args.model.absolute())
-        print_table(HEADER, table_rows(args.names or list(ROWS), scales, inputs, failed))
+        print_table(HEADER, table_rows(args.names or list(ROWS), args.sizes, inputs, failed))
     if failed:
         say(f"Failed: {', '.join(failed)}")
     return 1 if failed else 0

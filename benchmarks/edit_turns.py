@@ -95,6 +95,13 @@ def warm_pair(export: Path) -> Iterator[SideBySide]:
             yield pair
 
 
+def attempt_changes(engine: Engine, suite_name: str, count: int) -> None:
+    suite = load_suite(suite_name)
+    cases = [case for case in suite.cases if case.solution]
+    for case in cases[:: max(1, len(cases) // count)][:count]:
+        attempt(case, Capped(engine, suite.max_reply_tokens), suite.max_steps)
+
+
 def row(label: str, timings: list[Timing]) -> list[object]:
     ours, ollama = sum(t.ours for t in timings), sum(t.ollama for t in timings)
     tokens = f"{sum(t.reply.output_tokens for t in timings)} / {sum(t.ollama_tokens for t in timings)}"
@@ -106,16 +113,14 @@ def main(argv: list[str] | None = None) -> int:
     parser = Parser(description=__doc__, example="python -m benchmarks.edit_turns --model adapters/demo/export")
     parser.add_argument("--model", type=Path, help="an export folder (default: an untuned model, which only copies)")
     parser.add_argument("--suite", default="dev", help="whose change tasks make the conversations")
-    parser.add_argument("--tasks", type=positive, default=20, help="how many, spread over the suite")
+    parser.add_argument("--tasks", type=positive, default=12, help="how many, spread over the suite")
     args = parser.parse_args(argv)
-    suite = load_suite(args.suite)
-    cases = [case for case in suite.cases if case.solution and args.model]
     with (
         tempfile.TemporaryDirectory() as scratch,
         warm_pair(args.model or Inputs(Path(scratch)).untuned() / "export") as pair,
     ):
-        for case in cases[:: max(1, len(cases) // args.tasks)][: args.tasks]:
-            attempt(case, Capped(pair, suite.max_reply_tokens), suite.max_steps)
+        if args.model:
+            attempt_changes(pair, args.suite, args.tasks)
         turns, pair.timings = pair.timings, []
         for function in COPIED:
             pair.generate(Request([turn("system", "You repeat code."), *copying(EXAMPLE), copying(function)[0]], 300))

@@ -70,14 +70,14 @@ def memory(folder: Path) -> None:
     (file,) = (run / "export").glob("*.gguf")
     print_table(
         ["7B's shape", "file (GB)", "peak resident memory (GB)"],
-        [[file.name, f"{file.stat().st_size / 1e9:.2f}", f"{result.peak_mb * 1.024 / 1e3:.2f}"]],
+        [[file.name, f"{file.stat().st_size / 1e9:.2f}", f"{result.peak_mb / 1e3:.2f}"]],
     )
 
 
 def main() -> None:
     parser = Parser(description=__doc__, example="python -m benchmarks.export --memory")
     parser.add_argument("--memory", action="store_true", help="measure memory instead; needs 6 GB of disk")
-    parser.add_argument("--repeats", type=positive, default=3)
+    parser.add_argument("--repeats", type=positive, default=1, help="runs of each route; the median counts")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         if args.memory:

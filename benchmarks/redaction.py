@@ -23,7 +23,7 @@ def main() -> int:
     parser.add_argument("--only", choices=PARTS, action="append", help="run just this part")
     parser.add_argument("--seed", type=int, default=Random().getrandbits(32), help="default: a fresh one")
     parser.add_argument("--cases", type=positive, default=2000, help="planted values of each kind")
-    parser.add_argument("--files", type=positive, default=3000, help="files of installed Python code")
+    parser.add_argument("--files", type=positive, default=2000, help="files of installed Python code")
     args = parser.parse_args()
     random, only = Random(args.seed), args.only or PARTS
     print(f"seed {args.seed}\n")

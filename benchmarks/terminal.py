@@ -17,7 +17,7 @@ import psutil
 from benchmarks.measure import Argv, Measured, timed
 
 # A job that stalls is ended, so that the others still run.
-MAX_SECONDS = 300
+MAX_SECONDS = 900
 _ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _SPINNER_LINE = re.compile(r"[\u2800-\u28ff].*\n?")
 

@@ -73,15 +73,15 @@ def fastest(outcomes: Iterable[Outcome]) -> Outcome:
 
 def trl_settings(job: Job, rows: str) -> list[Setting]:
     if rows == "long":
-        # Eager attention keeps every score, which at this length takes 20 GB or more.
-        return [Setting(1), Setting(2)]
+        # One such row takes 16 GB, so two at once do not fit, and nor does eager attention, which keeps every score.
+        return [Setting(1)]
     batches = [Setting(size, attention) for size in (1, 2, job.rows_a_step) for attention in ("sdpa", "eager")]
     return [*batches, Setting(2, options=("padding_free",))]
 
 
 def best_setting(job: Job, rows: str) -> Setting:
     trials = [replace(job, setting=each, shrink=TRIAL_SHRINK) for each in trl_settings(job, rows)]
-    return fastest(run(trials)).job.setting
+    return (fastest(run(trials)).job if len(trials) > 1 else trials[0]).setting
 
 
 def table_row(rows: str, ours: Outcome, trl: Outcome) -> list[str]:
@@ -91,7 +91,7 @@ def table_row(rows: str, ours: Outcome, trl: Outcome) -> list[str]:
         rows,
         describe(ours.job),
         *speeds,
-        f"{ours.tokens_a_second / trl.tokens_a_second:.2f}x",
+        "TRL failed" if trl.failure else f"{ours.tokens_a_second / trl.tokens_a_second:.2f}x",
         *peaks,
         str(trl.job.setting),
     ]
@@ -117,11 +117,10 @@ def busy_process() -> Iterator[None]:
             process.kill()
 
 
-def compare(args: argparse.Namespace, scratch: Path) -> None:
+def compare(args: argparse.Namespace, scratch: Path, notes: list[str]) -> Iterator[list[str]]:
     model = fetch(args.model)
     if args.layers:
         model = first_layers(model, args.layers, scratch / f"{args.layers}-layers")
-    table, notes = [], []
     for number, rows in enumerate([*args.rows, *args.data]):
         say(f"Rows: {rows}")
         # A step of long rows takes minutes, beside which warming up makes no difference.
@@ -130,13 +129,11 @@ def compare(args: argparse.Namespace, scratch: Path) -> None:
             job = replace(job, precision=precision)
             setting = args.trl or best_setting(job, rows)
             (trl,), (ours,) = run([replace(job, setting=setting)]), run([job])
-            table.append(table_row(rows, ours, trl))
+            yield table_row(rows, ours, trl)
         if rows == "shared":
             with busy_process():
                 kept = run([job])[0].tokens_a_second / ours.tokens_a_second
             notes.append(f"Beside one busy process, ours keeps {kept:.0%} of its speed ({rows}, {job.precision}).")
-    print_table(HEADER, table)
-    print(*notes)
 
 
 def main() -> None:
@@ -148,8 +145,12 @@ def main() -> None:
     precisions = ["float32", "bfloat16"]
     parser.add_argument("--precision", nargs="+", choices=precisions, default=precisions[: 1 + cpu_has_bfloat16()])
     args = parser.parse_args()
+    notes: list[str] = []
     with tempfile.TemporaryDirectory() as scratch:
-        compare(args, Path(scratch))
+        try:
+            print_table(HEADER, compare(args, Path(scratch), notes))
+        finally:
+            print(*notes)
 
 
 if __name__ == "__main__":

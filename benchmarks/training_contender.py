@@ -108,8 +108,9 @@ def time_trl(job: Job, steps: list[list[Example]], setting: Setting) -> float:
     # Sorting a step by length leaves less to pad.
     examples = [example for step in steps for example in sorted(step, key=lambda example: len(example.ids))]
     if not torch.cuda.is_available():
-        # A CPU has no kernels to compile, so short rows warm it up as well, and save minutes.
-        for index, example in enumerate(examples[: job.warm_up * job.rows_a_step]):
+        # A CPU has no kernels to compile, so short rows warm it up as well, and save minutes. The longest stays
+        # whole, so that the process has its memory before the clock starts, as ours does.
+        for index, example in enumerate(examples[: max(0, job.warm_up * job.rows_a_step - 1)]):
             examples[index] = Example(example.ids[-WARM_UP_TOKENS:], example.mask[-WARM_UP_TOKENS:])
     ids = [torch.tensor(example.ids) % model.config.vocab_size for example in examples]
     labels = [row.where(torch.tensor(example.mask), -100) for row, example in zip(ids, examples, strict=True)]

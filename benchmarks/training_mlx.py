@@ -82,7 +82,7 @@ def stock(model: Path, data: Path, steps: int, batch: int) -> tuple[float, Measu
 
 def main() -> None:
     parser = Parser(description=__doc__, example="python -m benchmarks.training_mlx --steps 4 --shared 300")
-    parser.add_argument("--steps", type=positive, default=2, help=f"timed steps of {BATCH} rows")
+    parser.add_argument("--steps", type=positive, default=1, help=f"timed steps of {BATCH} rows")
     parser.add_argument("--shared", type=int, nargs="+", default=[300, 0], help="lengths of the shared opening")
     parser.add_argument("--stock-batch", type=int, nargs="+", default=[1, BATCH], choices=[1, 2, 4, BATCH])
     args = parser.parse_args()

@@ -81,12 +81,12 @@ def openai(inputs: Inputs, tokens: int, home: Path) -> Iterator[Job]:
 
 
 ROWS = {
-    "gguf": Row(gguf, 300, "prompt tokens"),
-    "hf": Row(hf, 300, "prompt tokens"),
-    "openai": Row(openai, 300, "prompt tokens"),
-    "ollama": Row(ollama, 300, "prompt tokens"),
-    "ollama-run": Row(ollama_run, 300, "prompt tokens", beside="ollama"),
-    "torch": Row(adapter, 300, "prompt tokens"),
-    "mlx": Row(mlx, 300, "prompt tokens"),
-    "mlx-lm": Row(mlx_lm, 300, "prompt tokens", beside="mlx"),
+    "gguf": Row(gguf, 300, 3000, "prompt tokens"),
+    "hf": Row(hf, 300, 3000, "prompt tokens"),
+    "openai": Row(openai, 300, 3000, "prompt tokens"),
+    "ollama": Row(ollama, 300, 3000, "prompt tokens"),
+    "ollama-run": Row(ollama_run, 300, 3000, "prompt tokens", beside="ollama"),
+    "torch": Row(adapter, 300, 3000, "prompt tokens"),
+    "mlx": Row(mlx, 300, 3000, "prompt tokens"),
+    "mlx-lm": Row(mlx_lm, 300, 3000, "prompt tokens", beside="mlx"),
 }

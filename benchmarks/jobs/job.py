@@ -25,6 +25,7 @@ class Row(NamedTuple):
     # Prepares the job for a size in that folder and yields it, with any servers up meanwhile.
     prepare: Callable[[Inputs, int, Path], Iterator[Job]]
     small: int
+    large: int
     unit: str
     # The row that this one is a peer of.
     beside: str = ""

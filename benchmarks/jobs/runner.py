@@ -79,13 +79,13 @@ def serve(inputs: Inputs, requests: int, home: Path) -> Iterator[Job]:
 
 
 ROWS = {
-    "run": Row(run, 300, "files"),
-    "ask": Row(ask, 300, "files"),
-    "chat": Row(chat, 30, "turns"),
-    "draft": Row(draft, 300, "files"),
-    "review": Row(review, 30, "files"),
-    "map": Row(outline, 300, "files"),
-    "py-harness": Row(py_harness, 300, "files", beside="map"),
-    "undo": Row(undo, 300, "files"),
-    "serve": Row(serve, 200, "requests"),
+    "run": Row(run, 300, 3000, "files"),
+    "ask": Row(ask, 300, 3000, "files"),
+    "chat": Row(chat, 30, 300, "turns"),
+    "draft": Row(draft, 300, 3000, "files"),
+    "review": Row(review, 30, 3000, "files"),
+    "map": Row(outline, 300, 3000, "files"),
+    "py-harness": Row(py_harness, 300, 3000, "files", beside="map"),
+    "undo": Row(undo, 300, 3000, "files"),
+    "serve": Row(serve, 200, 2000, "requests"),
 }

@@ -12,8 +12,9 @@ from tests.support.engines import web_server
 from tests.support.hub import loopback_hub
 from tests.support.projects import write_files
 from tests.support.runs import chat, write_rows
+from tests.support.scripted import act
 
-TASK = """
+CHANGE = """
 [[task]]
 id = "add-{0}"
 kind = "logic"
@@ -22,6 +23,16 @@ request = "Fix add, for ticket {0}"
 solution = [{{ path = "mathy.py", find = "a - b", replace = "a + b" }}]
 check = "import mathy; assert mathy.add({0}, 1) == {0} + 1"
 """
+QUESTION = """
+[[task]]
+id = "where-{0}"
+kind = "locate"
+project = "project"
+request = "Where is add defined? It is for ticket {0}"
+answer = ["mathy"]
+"""
+ANSWER = act("done", Summary="add is in mathy.py, line 1")
+SYNTH_FILES = 3000
 
 
 def collect(inputs: Inputs, megabytes: int, home: Path) -> Iterator[Job]:
@@ -43,7 +54,7 @@ def _one_log(inputs: Inputs, megabytes: int, home: Path) -> Path:
 
 
 def synth(inputs: Inputs, count: int, home: Path) -> Iterator[Job]:
-    project = inputs.project(count * 10)
+    project = inputs.project(min(count * 10, SYNTH_FILES))
     yield Job(python("training.synth", project, "--count", count, "--seed", SEED, "--out", "traces.jsonl"))
 
 
@@ -67,9 +78,18 @@ def export(inputs: Inputs, millions: int, home: Path) -> Iterator[Job]:
 
 
 def evaluate(inputs: Inputs, tasks: int, home: Path) -> Iterator[Job]:
-    write_files(home, {"project/mathy.py": MATHY, "suite.toml": "".join(map(TASK.format, range(tasks)))})
-    with scripted_model(*[FIX, DONE] * tasks) as (model, _):
+    """As in the standard suite, five tasks in thirteen change nothing."""
+    suite = "".join((QUESTION if number * 5 % 13 < 5 else CHANGE).format(number) for number in range(tasks))
+    write_files(home, {"project/mathy.py": MATHY, "suite.toml": suite})
+    with scripted_model(*[_solver] * (2 * tasks)) as (model, _):
         yield Job(python("training.evaluate", *model, "--suite", "suite.toml", "--baselines", "none"))
+
+
+def _solver(messages: list[dict[str, str]]) -> str:
+    task = max(index for index, message in enumerate(messages) if "for ticket" in message["content"])
+    if "Where is add" in messages[task]["content"]:
+        return ANSWER if messages[task + 1 :] else act("locate", Name="add")
+    return DONE if messages[task + 1 :] else FIX
 
 
 def report(inputs: Inputs, megabytes: int, home: Path) -> Iterator[Job]:
@@ -100,16 +120,17 @@ def doctor(inputs: Inputs, logs: int, home: Path) -> Iterator[Job]:
 
 
 ROWS = {
-    "collect": Row(collect, 30, "MB of logs"),
-    "redact": Row(redact, 3, "MB of logs"),
-    "teich": Row(teich, 3, "MB of logs", beside="redact"),
-    "synth": Row(synth, 30, "traces"),
-    "dataset": Row(dataset, 3, "MB of logs"),
-    "train": Row(train, 450, "rows"),
-    "export": Row(export, 150, "million parameters"),
-    "evaluate": Row(evaluate, 20, "tasks"),
-    "report": Row(report, 3, "MB of logs"),
-    "publish": Row(publish, 150, "million parameters"),
-    "publish-data": Row(publish_data, 30, "MB of logs"),
-    "doctor": Row(doctor, 300, "logs"),
+    "collect": Row(collect, 30, 300, "MB of logs"),
+    "redact": Row(redact, 3, 30, "MB of logs"),
+    "teich": Row(teich, 3, 30, "MB of logs", beside="redact"),
+    # Ten times the usual 300 would take ten minutes on two cores.
+    "synth": Row(synth, 30, 1000, "traces"),
+    "dataset": Row(dataset, 3, 300, "MB of logs"),
+    "train": Row(train, 450, 4500, "rows"),
+    "export": Row(export, 150, 1500, "million parameters"),
+    "evaluate": Row(evaluate, 20, 2040, "tasks"),
+    "report": Row(report, 3, 300, "MB of logs"),
+    "publish": Row(publish, 150, 1500, "million parameters"),
+    "publish-data": Row(publish_data, 30, 300, "MB of logs"),
+    "doctor": Row(doctor, 300, 3000, "logs"),
 }
