@@ -77,6 +77,23 @@ def test_a_claim_of_success_with_no_work_solves_nothing(made):
         assert not judge(case, case.files, "done", "Done.").solved, case.request
 
 
+def test_the_first_action_of_each_script_is_a_right_one_even_if_it_holds_a_planted_slip(made):
+    for item in (item for item in made if item.case):
+        assert item.trace.messages[1].tool_calls[0].name in item.case.first, item.case.request
+
+
+def test_a_review_that_corrects_a_line_to_itself_is_wrong():
+    reviews = list(make_tasks(default_sources(), ["review"], 6, "train", 0, Counter()))
+    faulty = [item for item in reviews if item.case.wrong]
+    assert faulty
+    for item in faulty:
+        answer = item.trace.messages[-1].tool_calls[0].arguments()["Summary"]
+        found = answer.partition(" should be ")[0]
+        idle = f"{found} should be {found[found.index('`') :]}"
+        solved = [judge(item.case, item.case.files, "done", text).solved for text in (answer, idle)]
+        assert solved == [True, False]
+
+
 def test_a_slip_misses_carries_no_loss_and_is_put_right(monkeypatch):
     monkeypatch.setattr(script, "SLIPS", 1)
     (source,) = default_sources()

@@ -56,7 +56,8 @@ def make(job: Job, sources: Sequence[Source], teacher: Engine | None = None) -> 
         except NoTask:
             continue
         if tried := _taught(lesson, teacher, made.dropped) if teacher else replay(lesson, rng, made.dropped):
-            first = next(call.name for message in tried if not message.failed for call in message.tool_calls)
+            # A planted slip is in the right action: a draft with a bug, or a miscopied search.
+            first = next(call.name for message in tried for call in message.tool_calls)
             made.case = replace(lesson.case, first=tuple(dict.fromkeys([first, *LOOKS])))
             made.trace = _trace(tried, job.kind, lesson.origin, source, teacher.name if teacher else "script")
             made.subject = f"{lesson.origin} {lesson.case.id}"

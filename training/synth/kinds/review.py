@@ -37,6 +37,8 @@ CLEAN = (
     r"(?i)(?:\bno|(?:not|n't) \w+ any) (?:\w+ )?(?:problem|bug|issue|finding|mistake|error)"
     r"|\b(?:is|are|looks?|seems?) (?:fine|good|correct|right|ok)\b|nothing (?:is )?wrong"
 )
+# In a short file, the right line is easily named by chance.
+IDLE = r"(`[^`]+`) should be \1"
 
 
 def lesson(draw: Draw) -> Lesson:
@@ -61,5 +63,5 @@ def lesson(draw: Draw) -> Lesson:
     if bug:
         number = project.text[: project.text.index(bug.code)].count("\n") + bug.code.split("\n").index(bug.line) + 1
         answer = rf"(?:[Ll]ine |:){number}\b|{re.escape(bug.line.strip().removeprefix('return '))}"
-    case = Case(project.text, "review", request, project.files, answer=(answer,), wrong=(CLEAN,) if bug else ())
+    case = Case(project.text, "review", request, project.files, answer=(answer,), wrong=(CLEAN, IDLE) if bug else ())
     return Lesson(case, script, project.origin)
