@@ -29,10 +29,11 @@ def folder(request, built, model, tmp_path):
     return tmp_path / "out"
 
 
-def test_datasets_loads_it_and_stock_trl_trains_a_step(folder, model, tmp_path):
+def test_datasets_loads_it_and_stock_trl_trains_a_step(folder, model, tmp_path, monkeypatch):
     from datasets import load_dataset
     from trl import SFTConfig, SFTTrainer
 
+    monkeypatch.setattr(SFTTrainer, "_send_telemetry", lambda self: None)
     files = {split: str(folder / f"{split}.jsonl") for split in ("train", "valid", "test")}
     data = load_dataset("json", data_files=files, cache_dir=str(tmp_path / "cache"))
     assert data["valid"][0] == read_rows(folder / "valid.jsonl")[0]
