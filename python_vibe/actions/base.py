@@ -23,5 +23,5 @@ class Tools(Protocol):
 
     def answer(self, question: str) -> str | None: ...
 
-    def verify(self) -> None:
+    def verify(self, summary: str) -> None:
         """Refuse if the work is not fit to be called done."""

@@ -4,5 +4,5 @@ from python_vibe.actions.base import Fields, Finish, Tools
 
 
 def perform(tools: Tools, fields: Fields) -> Finish:
-    tools.verify()
+    tools.verify(fields["Summary"])
     return Finish("done", fields["Summary"])

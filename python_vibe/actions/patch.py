@@ -4,16 +4,22 @@ from python_vibe.actions.base import Fields, Tools
 from python_vibe.project import patching
 from python_vibe.project.import_lines import hoist
 from python_vibe.project.rules import is_python
+from python_vibe.project.workspace import Workspace
 
 
 def perform(tools: Tools, fields: Fields) -> str:
-    path = tools.workspace.relative(fields["Path"])
-    text = tools.workspace.reread(path)
+    return tools.write(*proposal(tools.workspace, fields))
+
+
+def proposal(workspace: Workspace, fields: Fields) -> tuple[str, str]:
+    """The path, and the text that it would hold."""
+    path = workspace.relative(fields["Path"])
+    text = workspace.reread(path)
     appends = "Append" in fields
     if "Replace" in fields and (not appends or fields.get("Find", "").strip()):
         text = patching.replace(path, text, fields["Find"], fields["Replace"])
         appends = appends and bool(fields["Append"].strip())
-    return tools.write(path, appended(path, text, fields["Append"]) if appends else text)
+    return path, appended(path, text, fields["Append"]) if appends else text
 
 
 def appended(path: str, text: str, addition: str) -> str:

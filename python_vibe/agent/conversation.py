@@ -5,8 +5,8 @@ from dataclasses import replace
 from python_vibe.agent.task import Supervisor
 from python_vibe.engines.base import Engine, Reply, Request
 from python_vibe.formats.context import CountTokens, condense, prompt_budget, size
-from python_vibe.formats.prompt import SYSTEM, turn
-from python_vibe.formats.protocol import Action, render
+from python_vibe.formats.prompt import SYSTEM, restore, turn
+from python_vibe.formats.protocol import Action, parse, render
 from python_vibe.formats.trace import Message, ToolCall
 
 # Enough to write a file of a few hundred lines.
@@ -15,10 +15,15 @@ MAX_REPLY_TOKENS = 4096
 _KEPT_OF_FAILURE = 600
 
 
+def parsed(reply: Reply) -> Action:
+    return parse(restore(reply.text), cut_off=reply.cut_off)
+
+
 class Conversation:
     def __init__(self, first: str, engine: Engine, supervisor: Supervisor, count_tokens: CountTokens) -> None:
         self.messages = [Message("user", first)]
         self.steps = self.tokens = 0
+        self.tuned = engine.tuned
         self._turns = [turn("system", SYSTEM), turn("user", first)]
         self._request = Request([])
         self._engine = engine

@@ -7,13 +7,12 @@ from contextlib import suppress
 
 from python_vibe.formats import results
 from python_vibe.project import symbols
-from python_vibe.project.attach import show_span
+from python_vibe.project.attach import PIECE, show_span
 from python_vibe.project.rules import serves_tests
 from python_vibe.project.search import Index
 from python_vibe.project.text import lines_of
 from python_vibe.project.workspace import Refused, Workspace
 
-MAX_DEFINITION = 900
 MAX_CALLS = 8
 _PLACE = re.compile(r'(?m)^(?:  File ")?([^\n:"]{1,300}\.py)(?::|", line )(\d{1,9})')
 _COMPARED = re.compile(r"(?m)^E +(?:AssertionError: )?assert (.{1,300})$")
@@ -36,11 +35,9 @@ def _actual(line: str, request: str, output: str) -> str:
     """Nothing for a call that the request speaks of: there the expectation is the user's."""
     compared = _COMPARED.search(output)
     call, value = _left_side(line), _left_side(f"assert {compared[1]}" if compared else "")
-    if call and value and "..." not in value and _plain(call) not in _plain(request):
-        with suppress(ValueError, SyntaxError, TypeError):
-            ast.literal_eval(value)
-            return results.gives(call, value)
-    return ""
+    if not (call and value) or "..." in value or _plain(call) in _plain(request):
+        return ""
+    return "" if symbols.literal(value) is symbols.NO_LITERAL else results.gives(call, value)
 
 
 def _left_side(assertion: str) -> str | None:
@@ -59,7 +56,7 @@ def _tested(workspace: Workspace, test: str, number: int) -> str:
     index = Index(workspace, [path for path in workspace.files() if not serves_tests(path)])
     for name in list(dict.fromkeys(_calls(test, number)))[:MAX_CALLS]:
         for path, symbol in index.definitions(name)[:1]:
-            return show_span(workspace, path, symbol.first, symbol.last, MAX_DEFINITION)
+            return show_span(workspace, path, symbol.first, symbol.last, PIECE)
     return ""
 
 

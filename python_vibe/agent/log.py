@@ -1,10 +1,27 @@
 """Each run's trace, kept in the user's private state folder for `training.collect`."""
 
 import re
+import uuid
+from datetime import UTC, datetime
 from pathlib import Path
 
 from python_vibe.files import state_dir
-from python_vibe.formats.trace import Trace, write_traces
+from python_vibe.formats.trace import Message, Trace, write_traces
+
+
+def new_trace(root: Path, model: str, *messages: Message) -> Trace:
+    """Its outcome stays "unverified" unless something checks it."""
+    name = uuid.uuid4().hex
+    return Trace(
+        id=name,
+        source="python-vibe",
+        session=name,
+        project=str(root),
+        model=model,
+        started=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        outcome="unverified",
+        messages=list(messages),
+    )
 
 
 def save(trace: Trace) -> Path:

@@ -1,12 +1,13 @@
 """Running a task: one attempt or several, each judged from the files and the tests."""
 
-import uuid
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import cache
+
+from msgspec import structs
 
 from python_vibe.agent.attempt import take_steps
 from python_vibe.agent.conversation import Conversation
+from python_vibe.agent.log import new_trace
 from python_vibe.agent.prelude import first_message
 from python_vibe.agent.task import Outcome, Stop, Supervisor, Task
 from python_vibe.agent.tools import SupervisedTools
@@ -14,7 +15,6 @@ from python_vibe.agent.verify import Verdict
 from python_vibe.engines.base import Engine
 from python_vibe.errors import UsageError
 from python_vibe.formats.context import prompt_budget
-from python_vibe.formats.trace import Trace
 
 _REASONS: dict[Stop, str] = {
     "asked": "The model has a question",
@@ -64,7 +64,7 @@ class _Run:
         self._engine = engine
         self._supervisor = supervisor
         self._count_tokens = cache(engine.count_tokens)
-        self._started = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        self._trace = new_trace(self.tools.workspace.root, engine.name)
         self._chats: list[Conversation] = []
 
     def attempt(self, number: int) -> tuple[Outcome, Verdict]:
@@ -91,17 +91,7 @@ class _Run:
 
     def _outcome(self, stop: Stop, text: str, verdict: Verdict) -> Outcome:
         workspace, chat = self.tools.workspace, self._chats[-1]
-        name = uuid.uuid4().hex
-        trace = Trace(
-            id=name,
-            source="python-vibe",
-            session=name,
-            project=str(workspace.root),
-            model=self._engine.name,
-            started=self._started,
-            outcome="success",
-            messages=chat.messages,
-        )
+        trace = structs.replace(self._trace, outcome="success", messages=chat.messages)
         outcome = Outcome(
             stop,
             summary=text if stop in ("done", "asked") else "",

@@ -14,7 +14,7 @@ from python_vibe.formats import results
 from python_vibe.formats.context import CountTokens, clip
 from python_vibe.formats.prompt import opening
 from python_vibe.project import symbols
-from python_vibe.project.attach import ATTACHMENT, attachments, fitting, show, show_span
+from python_vibe.project.attach import ATTACHMENT, PIECE, attachments, fitting, show, show_span
 from python_vibe.project.rules import is_python
 from python_vibe.project.search import Index
 from python_vibe.project.text import lines_of
@@ -25,8 +25,6 @@ MAX_PIECES = 4
 MAX_NAMES = 12
 # A word that more files have is hardly a misspelling.
 MAX_USERS = 3
-# Characters, at about four to a token.
-PIECE = 900
 # Lines shown on each side of one that a long definition would hide.
 AROUND = 2
 _HEADER = re.compile(r"\s+(?:async def|def|class) ")
@@ -82,6 +80,7 @@ def located(workspace: Workspace, request: str) -> list[str]:
     pieces = [piece for path, line in places[:MAX_PIECES] if line and (piece := _around(workspace, path, line))]
     fault = bool(_FAULT.search(request))
     files = [path for path, _ in mentions.places(request, paths)]
+    index = None
     if names:
         index = Index(workspace, paths, first=files)
         pieces += _named(workspace, index, names, guess=not pieces, fault=fault)
@@ -93,7 +92,7 @@ def located(workspace: Workspace, request: str) -> list[str]:
             with suppress(Refused):
                 shown.append(show(workspace, path, limit=PIECE))
     checked = [piece for piece in pieces[:MAX_PIECES] if is_python(piece.path)]
-    cures = Cures(workspace)
+    cures = Cures(workspace, index)
     hints = dict.fromkeys(hint for path, first, last, _ in checked for hint in cures.within(path, first, last))
     return [*shown, results.undefined(list(hints))] if hints else shown
 

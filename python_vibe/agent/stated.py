@@ -1,24 +1,22 @@
 """Examples that a request states for a new function, such as `double(2) gives 4`, and whether they hold."""
 
-import ast
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from python_vibe.agent.mentions import searched
+from python_vibe.agent.scripts import WRONG_CODE
+from python_vibe.agent.suite import Execute
 from python_vibe.project import symbols
 from python_vibe.project.import_lines import dotted
-from python_vibe.safety.sandbox import Completed
+from python_vibe.project.symbols import NO_LITERAL, literal
 
 MAX_EXAMPLES = 3
 _LINK = r"==|=>|->|=|is|gives|returns|yields|equals|(?:should|must) (?:be|give|return|equal)"
 # What may follow a value. In "gives 3 words" there is none.
 _END = re.compile(r"(?=[.,;]?(?:`|$| and\b| but\b)|[.,;!] )")
-# Any other error may come from the sandbox: there is no input, network or writing.
-_WRONG_CODE = re.compile(r"(?:Type|Value|Index|Key|Attribute|Name|ZeroDivision)Error\b")
 _IMPORTED = "imported"
-_NO_LITERAL = object()
 
 
 class Example(NamedTuple):
@@ -30,13 +28,13 @@ def examples(request: str, name: str) -> Iterator[Example]:
     stating = rf"(?<![\w.]){re.escape(name)}\((?=(.{{0,200}}?)\)`? (?:{_LINK}) `?(.{{1,200}}))"
     for match in re.finditer(stating, searched(request)):
         arguments, rest = match.groups()
-        values = [rest[: end.start()] for end in _END.finditer(rest)]
-        value = next((text for text in reversed(values) if _literal(text) is not _NO_LITERAL), None)
-        if value and _literal(f"[{arguments}]") is not _NO_LITERAL:
+        values = [rest[: end.start()] for end in _END.finditer(rest) if rest[end.start() - 1] != "."]
+        value = next((text for text in reversed(values) if literal(text) is not NO_LITERAL), None)
+        if value and literal(f"[{arguments}]") is not NO_LITERAL:
             yield Example(f"{name}({arguments})", value)
 
 
-def broken(request: str, path: str, before: str, after: str, execute: Callable[[list[str]], Completed | None]) -> str:
+def broken(request: str, path: str, before: str, after: str, execute: Execute) -> str:
     """Only new functions are tried, since an example of an old one may be a report of its bug."""
     new = set(_functions(after)).difference(_functions(before))
     for call, value in islice((example for name in sorted(new) for example in examples(request, name)), MAX_EXAMPLES):
@@ -45,7 +43,7 @@ def broken(request: str, path: str, before: str, after: str, execute: Callable[[
         completed = execute(["python", "-uc", f"{start}; print('\\n' + repr(module.{call}))"])
         if completed is None or _IMPORTED not in (lines := completed.output.strip().splitlines()):
             break
-        if _WRONG_CODE.match(lines[-1]) if completed.status else not _agrees(lines[-1], value):
+        if WRONG_CODE.match(lines[-1]) if completed.status else not _agrees(lines[-1], value):
             return f"{call} should be {value}, not {lines[-1][:200]}"
     return ""
 
@@ -56,17 +54,7 @@ def _functions(text: str) -> list[str]:
 
 def _agrees(shown: str, stated: str) -> bool:
     """People leave out quotes and round numbers. What cannot be compared passes."""
-    got, wanted = _literal(shown), _literal(stated)
+    got, wanted = literal(shown), literal(stated)
     if isinstance(got, float) and isinstance(wanted, int | float):
         return abs(got - wanted) < (10 ** -len(stated.partition(".")[2]) if "." in stated else 1e-9)
-    return got is _NO_LITERAL or got in (wanted, stated)
-
-
-def _literal(text: str) -> object:
-    match symbols.parsed(text.strip()):
-        case ast.Module(body=[ast.Expr(value=node)]):
-            try:
-                return ast.literal_eval(node)
-            except (ValueError, TypeError):
-                pass
-    return _NO_LITERAL
+    return got is NO_LITERAL or got in (wanted, stated)

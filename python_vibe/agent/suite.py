@@ -21,6 +21,9 @@ _UNITTEST_FAILURE = re.compile(r"^(?:FAIL|ERROR): (\S+) \(([\w.]+)\)", re.MULTIL
 # Stands for every test when the run did not get as far as naming any.
 EVERYTHING = ""
 
+# Returns None for a command that the user declined.
+Execute = Callable[[list[str]], Completed | None]
+
 
 class Report(NamedTuple):
     # Tests as `file::class::name`, or a file that could not be loaded.
@@ -42,9 +45,9 @@ class Report(NamedTuple):
 
 @dataclass
 class Suite:
-    """`execute` returns None for a command that the user declined, after which nothing more is asked."""
+    """Once the user has declined a command, nothing more is asked."""
 
-    execute: Callable[[list[str]], Completed | None]
+    execute: Execute
     _has_pytest: bool = True
     _declined: bool = False
 

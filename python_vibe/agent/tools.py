@@ -9,6 +9,7 @@ from python_vibe.agent import failures
 from python_vibe.agent.task import Supervisor, Task
 from python_vibe.agent.verify import Verifier
 from python_vibe.formats import results
+from python_vibe.formats.corrections import corrects_nothing
 from python_vibe.project.workspace import Change, Refused, Workspace
 from python_vibe.safety import allowlist, sandbox
 
@@ -20,27 +21,27 @@ _ADDRESS = re.compile(r"(?<= at 0x)[0-9a-fA-F]{6,16}\b")
 class SupervisedTools:
     def __init__(self, task: Task, supervisor: Supervisor) -> None:
         self.workspace = Workspace(task.root, task.scope, dry_run=task.dry_run, undoable=task.undoable)
-        self.verifier = Verifier(task.request, self.workspace, self._run_tests)
+        self.verifier = Verifier(task.request, self.workspace, self._run_tests, self._run_read_only)
         self.declined = False
-        self._task = task
+        self.task = task
         self._supervisor = supervisor
         self._tests_defended = False
 
     def barred(self) -> tuple[str, ...]:
         """The actions that would be refused now, whatever their fields."""
-        if self._task.question:
+        if self.task.question:
             return "patch", "edit", "run"
         idle = not self.declined and not self.workspace.changed
-        return ("run",) * self._task.dry_run + ("done",) * idle
+        return ("run",) * self.task.dry_run + ("done",) * idle
 
     def write(self, path: str, text: str) -> str:
-        if self._task.question:
+        if self.task.question:
             raise Refused(results.READ_ONLY)
         change = self.workspace.prepare(path, text)
         if not self._tests_defended and self._bends_a_test(change):
             self._tests_defended = True
             raise Refused(results.CHANGES_TEST)
-        if not self._task.dry_run:
+        if not self.task.dry_run:
             self.declined = not self._supervisor.approve_write(change.path, change.diff, shrinks=change.shrinks)
             if self.declined:
                 raise Refused("Not approved" + (": it removes much of the file" if change.shrinks else ""))
@@ -49,8 +50,8 @@ class SupervisedTools:
         return results.written(change.path, [*self.verifier.undefined(), *self.verifier.lingering()])
 
     def run(self, argv: list[str]) -> str:
-        if self._task.question or self._task.dry_run:
-            raise Refused(results.READ_ONLY if self._task.question else "Commands do not run in a dry run")
+        if self.task.question or self.task.dry_run:
+            raise Refused(results.READ_ONLY if self.task.question else "Commands do not run in a dry run")
         if refusal := allowlist.refusal(argv):
             raise Refused(refusal)
         if not self._approved(argv):
@@ -63,17 +64,19 @@ class SupervisedTools:
             completed = self._execute(argv)
         self.verifier.after_command(argv, completed)
         result = results.exited(completed.status, completed.output + ("\nTimed out" if completed.timed_out else ""))
-        aid = failures.aid(workspace, self._task.request, completed.output) if testing and completed.status else ""
+        aid = failures.aid(workspace, self.task.request, completed.output) if testing and completed.status else ""
         return f"{result}\n\n{aid}" if aid else result
 
     def answer(self, question: str) -> str | None:
         return self._supervisor.answer(question)
 
-    def verify(self) -> None:
+    def verify(self, summary: str) -> None:
         """A model whose write was declined may stop: sending it back would only ask the user again."""
-        if self._task.question or self.declined:
+        if self.task.question and corrects_nothing(summary):
+            raise Refused(results.CORRECTS_NOTHING)
+        if self.task.question or self.declined:
             return
-        if objection := self.verifier.verdict().objection or self.verifier.doubt(self._run_read_only):
+        if objection := self.verifier.verdict().objection or self.verifier.doubt():
             raise Refused(objection)
 
     def _bends_a_test(self, change: Change) -> bool:
@@ -82,13 +85,13 @@ class SupervisedTools:
         return failed and not self.workspace.changed and bool(_REMOVED_ASSERTION.search(change.diff))
 
     def _run_read_only(self, argv: list[str]) -> sandbox.Completed | None:
-        if self._task.dry_run or not sandbox.available() or not self._approved(argv):
+        if self.task.dry_run or not sandbox.available() or not self._approved(argv):
             return None
         with tempfile.TemporaryDirectory(prefix="python-vibe-") as elsewhere:
-            return sandbox.run(argv, self.workspace.root, writable=Path(elsewhere))
+            return self._execute(argv, writable=Path(elsewhere))
 
     def _run_tests(self, argv: list[str]) -> sandbox.Completed | None:
-        if self._task.dry_run:
+        if self.task.dry_run:
             return None
         when = "after the change" if self.workspace.changed else "first, to learn which of them fail already"
         self._supervisor.on_note(f"The project's tests are run {when}.")
@@ -100,9 +103,11 @@ class SupervisedTools:
     def _approved(self, argv: list[str]) -> bool:
         return self._supervisor.approve_command(argv, sandboxed=sandbox.available())
 
-    def _execute(self, argv: list[str], timeout: float = sandbox.TIMEOUT_SECONDS) -> sandbox.Completed:
+    def _execute(
+        self, argv: list[str], timeout: float = sandbox.TIMEOUT_SECONDS, writable: Path | None = None
+    ) -> sandbox.Completed:
         """The output comes back without what differs from run to run: the root's path and objects' addresses."""
         root = self.workspace.root
-        completed = sandbox.run(argv, root, timeout=timeout, writable=self.workspace.scope)
+        completed = sandbox.run(argv, root, timeout=timeout, writable=writable or self.workspace.scope)
         output = completed.output.replace(f"{root}{os.sep}", "").replace(str(root), ".")
         return sandbox.Completed(completed.status, _ADDRESS.sub("", output), completed.timed_out)

@@ -3,7 +3,7 @@
 import ast
 import builtins
 from collections.abc import Iterator, Mapping
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 from functools import cached_property
 
 from python_vibe.formats import results
@@ -22,8 +22,9 @@ MAX_CURES = 4
 class Cures:
     """Reads the project at most once, and only if a name calls for it."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, index: Index | None = None) -> None:
         self._workspace = workspace
+        self._given = index
 
     def within(self, path: str, first: int, last: int) -> list[Unbound]:
         """For the undefined names in a stretch of a file."""
@@ -45,9 +46,10 @@ class Cures:
     def _cure(self, path: str, text: str, name: str) -> str:
         """A slip of the hand is likelier than an import, unless the name is used as a module or differs in case."""
         unbound = symbols.undefined(text)
-        known = sorted({*_visible(text, unbound[name]), *dir(builtins)} - unbound.keys())
-        near = next(iter(get_close_matches(name, known, n=1, cutoff=LIKENESS)), None)
-        line = import_lines.from_project(self._index, path, name) or import_lines.from_standard_library(name)
+        own = set(_visible(text, unbound[name]))
+        close = get_close_matches(name, {*own, *dir(builtins)} - unbound.keys(), cutoff=LIKENESS)
+        near = max(close, key=lambda word: (SequenceMatcher(None, word, name).ratio(), word in own), default=None)
+        line = import_lines.supplying(self._index, path, name)
         if line and near and near != name.lower():
             use = f"{name}." if line.startswith("import ") else f"{name}("
             line = line if use in lines_of(text)[unbound[name] - 1] else None
@@ -55,7 +57,7 @@ class Cures:
 
     @cached_property
     def _index(self) -> Index:
-        return Index(self._workspace, self._workspace.files())
+        return self._given or Index(self._workspace, self._workspace.files())
 
 
 def _visible(text: str, line: int) -> Iterator[str]:

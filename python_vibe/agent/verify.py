@@ -1,12 +1,11 @@
 """Judging a change from the files and the tests, whatever the model claims."""
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from python_vibe.agent import stated
-from python_vibe.agent.suite import EVERYTHING, Report, Suite, whole_report
+from python_vibe.agent import scripts, stated
+from python_vibe.agent.suite import EVERYTHING, Execute, Report, Suite, whole_report
 from python_vibe.agent.task import Tests
 from python_vibe.agent.unbound import Cures
 from python_vibe.formats import results
@@ -17,6 +16,7 @@ from python_vibe.project.listing import list_files
 from python_vibe.project.rules import is_python, syntax_error
 from python_vibe.project.text import decode
 from python_vibe.project.workspace import Refused, Workspace
+from python_vibe.safety import allowlist
 from python_vibe.safety.sandbox import Completed
 
 _SHOWN_OUTPUT = 1500
@@ -38,20 +38,24 @@ class Verdict(NamedTuple):
 class Verifier:
     """Lasts for a whole run, since every attempt starts from the same files."""
 
-    def __init__(self, request: str, workspace: Workspace, execute: Callable[[list[str]], Completed | None]) -> None:
+    def __init__(self, request: str, workspace: Workspace, execute: Execute, try_out: Execute) -> None:
+        """`execute` runs the project's tests, and `try_out` a command that may not write."""
         self._request = request
         self._workspace = workspace
         self._suite = Suite(execute)
+        self._try_out = try_out
         self._started = False
         self._baseline: Report | None = None
         self._verdicts: dict[object, Verdict] = {}
         self._latest: tuple[object, Report | None] = (None, None)
+        self._flaw: tuple[object, str] = (None, "")
         self._unbound: tuple[object, list[Unbound]] = ({}, [])
         self._doubted: object = None
 
     def after_command(self, argv: list[str], completed: Completed) -> None:
         """The model's own run of the suite stands in for ours, until anything else is written or run."""
         self._latest = self._workspace.edits, whole_report(argv, completed)
+        self._flaw = self._workspace.edits, self._flaw_of_run(argv, completed)
 
     def before_change(self) -> None:
         """Learn which tests fail already, the first time that a change is about to be made.
@@ -65,8 +69,7 @@ class Verifier:
     @property
     def failing(self) -> frozenset[str]:
         """The tests that failed when the model last ran the suite, if nothing has been written since."""
-        edits, report = self._latest
-        return report.failing if report and edits == self._workspace.edits else frozenset()
+        return report.failing if (report := self._models_report()) else frozenset()
 
     def undefined(self) -> list[Unbound]:
         """Names that this run has left undefined, in the files that it changed and in those that import from them."""
@@ -83,17 +86,16 @@ class Verifier:
             return Verdict(objection=fault)
         state = tuple(edits.items())
         if state not in self._verdicts:
-            self._verdicts[state] = self._judge(self._run_tests())
+            verdict = self._judge(self._run_tests())
+            self._verdicts[state] = verdict._replace(objection=verdict.objection or self._missed_example())
         return self._verdicts[state]
 
-    def doubt(self, try_out: Callable[[list[str]], Completed | None]) -> str:
+    def doubt(self) -> str:
         """What the request suggests is still wrong. That is only a reading, so the same files are doubted once."""
         if self._doubted == (edits := self._workspace.edits):
             return ""
         self._doubted = edits
-        if lingering := self.lingering():
-            return results.undefined(lingering)
-        return next(filter(None, (stated.broken(self._request, p, *self._sources(p), try_out) for p in edits)), "")
+        return results.undefined(lingering) if (lingering := self.lingering()) else ""
 
     def lingering(self) -> list[Unbound]:
         """The undefined names that the request complains of, where a changed file still has them."""
@@ -125,13 +127,29 @@ class Verifier:
             before, after = self._sources(path)
             if (error := syntax_error(path, after)) and after and not syntax_error(path, before):
                 return f"{path} would not parse: {error}"
-        return results.undefined(unbound) if (unbound := self.undefined()) else ""
+        if unbound := self.undefined():
+            return results.undefined(unbound)
+        edits, flaw = self._flaw
+        return flaw if edits == self._workspace.edits else ""
 
     def _run_tests(self) -> Report | None:
+        return self._models_report() or self._suite.run(list_files(self._workspace.root))
+
+    def _models_report(self) -> Report | None:
         edits, report = self._latest
-        if report and edits == self._workspace.edits:
-            return report
-        return self._suite.run(list_files(self._workspace.root))
+        return report if edits == self._workspace.edits else None
+
+    def _flaw_of_run(self, argv: list[str], completed: Completed) -> str:
+        changed = self._workspace.changed
+        if (path := argv[-1]) in changed and not completed.output.strip() and allowlist.is_python(argv[0]):
+            before, after = self._sources(path)
+            if len(argv) == 2 and not before and scripts.is_idle(self._request, path, after):
+                return results.idle(path)
+        return scripts.crash(completed, changed)
+
+    def _missed_example(self) -> str:
+        misses = (stated.broken(self._request, p, *self._sources(p), self._try_out) for p in self._workspace.changed)
+        return next(filter(None, misses), "")
 
     def _judge(self, now: Report | None) -> Verdict:
         before = self._baseline or Report(frozenset(), 0, "")

@@ -1,13 +1,12 @@
 """What the commands that use a model share: the project, the engine, the screen and the log."""
 
-import uuid
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
+from python_vibe.agent.log import new_trace
 from python_vibe.agent.loop import run_task
 from python_vibe.agent.task import Outcome, Task
 from python_vibe.commands.logs import keep_log
@@ -119,18 +118,8 @@ class Session:
             self.screen.settle()
 
     def new_trace(self, *messages: Message) -> Trace:
-        """For an exchange outside the action protocol. Its outcome stays "unverified" unless something checks it."""
-        name = uuid.uuid4().hex
-        return Trace(
-            id=name,
-            source="python-vibe",
-            session=name,
-            project=str(self.root),
-            model=self.engine.name,
-            started=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
-            outcome="unverified",
-            messages=list(messages),
-        )
+        """For an exchange outside the action protocol."""
+        return new_trace(self.root, self.engine.name, *messages)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ PLANNED = "Go on"
 NOTHING_CHANGED = "Nothing has changed yet. Use patch or edit"
 READ_ONLY = "This is a question: change and run nothing. Answer with done"
 CHANGES_TEST = "That changes what a failing test expects. Fix the code. If the test is wrong, send this again"
+CORRECTS_NOTHING = "That correction changes nothing. Say what is wrong, or that nothing is"
 REPEATED = "You already did that. Do something else."
 
 # As pytest and unittest report it. A prompt that holds a timing never repeats.
@@ -83,6 +84,14 @@ def lacking(name: str, line: str) -> str:
 
 def gives(call: str, value: str) -> str:
     return f"In fact {call} == {value}" if value not in ("True", "False", "None") else f"In fact {call} is {value}"
+
+
+def crashed(path: str, error: str) -> str:
+    return f"The last run crashed in {path}: {error[:MAX_LINE]}\nFix that, or run it as it is meant to be run"
+
+
+def idle(path: str) -> str:
+    return f"{path} only defines things, so running it does nothing"
 
 
 def exited(status: int, output: str) -> str:

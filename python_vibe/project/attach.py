@@ -8,6 +8,8 @@ from python_vibe.project.rules import Refused
 from python_vibe.project.text import lines_of
 from python_vibe.project.workspace import Workspace
 
+# The characters of a definition that are shown unasked, at about four to a token.
+PIECE = 900
 # Not an index such as `rows[0]`, nor a Markdown link.
 ATTACHMENT = re.compile(r"(?<![\w\])])\[([^\[\]:\n]{1,300}?)(?::(\d{1,9})(?:-(\d{1,9}))?)?\](?!\()")
 _FILE_NAME = re.compile(

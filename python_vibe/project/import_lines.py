@@ -22,6 +22,10 @@ def dotted(path: str) -> str:
     return path.removeprefix("src/").removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
+def supplying(index: Index, path: str, name: str) -> str | None:
+    return from_project(index, path, name) or from_standard_library(name)
+
+
 def from_project(index: Index, path: str, name: str) -> str | None:
     """How other files than `path` import the name, or else an import from the one file that defines it."""
     for other, text in islice(index.mentioning(name), _MAX_USERS + 1):

@@ -1,7 +1,8 @@
-"""Imports in other files that a change has left with nothing to import."""
+"""Imports that have nothing to import."""
 
 import ast
 import re
+import sys
 from collections.abc import Iterator
 
 from python_vibe.formats.results import Hit, Unbound
@@ -27,6 +28,12 @@ def stranded(workspace: Workspace, path: str, before: str, after: str) -> Iterat
         for user, text in index.mentioning(name):
             lines = {line for spelt, line in _uses(text, name) if _source(spelt, user, modules) == _module(path)}
             yield from (Unbound(name, Hit(user, line, lines_of(text)[line - 1])) for line in sorted(lines))
+
+
+def is_module(workspace: Workspace, spelt: str, user: str) -> bool:
+    """Whether an import in the file `user` leads to the standard library or to a module of the project."""
+    modules = {_module(path) for path in filter(is_python, workspace.files())}
+    return spelt.partition(".")[0] in sys.stdlib_module_names or _source(spelt, user, modules) is not None
 
 
 def names_in(text: str) -> set[str]:

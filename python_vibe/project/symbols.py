@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+NO_LITERAL = object()
 _BLOCKS = (ast.If, ast.Try, ast.TryStar, ast.With, ast.ExceptHandler)
 _HEADER = re.compile(r"([ \t]*)(?:async )?(def|class) +(\w+)")
 
@@ -27,6 +28,17 @@ def parsed(text: str) -> ast.Module | None:
             return ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+
+
+def literal(text: str) -> object:
+    """The value that a text spells out, or NO_LITERAL."""
+    match parsed(text.strip()):
+        case ast.Module(body=[ast.Expr(value=node)]):
+            try:
+                return ast.literal_eval(node)
+            except (ValueError, TypeError):
+                pass
+    return NO_LITERAL
 
 
 def symbols(text: str) -> list[Symbol]:

@@ -184,6 +184,11 @@ class Workspace:
         return {path: pair for path, pair in pairs.items() if pair[0] != pair[1]}
 
     @property
+    def seen(self) -> list[str]:
+        """The files that this run has read or written."""
+        return [path for path, data in self._seen.items() if data is not None]
+
+    @property
     def changed(self) -> list[str]:
         return list(self.edits)
 

@@ -110,6 +110,8 @@ def test_a_path_that_is_not_in_the_project_is_an_error(root, name):
         ("my code/b.py:2: subtracts", "findings", [2]),
         ("my code/b.py:7: `a - b` should add", "findings", [2]),
         ("my code/b.py:7: `a * b` should add", "not reviewed", []),
+        ("my code/b.py:2: `a - b` should be `a + b`", "findings", [2]),
+        ("my code/b.py:2: `a - b` should be `a - b`", "not reviewed", []),
         ("No problems found in a.py.", "not reviewed", []),
     ],
 )
@@ -117,5 +119,5 @@ def test_a_tuned_model_gets_the_question_that_ask_would_send(root, summary, stat
     write_files(root, {"my code/b.py": MATHY})
     options = {"replies": [act("done", Summary=summary)], "card": {PROTOCOL_KEY: protocol.VERSION}}
     ran = vibe(root, "review", "my code", "--json", **options)
-    assert ran.prompts == vibe(root, "ask", "Review [my code/b.py] for bugs.", **options).prompts
+    assert ran.prompts == vibe(root, "ask", "Review [my code/b.py] for bugs.", **options).prompts[:1]
     assert (ran.json["status"], [finding["line"] for finding in ran.json["findings"]]) == (status, lines)

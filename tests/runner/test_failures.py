@@ -76,13 +76,14 @@ def test_done_is_sent_back_until_a_new_function_meets_the_requests_example(tmp_p
     assert outcome.success
 
 
-def test_an_example_cannot_write_to_the_project_and_a_misreading_is_raised_once(tmp_path):
+def test_an_example_cannot_write_to_the_project_and_a_miss_is_never_a_success(tmp_path):
     write_files(tmp_path, {"m-x.py": "LIMIT = 1\n", "data.txt": "kept"})
     code = "def wipe(name):\n    open(name, 'w')\n\n\ndef double(x):\n    print(4, end='')\n    return x * 2"
-    request = "wipe('data.txt') returns True. Also double(2) gives 5, which is wrong."
-    outcome, told = run_script(tmp_path, act("patch", Path="m-x.py", Append=code), DONE, DONE, request=request)
-    assert told[1:] == ["Error: double(2) should be 5, not 4"]
-    assert outcome.success
+    request = "wipe('data.txt') returns True. Also double(2) gives 5."
+    outcome, told = run_script(tmp_path, act("patch", Path="m-x.py", Append=code), *[DONE] * 3, request=request)
+    assert told[1] == "Error: double(2) should be 5, not 4"
+    assert not outcome.success
+    assert outcome.reason.endswith("double(2) should be 5, not 4")
     outcome, _ = run_script(tmp_path, act("edit", Path="n.py", Content=code), DONE, request=request[:29])
     assert outcome.success
     assert (tmp_path / "data.txt").read_text() == "kept"
@@ -99,6 +100,7 @@ def test_an_example_that_cannot_or_may_not_be_run_is_no_objection(tmp_path, head
 @pytest.mark.parametrize(
     ("text", "found"),
     [
+        ("f(1) gives 2.", [("f(1)", "2")]),
         ("f(1) gives 2.5.", [("f(1)", "2.5")]),
         ('`f("a, b")` should return `["a", "b"]`. Thanks', [('f("a, b")', '["a", "b"]')]),
         ("f(1) == 2, f(2) == 4 and so on", [("f(1)", "2"), ("f(2)", "4")]),

@@ -84,6 +84,7 @@ def test_any_head_still_compiles_keeps_its_statements_and_defines_the_name():
         ("total", "total (append `from shop.sums import total`?)"),
         ("np", "np (append `import numpy as np`?)"),
         ("pth", "pth (did you mean path?)"),
+        ("[itme for item in path]", "itme (did you mean item?)"),
         ("paths.x + numbers", "paths (did you mean path?), numbers (did you mean number?)"),
         ("twice", "twice\n"),
     ],

@@ -24,7 +24,7 @@ from python_vibe.project.rules import is_python
 from python_vibe.project.workspace import Refused, Workspace
 
 # Part of each stored review's name, so that an older format is never opened.
-VERSION = 1
+VERSION = 2
 
 
 def main(args: Namespace) -> int:

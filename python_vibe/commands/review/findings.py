@@ -9,6 +9,7 @@ import msgspec
 from python_vibe.commands.review.prompts import NUMBERED, QUESTION, Form
 from python_vibe.engines.base import Engine, Reply
 from python_vibe.formats.context import ContextError, prompt_budget, size
+from python_vibe.formats.corrections import corrects_nothing
 from python_vibe.formats.prompt import Turn
 from python_vibe.project import symbols
 from python_vibe.project.rules import is_python, syntax_error
@@ -124,7 +125,8 @@ def _quoted_line(cited: int, message: str, lines: list[str], part: range) -> int
 
 def _says_something(finding: Finding, lines: list[str]) -> bool:
     echoes = (lines[finding.line - 1].strip(), "what is wrong")
-    return finding.message.strip("`") not in echoes and not _CLEAN.fullmatch(finding.message)
+    message = finding.message
+    return not (message.strip("`") in echoes or _CLEAN.fullmatch(message) or corrects_nothing(message))
 
 
 def _masked(message: str) -> str:
