@@ -8,16 +8,17 @@ from functools import lru_cache
 from itertools import accumulate
 
 from python_vibe.secrets.scanner import EDGE, Finding, Rule, Scanner, Span, compiled, merge
-from python_vibe.secrets.spacing import Plain
+from python_vibe.secrets.spacing import UNSEEN, Plain
 
 # JSON in a string in JSON, percent-encoded, is three layers.
 _LAYERS = 6
 _ESCAPE = (
-    r"(\xad|\u200b|\x1b(?:\[[\d;?]{0,40}[A-Za-z]|\(B)|\\(?:(?:e|033|x1[bB]|u001[bB])\[[\d;]{0,40}[mK]|[nrt\"'/\\]"
+    rf"([{UNSEEN}]|"
+    r"\x1b(?:\[[\d;?]{0,40}[A-Za-z]|\(B)|\\(?:(?:e|033|x1[bB]|u001[bB])\[[\d;]{0,40}[mK]|[nrt\"'/\\]"
     r"|u[0-9a-fA-F]{4}|x(?:[2-7][0-9a-fA-F]|[aA]0))|%(?:[2-7][0-9a-fA-F]|0[9ADad])"
     r"|&(?:quot|amp|apos|lt|gt|nbsp|#160|#\d\d|#x(?:[2-7]\w|0?[AaDd]));)"
 )
-_ESCAPE_MARKS = "\\\x1b%&\xad\u200b"
+_ESCAPE_MARKS = "\\\x1b%&" + UNSEEN
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 # Three ASCII characters in base64. Random text passes one time in ten.
 _ASCII_QUAD = "[CDI-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589][A-Za-z0-9+/_-]"
@@ -40,11 +41,23 @@ class Detector:
 
     def find_in_copy(self, plain: Plain) -> list[Finding]:
         """The same for a caller that has the plain copy already, and wants places in it."""
-        return list(map(Finding._make, merge(self._find_in_plain(plain.text, _LAYERS))))
+        return list(map(Finding._make, merge(self._find_in_both(plain, _LAYERS))))
 
     def _find(self, text: str, layers: int) -> list[Finding]:
         plain = Plain(text)
-        return [Finding(rule, *plain.in_original(*span)) for rule, *span in self._find_in_plain(plain.text, layers)]
+        return [Finding(rule, *plain.in_original(*span)) for rule, *span in self._find_in_both(plain, layers)]
+
+    def _find_in_both(self, plain: Plain, layers: int) -> list[Finding]:
+        """What the copy shows, and any value that it has broken up so that no part is found."""
+        findings = self._find_in_plain(plain.text, layers)
+        if plain.ambiguous:
+            spans = merge(findings)
+            for rule, *span in self._scanner.scan(plain.ambiguous):
+                start, end = map(plain.in_copy, span)
+                following = bisect_right(spans, start, key=lambda found: found[2])
+                if following == len(spans) or spans[following][1] >= end:
+                    findings.append(Finding(rule, start, end))
+        return findings
 
     def _find_in_plain(self, text: str, layers: int) -> list[Finding]:
         findings = self._scanner.scan(text)
@@ -85,7 +98,7 @@ def from_base64(blob: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _decoded(escape: str) -> str:
-    if escape[0] in "\x1b\xad\u200b" or "[" in escape:
+    if escape[0] in "\x1b" + UNSEEN or "[" in escape:
         return ""
     if escape[0] == "&":
         return html.unescape(escape)

@@ -69,11 +69,16 @@ def test_escaped_and_coloured_spacing_hides_nothing(place):
     assert redact(place.replace("§", PASSWORD)) == place.replace("§", "REDACTED_SECRET_1")
 
 
-@pytest.mark.parametrize("unseen", "\xad\u200b")
+@pytest.mark.parametrize("unseen", "\xad\u200b\u2060\ufeff\u200e")
 def test_a_character_of_no_width_may_part_two_words_or_break_one(unseen):
     token = fill("hf_{a34}", Random(0))
     assert redact(f"use{unseen}{token}") == f"use{unseen}REDACTED_SECRET_1"
     assert redact(f"use {token[:12]}{unseen}{token[12:]}") == "use REDACTED_SECRET_1"
+
+
+@pytest.mark.parametrize("inside", "\f\x85\u2028")
+def test_a_rare_line_end_inside_a_value_does_not_hide_it(inside):
+    assert redact(f'a\r\npassword="Ab39{inside}xKq77zz"') == 'a\r\npassword="REDACTED_SECRET_1"'
 
 
 def test_a_users_rules_match_the_text_as_it_reads_and_as_it_is_stored():
