@@ -23,7 +23,6 @@ class Conversation:
     def __init__(self, first: str, engine: Engine, supervisor: Supervisor, count_tokens: CountTokens) -> None:
         self.messages = [Message("user", first)]
         self.steps = self.tokens = 0
-        self.tuned = engine.tuned
         self._turns = [turn("system", SYSTEM), turn("user", first)]
         self._request = Request([])
         self._engine = engine

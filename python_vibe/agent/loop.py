@@ -59,7 +59,7 @@ def _failed(outcome: Outcome, reason: str) -> Outcome:
 
 class _Run:
     def __init__(self, task: Task, engine: Engine, supervisor: Supervisor) -> None:
-        self.tools = SupervisedTools(task, supervisor)
+        self.tools = SupervisedTools(task, supervisor, tuned=engine.tuned)
         self._task = task
         self._engine = engine
         self._supervisor = supervisor
@@ -87,7 +87,7 @@ class _Run:
             return Verdict(objection="The change was not approved")
         if not self.tools.workspace.changed:
             return Verdict(objection="Nothing was changed")
-        return self.tools.verifier.verdict()
+        return self.tools.verdict()
 
     def _outcome(self, stop: Stop, text: str, verdict: Verdict) -> Outcome:
         workspace, chat = self.tools.workspace, self._chats[-1]

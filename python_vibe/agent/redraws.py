@@ -31,16 +31,16 @@ def redrawn(reply: Reply, chat: Conversation, tools: SupervisedTools, ruts: Ruts
         return same_lines and not ruts.is_futile(action)
 
     def is_sound(action: Action) -> bool:
-        if action.name not in slips.WRITES:
-            return action.name == "run"
-        return not slips.in_write(action, tools.workspace, tools.task.request)
+        return action.name in slips.WRITES and slips.in_write(action, tools.workspace, tools.task.request) is False
 
     if tools.verifier.failing and ruts.is_futile(first):
         return _draw(chat, WILD, seed, is_new_patch) or reply
     # Other models are mostly larger: slower to ask again, and better at learning from an error.
-    if not chat.tuned or tools.task.question or first.name not in slips.WRITES or is_sound(first):
+    if not tools.tuned or tools.task.question or first.name not in slips.WRITES:
         return reply
-    if (moved := slips.relocated(first, tools.workspace)) and is_sound(moved):
+    if not slips.in_write(first, tools.workspace, tools.task.request):
+        return reply
+    if (moved := slips.relocated(first, tools.workspace, tools.task.request)) and is_sound(moved):
         return replace(reply, text=neutralise(render(moved)))
     return _draw(chat, MILD, seed, is_sound) or reply
 

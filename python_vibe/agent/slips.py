@@ -1,6 +1,7 @@
 """Slips that show in a write before it is made. A small model draws again better than it mends one."""
 
 import ast
+import re
 from collections import Counter
 from contextlib import suppress
 from difflib import get_close_matches
@@ -9,22 +10,25 @@ from python_vibe.actions import edit, patch
 from python_vibe.agent import mentions, scripts
 from python_vibe.formats.protocol import Action
 from python_vibe.project import import_lines, symbols
-from python_vibe.project.imports import is_module, names_in
-from python_vibe.project.rules import is_python
+from python_vibe.project.imports import foreign, names_in
+from python_vibe.project.rules import Mistake, is_python
 from python_vibe.project.search import Index
 from python_vibe.project.text import decode
-from python_vibe.project.workspace import Blocked, Refused, Workspace
+from python_vibe.project.workspace import Refused, Workspace
 
 WRITES = {"patch": patch.proposal, "edit": edit.proposal}
 LIKENESS = 0.8
+_NEW_FILE = re.compile(r"\b(?:create|copy|clone|duplicate|another|second|like|new (?:\w+ )?(?:file|module))\b", re.I)
 
 
-def in_write(action: Action, workspace: Workspace, request: str) -> bool:
-    """Whether it would not apply, or would go wrong at once. What the guard blocks is no slip, and must be told."""
+def in_write(action: Action, workspace: Workspace, request: str) -> bool | None:
+    """Whether it would not apply, or would go wrong at once. None if a rule forbids it, which the model must hear."""
     try:
         change = workspace.prepare(*WRITES[action.name](workspace, action.fields))
-    except Refused as refusal:
-        return not isinstance(refusal, Blocked)
+    except Mistake:
+        return True
+    except Refused:
+        return None
     if not is_python(path := change.path):
         return False
     before, after = (decode(path, data or b"") for data in (change.before, change.after))
@@ -37,23 +41,30 @@ def in_write(action: Action, workspace: Workspace, request: str) -> bool:
     )
 
 
-def relocated(action: Action, workspace: Workspace) -> Action | None:
-    """A patch of a file that does not exist, moved to the one file seen so far that has its lines."""
-    find = action.fields.get("Find", "").strip()
+def relocated(action: Action, workspace: Workspace, request: str) -> Action | None:
+    """A patch of a file that does not exist, moved to the one file seen so far that has its lines.
+
+    Not if the request may be for a new file: that one would be modelled on the old, which must stay as it is.
+    """
+    path, find = action.fields["Path"], action.fields.get("Find", "").strip()
     with suppress(Refused):
-        if find and not workspace.is_file(workspace.relative(action.fields["Path"])):
-            homes = [path for path in workspace.seen if find in workspace.read(path, glance=True)]
-            if len(homes) == 1:
+        if find and not _NEW_FILE.search(request) and not workspace.is_file(workspace.relative(path)):
+            homes = [home for home in workspace.seen if find in workspace.read(home, glance=True)]
+            if len(homes) == 1 and not (_stems(path) - _stems(homes[0])) & _stems(request):
                 return Action(action.name, action.fields | {"Path": homes[0]})
     return None
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:4] for word in re.findall(r"[^\W_]+", text.lower())}
 
 
 def _miscopies(request: str, before: str, after: str) -> bool:
     """A new name that is nearly, but not quite, one which the request spells out and the file lacks."""
     wanted = {name.text for name in mentions.names(mentions.searched(request)) if name.evidence == "code"}
-    old, new = names_in(before), names_in(after)
-    fresh = [name for name in new - old - wanted if not name.lower().startswith("test")]
-    return any(get_close_matches(name, fresh, n=1, cutoff=LIKENESS) for name in wanted - old - new)
+    lacking = wanted.difference(re.findall(r"\w+", f"{before}\n{after}"))
+    fresh = [name for name in names_in(after) - names_in(before) - wanted if not name.lower().startswith("test")]
+    return any(get_close_matches(name, fresh, n=1, cutoff=LIKENESS) for name in lacking if name.isidentifier())
 
 
 def _doubles(text: str) -> set[str]:
@@ -65,18 +76,22 @@ def _doubles(text: str) -> set[str]:
 
 
 def _misimports(workspace: Workspace, path: str, before: str, after: str) -> bool:
-    """A name of the project's, newly taken from a module that is not there."""
-    unknown = [item for item in _taken(after) - _taken(before) if not is_module(workspace, item[0], path)]
-    index = Index(workspace, workspace.files() if unknown else [])
-    return any(
-        import_lines.from_project(index, path, name) not in (None, f"from {module} import {name}")
-        for module, name in unknown
-    )
+    """A name of the project's, newly taken from a module that is a near miss of its own, or is the name itself."""
+    if not (taken := _taken(after) - _taken(before)):
+        return False
+    index, unknown = Index(workspace, workspace.files()), foreign(workspace, {module for module, _ in taken}, path)
+    for module, name in taken:
+        for home, symbol in index.definitions(name)[:1] if module in unknown else []:
+            near = get_close_matches(module, [import_lines.dotted(home)], cutoff=LIKENESS)
+            if not symbol.owner and (near or module == name):
+                return True
+    return False
 
 
 def _invents(workspace: Workspace, request: str, path: str, before: str, after: str) -> bool:
-    """An undefined name that comes from neither the file nor the request, and that no import would supply."""
-    names = [name for name in symbols.undefined(after).keys() - names_in(before) if name not in request]
+    """An undefined name that is in neither the file nor the request, and that no import is likely to supply."""
+    new = symbols.undefined(after).keys() - names_in(before)
+    names = [name for name in new if name not in request and f"{name}." not in after]
     index = Index(workspace, workspace.files() if names else [])
     return not all(import_lines.supplying(index, path, name) for name in names)
 

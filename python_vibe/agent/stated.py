@@ -1,6 +1,7 @@
 """Examples that a request states for a new function, such as `double(2) gives 4`, and whether they hold."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -16,6 +17,10 @@ MAX_EXAMPLES = 3
 _LINK = r"==|=>|->|=|is|gives|returns|yields|equals|(?:should|must) (?:be|give|return|equal)"
 # What may follow a value. In "gives 3 words" there is none.
 _END = re.compile(r"(?=[.,;]?(?:`|$| and\b| but\b)|[.,;!] )")
+# A request with such words may show a value that the call need not return.
+_UNSURE = re.compile(r"\b(?:random\w*|never|prints?|wrong|incorrect)\b", re.IGNORECASE)
+# "1,000" is no tuple, and "1 and 2" is not 1.
+_PROSE = re.compile(r"-?\d{1,3},\d{3}\b|\S+ and [-\d\"'\[]")
 _IMPORTED = "imported"
 
 
@@ -26,8 +31,11 @@ class Example(NamedTuple):
 
 def examples(request: str, name: str) -> Iterator[Example]:
     stating = rf"(?<![\w.]){re.escape(name)}\((?=(.{{0,200}}?)\)`? (?:{_LINK}) `?(.{{1,200}}))"
-    for match in re.finditer(stating, searched(request)):
-        arguments, rest = match.groups()
+    found = re.findall(stating, request := searched(request))
+    calls = Counter(arguments for arguments, _ in found)
+    for arguments, rest in [] if _UNSURE.search(request) else found:
+        if calls[arguments] > 1 or _PROSE.match(rest):
+            continue
         values = [rest[: end.start()] for end in _END.finditer(rest) if rest[end.start() - 1] != "."]
         value = next((text for text in reversed(values) if literal(text) is not NO_LITERAL), None)
         if value and literal(f"[{arguments}]") is not NO_LITERAL:

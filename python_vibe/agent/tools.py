@@ -6,8 +6,9 @@ import tempfile
 from pathlib import Path
 
 from python_vibe.agent import failures
+from python_vibe.agent.doubts import Doubts
 from python_vibe.agent.task import Supervisor, Task
-from python_vibe.agent.verify import Verifier
+from python_vibe.agent.verify import Verdict, Verifier
 from python_vibe.formats import results
 from python_vibe.formats.corrections import corrects_nothing
 from python_vibe.project.workspace import Change, Refused, Workspace
@@ -19,9 +20,12 @@ _ADDRESS = re.compile(r"(?<= at 0x)[0-9a-fA-F]{6,16}\b")
 
 
 class SupervisedTools:
-    def __init__(self, task: Task, supervisor: Supervisor) -> None:
+    def __init__(self, task: Task, supervisor: Supervisor, *, tuned: bool) -> None:
+        """A doubt may be a misreading, so a model may overrule it. Not a `tuned` one, which always would."""
         self.workspace = Workspace(task.root, task.scope, dry_run=task.dry_run, undoable=task.undoable)
-        self.verifier = Verifier(task.request, self.workspace, self._run_tests, self._run_read_only)
+        self.verifier = Verifier(task.request, self.workspace, self._run_tests)
+        self._doubts = Doubts(task.request, self.workspace, self._run_read_only)
+        self.tuned = tuned
         self.declined = False
         self.task = task
         self._supervisor = supervisor
@@ -47,7 +51,7 @@ class SupervisedTools:
                 raise Refused("Not approved" + (": it removes much of the file" if change.shrinks else ""))
             self.verifier.before_change()
         self.workspace.commit(change)
-        return results.written(change.path, [*self.verifier.undefined(), *self.verifier.lingering()])
+        return results.written(change.path, [*self.verifier.undefined(), *self._doubts.lingering()])
 
     def run(self, argv: list[str]) -> str:
         if self.task.question or self.task.dry_run:
@@ -63,6 +67,7 @@ class SupervisedTools:
         with workspace.safeguarding(supervisor.on_note) if testing else workspace.watching(supervisor.on_diff):
             completed = self._execute(argv)
         self.verifier.after_command(argv, completed)
+        self._doubts.after_command(argv, completed)
         result = results.exited(completed.status, completed.output + ("\nTimed out" if completed.timed_out else ""))
         aid = failures.aid(workspace, self.task.request, completed.output) if testing and completed.status else ""
         return f"{result}\n\n{aid}" if aid else result
@@ -76,8 +81,12 @@ class SupervisedTools:
             raise Refused(results.CORRECTS_NOTHING)
         if self.task.question or self.declined:
             return
-        if objection := self.verifier.verdict().objection or self.verifier.doubt():
+        if objection := self.verdict().objection or self._doubts.new():
             raise Refused(objection)
+
+    def verdict(self) -> Verdict:
+        verdict = self.verifier.verdict()
+        return verdict._replace(objection=self._doubts.standing()) if self.tuned and not verdict.objection else verdict
 
     def _bends_a_test(self, change: Change) -> bool:
         """Whether the run's first change would be to an assertion in a file whose tests have just failed."""

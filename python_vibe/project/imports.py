@@ -30,10 +30,11 @@ def stranded(workspace: Workspace, path: str, before: str, after: str) -> Iterat
             yield from (Unbound(name, Hit(user, line, lines_of(text)[line - 1])) for line in sorted(lines))
 
 
-def is_module(workspace: Workspace, spelt: str, user: str) -> bool:
-    """Whether an import in the file `user` leads to the standard library or to a module of the project."""
+def foreign(workspace: Workspace, spelt: set[str], user: str) -> set[str]:
+    """The modules, imported by the file `user`, that are neither the project's nor the standard library's."""
     modules = {_module(path) for path in filter(is_python, workspace.files())}
-    return spelt.partition(".")[0] in sys.stdlib_module_names or _source(spelt, user, modules) is not None
+    others = {name for name in spelt if name.partition(".")[0] not in sys.stdlib_module_names}
+    return {name for name in others if _source(name, user, modules) is None}
 
 
 def names_in(text: str) -> set[str]:

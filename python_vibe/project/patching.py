@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from itertools import islice
 
 from python_vibe.formats import results
-from python_vibe.project.rules import Refused, is_python, syntax_error
+from python_vibe.project.rules import Mistake, is_python, syntax_error
 from python_vibe.project.text import lines_of
 
 _SHOWN_PLACES = 3
@@ -21,7 +21,7 @@ _DEFINITION = re.compile(r"(async def|def|class) |@")
 def replace(path: str, text: str, find: str, new: str) -> str:
     """Match whole lines exactly, else whole lines whatever their spacing, else part of a line."""
     if not find.strip():
-        raise Refused("Find is empty. Copy lines from the file, or use Append")
+        raise Mistake("Find is empty. Copy lines from the file, or use Append")
     lines, wanted = text.split("\n"), find.split("\n")
     if span := _only(path, lines, _runs(lines, wanted)):
         return _first_valid(path, [_splice(lines, span, block) for block in _as_given(new, wanted)])
@@ -35,12 +35,12 @@ def replace(path: str, text: str, find: str, new: str) -> str:
         if _only(path, lines, [(number, number + part.count("\n") + 1) for number in numbers]):
             variants = (by, by.replace("\n", "\n" + _indent(lines[numbers[0]])))
             return _first_valid(path, [text[: starts[0]] + by + text[starts[0] + len(part) :] for by in variants])
-    raise Refused(_miss(path, lines_of(text), wanted))
+    raise Mistake(_miss(path, lines_of(text), wanted))
 
 
 def append(path: str, text: str, new: str) -> str:
     if not new.strip():
-        raise Refused("Append is empty")
+        raise Mistake("Append is empty")
     new = new.rstrip("\n") + "\n"
     if text.strip() and is_python(path) and _DEFINITION.match(new):
         return text.rstrip("\n") + "\n\n\n" + new
@@ -76,7 +76,7 @@ def _whole_words(text: str, part: str) -> Iterator[int]:
 def _only(path: str, lines: list[str], spans: list[_Span]) -> _Span | None:
     if len(spans) > 1:
         places = [_show(path, lines, start - 1, end + 1) for start, end in dict.fromkeys(spans[:_SHOWN_PLACES])]
-        raise Refused("\n".join(["Find matches more than one place. Add a line next to the one you mean:", *places]))
+        raise Mistake("\n".join(["Find matches more than one place. Add a line next to the one you mean:", *places]))
     return spans[0] if spans else None
 
 

@@ -21,6 +21,10 @@ class Refused(UserError):
     """A read or write that is not allowed or not possible. The message suits a user and a model alike."""
 
 
+class Mistake(Refused):
+    """A request that no rule forbids, but that cannot be met as it is written."""
+
+
 class Blocked(Refused):
     """A write that breaks one of the guard's rules."""
 

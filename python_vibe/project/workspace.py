@@ -12,7 +12,7 @@ from python_vibe.errors import UserError
 from python_vibe.files import DISK_FULL
 from python_vibe.project.history import History, Snapshot, Write, put
 from python_vibe.project.listing import list_files
-from python_vibe.project.rules import MAX_FILE_BYTES, Blocked, Refused, is_private, syntax_error
+from python_vibe.project.rules import MAX_FILE_BYTES, Blocked, Mistake, Refused, is_private, is_python, syntax_error
 from python_vibe.project.shelves import set_aside
 from python_vibe.project.text import decode, encode, unified_diff
 from python_vibe.safety import guard
@@ -106,7 +106,7 @@ class Workspace:
         if not (glance and path in self._seen):
             self._seen[path] = data
         if data is None:
-            raise Refused(self._missing(path))
+            raise Mistake(self._missing(path))
         return decode(path, data)
 
     def reread(self, path: str | Path) -> str:
@@ -124,7 +124,7 @@ class Workspace:
         after = encode(path, text, before)
         new = decode(path, after)
         if new == old:
-            raise Refused(f"That leaves {path} as it is")
+            raise Mistake(f"That leaves {path} as it is")
         if len(after) > MAX_FILE_BYTES:
             raise Refused(f"{path} would be over {MAX_FILE_BYTES // 10**6} MB")
         if os.path.isfile(self.root / path) and not (self.root / path).stat().st_mode & 0o222:
@@ -132,7 +132,7 @@ class Workspace:
         if violations := guard.check(new, before=old or "", path=path):
             raise Blocked("; ".join(f"{violation.code} {violation.message}" for violation in violations))
         if error := syntax_error(path, new, old):
-            raise Refused(f"{path} would not parse: {error}")
+            raise Mistake(f"{path} would not parse: {error}")
         return Change(path, before, after, unified_diff(path, old, new), shrinks=3 * len(new) < 2 * len(old or ""))
 
     def commit(self, change: Change) -> None:
@@ -191,6 +191,13 @@ class Workspace:
     @property
     def changed(self) -> list[str]:
         return list(self.edits)
+
+    def sources(self, path: str) -> tuple[str, str]:
+        """A changed Python file's text before the run and now. Nothing for other files."""
+        with suppress(Refused):
+            if is_python(path):
+                return decode(path, self._original[path] or b""), decode(path, self._written[path] or b"")
+        return "", ""
 
     def diff(self) -> str:
         return "".join(_diff(path, *pair) for path, pair in self.edits.items())

@@ -76,14 +76,18 @@ def test_done_is_sent_back_until_a_new_function_meets_the_requests_example(tmp_p
     assert outcome.success
 
 
-def test_an_example_cannot_write_to_the_project_and_a_miss_is_never_a_success(tmp_path):
+def test_an_example_cannot_write_to_the_project_and_only_an_untuned_model_may_overrule_it(tmp_path):
     write_files(tmp_path, {"m-x.py": "LIMIT = 1\n", "data.txt": "kept"})
     code = "def wipe(name):\n    open(name, 'w')\n\n\ndef double(x):\n    print(4, end='')\n    return x * 2"
     request = "wipe('data.txt') returns True. Also double(2) gives 5."
-    outcome, told = run_script(tmp_path, act("patch", Path="m-x.py", Append=code), *[DONE] * 3, request=request)
+    outcome, told = run_script(
+        tmp_path, act("patch", Path="m-x.py", Append=code), *[DONE] * 3, request=request, tuned=True
+    )
     assert told[1] == "Error: double(2) should be 5, not 4"
     assert not outcome.success
     assert outcome.reason.endswith("double(2) should be 5, not 4")
+    outcome, told = run_script(tmp_path, act("edit", Path="o.py", Content=code), DONE, DONE, request=request)
+    assert (len(told), outcome.success) == (2, True)
     outcome, _ = run_script(tmp_path, act("edit", Path="n.py", Content=code), DONE, request=request[:29])
     assert outcome.success
     assert (tmp_path / "data.txt").read_text() == "kept"
@@ -106,6 +110,12 @@ def test_an_example_that_cannot_or_may_not_be_run_is_no_objection(tmp_path, head
         ("f(1) == 2, f(2) == 4 and so on", [("f(1)", "2"), ("f(2)", "4")]),
         ("f(1, 2) -> 2, 1", [("f(1, 2)", "2, 1")]),
         ("f(x) returns 5", []),
+        ("f([1, 2]) returns 1 and 2", []),
+        ("f(1) gives 1,000", []),
+        ("It prints the double: f(2) gives 4", []),
+        ("A random roll, e.g. f(1000) -> 417", []),
+        ("f() gives 1, then f() gives 2", []),
+        ("It never happens that f(3) returns True", []),
         ("f(1) gives 3 words", []),
         ("f(1) is not None", []),
         ("other.f(1) is 2", []),

@@ -33,7 +33,9 @@ class Approving(Supervisor):
         return self.allow_commands
 
 
-def run_script(root, *replies, request="Do it", supervisor=None, **options):
+def run_script(root, *replies, request="Do it", supervisor=None, tuned=False, **options):
     """The outcome, and what the model was told after each reply."""
     supervisor = supervisor or Approving()
-    return run_task(Task(request, root, **options), ScriptedEngine(*replies), supervisor), supervisor.results
+    engine = ScriptedEngine(*replies)
+    engine.tuned = tuned
+    return run_task(Task(request, root, **options), engine, supervisor), supervisor.results
