@@ -3,7 +3,7 @@
 from python_vibe.actions import PERFORM
 from python_vibe.actions.base import Finish
 from python_vibe.agent.conversation import Conversation, parsed
-from python_vibe.agent.redraws import redrawn
+from python_vibe.agent.redraws import Redraws
 from python_vibe.agent.ruts import Ruts
 from python_vibe.agent.task import Stop
 from python_vibe.agent.tools import SupervisedTools
@@ -18,10 +18,11 @@ RETRY_TEMPERATURE = 0.7
 def take_steps(chat: Conversation, tools: SupervisedTools, max_steps: int, attempt: int) -> tuple[Stop, str]:
     """Returns why it stopped, with the model's summary or the last error."""
     ruts = Ruts(tools.workspace)
+    redraws = Redraws(chat, tools, ruts)
     for step in range(max_steps):
         seed = attempt * 1000 + step
         reply = chat.ask(RETRY_TEMPERATURE if attempt or ruts.repeats else 0.0, seed, tools.barred())
-        reply = redrawn(reply, chat, tools, ruts, seed)
+        reply = redraws.best(reply, seed)
         action, error = None, None
         try:
             action = parsed(reply)

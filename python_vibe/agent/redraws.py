@@ -16,43 +16,49 @@ from python_vibe.formats.protocol import Action, ProtocolError, render
 WILD = (0.9, 1.0, 1.1, 1.2, 1.3, 1.4)
 MILD = (0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 # No further draw is begun once those of a step have taken this many tokens.
-MAX_TOKENS = 1000
+MAX_TOKENS = 400
 
 
-def redrawn(reply: Reply, chat: Conversation, tools: SupervisedTools, ruts: Ruts, seed: int) -> Reply:
-    """The first reply stands unless a better one is found."""
-    try:
-        first = parsed(reply)
-    except ProtocolError:
-        return reply
+class Redraws:
+    """Lasts for one attempt."""
 
-    def is_new_patch(action: Action) -> bool:
-        same_lines = all(action.fields.get(label) == first.fields[label] for label in ("Path", "Find"))
-        return same_lines and not ruts.is_futile(action)
+    def __init__(self, chat: Conversation, tools: SupervisedTools, ruts: Ruts) -> None:
+        self._chat, self._tools, self._ruts = chat, tools, ruts
+        # A model whose every draw has had a slip is lost, and more draws would only cost time.
+        self._lost = False
 
-    def is_sound(action: Action) -> bool:
-        return action.name in slips.WRITES and slips.in_write(action, tools.workspace, tools.task.request) is False
+    def best(self, reply: Reply, seed: int) -> Reply:
+        """The first reply stands unless a better one is found."""
+        try:
+            first = parsed(reply)
+        except ProtocolError:
+            return reply
+        tools = self._tools
+        if tools.verifier.failing and self._ruts.is_futile(first):
+            return self._draw(WILD, seed, lambda action: self._is_new_patch(action, first)) or reply
+        # Other models are mostly larger: slower to ask again, and better at learning from an error.
+        if self._lost or not tools.tuned or tools.task.question or not self._slips(first):
+            return reply
+        if (moved := slips.relocated(first, tools.workspace, tools.task.request)) and self._slips(moved) is False:
+            return replace(reply, text=neutralise(render(moved)))
+        drawn = self._draw(MILD, seed, lambda action: self._slips(action) is False)
+        self._lost = drawn is None
+        return drawn or reply
 
-    if tools.verifier.failing and ruts.is_futile(first):
-        return _draw(chat, WILD, seed, is_new_patch) or reply
-    # Other models are mostly larger: slower to ask again, and better at learning from an error.
-    if not tools.tuned or tools.task.question or first.name not in slips.WRITES:
-        return reply
-    if not slips.in_write(first, tools.workspace, tools.task.request):
-        return reply
-    if (moved := slips.relocated(first, tools.workspace, tools.task.request)) and is_sound(moved):
-        return replace(reply, text=neutralise(render(moved)))
-    return _draw(chat, MILD, seed, is_sound) or reply
+    def _slips(self, action: Action) -> bool | None:
+        tools = self._tools
+        return slips.in_write(action, tools.workspace, tools.task.request) if action.name in slips.WRITES else None
 
+    def _is_new_patch(self, action: Action, old: Action) -> bool:
+        same_lines = all(action.fields.get(label) == old.fields[label] for label in ("Path", "Find"))
+        return same_lines and not self._ruts.is_futile(action)
 
-def _draw(
-    chat: Conversation, temperatures: tuple[float, ...], seed: int, will_do: Callable[[Action], bool]
-) -> Reply | None:
-    limit = chat.tokens + MAX_TOKENS
-    for number, temperature in enumerate(temperatures, 1):
-        if chat.tokens >= limit:
-            break
-        with suppress(ProtocolError):
-            if will_do(parsed(reply := chat.ask_again(temperature, seed + number * 10**6))):
-                return reply
-    return None
+    def _draw(self, temperatures: tuple[float, ...], seed: int, will_do: Callable[[Action], bool]) -> Reply | None:
+        limit = self._chat.tokens + MAX_TOKENS
+        for number, temperature in enumerate(temperatures, 1):
+            if self._chat.tokens >= limit:
+                break
+            with suppress(ProtocolError):
+                if will_do(parsed(reply := self._chat.ask_again(temperature, seed + number * 10**6))):
+                    return reply
+        return None

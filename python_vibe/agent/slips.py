@@ -34,6 +34,7 @@ def in_write(action: Action, workspace: Workspace, request: str) -> bool | None:
     before, after = (decode(path, data or b"") for data in (change.before, change.after))
     return (
         _miscopies(request, before, after)
+        or _overwrites(request, before, after)
         or bool(_doubles(after) - _doubles(before))
         or (change.before is None and scripts.is_idle(request, path, after))
         or _misimports(workspace, path, before, after)
@@ -65,6 +66,13 @@ def _miscopies(request: str, before: str, after: str) -> bool:
     lacking = wanted.difference(re.findall(r"\w+", f"{before}\n{after}"))
     fresh = [name for name in names_in(after) - names_in(before) - wanted if not name.lower().startswith("test")]
     return any(get_close_matches(name, fresh, n=1, cutoff=LIKENESS) for name in lacking if name.isidentifier())
+
+
+def _overwrites(request: str, before: str, after: str) -> bool:
+    """A new `def` line put on the body of a function that the request does not name, which breaks that body."""
+    old, new = ({item.name for item in symbols.symbols(text) if item.kind == "def"} for text in (before, after))
+    broken = symbols.undefined(after).keys() - symbols.undefined(before).keys() - old
+    return bool(broken) and any(name not in request for name in old - new)
 
 
 def _doubles(text: str) -> set[str]:

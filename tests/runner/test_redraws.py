@@ -78,6 +78,18 @@ def test_the_first_reply_stands_when_no_draw_is_better_and_for_an_untuned_model(
         assert supervisor.results == ["Error: That leaves pkg/calc.py as it is"]
 
 
+def test_a_new_function_does_not_take_the_place_of_an_old_one(root):
+    add = act("patch", Path="pkg/calc.py", Append="def third(n):\n    return n / 3")
+    run(root, change("def half(x):", "def third(n):"), add, ASK, request="Add third(n) to pkg/calc.py")
+    assert (root / "pkg/calc.py").read_text().startswith(CALC)
+
+
+def test_once_no_draw_was_better_later_slips_are_not_drawn_again(root):
+    same, absent = change("x / 2", "x / 2"), change("absent", "x")
+    _, supervisor = run(root, *[same] * (1 + len(redraws.MILD)), absent, ASK)
+    assert len(supervisor.results) == 2
+
+
 def test_long_replies_are_drawn_fewer_times(root):
     long = change("absent " * redraws.MAX_TOKENS, "x")
     _, supervisor = run(root, long, long, ASK)
