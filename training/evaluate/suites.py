@@ -21,6 +21,7 @@ class Drawn(NamedTuple):
     split: Literal["dev", "test"]
     per_kind: int
     kinds: Sequence[str] = ()
+    max_steps: int = 14
 
 
 DEFAULT = "standard"
@@ -28,13 +29,13 @@ DEMO_KINDS = ("locate", "constant", "misspelt", "rename", "logic", "add-function
 _STANDARD = ("generated", "written")
 _DRAWN = {
     "generated": Drawn("test", 10),
-    "demo": Drawn("test", 6, DEMO_KINDS),
+    "demo": Drawn("test", 6, DEMO_KINDS, max_steps=8),
     "dev": Drawn("dev", 6),
 }
 _READERS = {"written": read_suite, "review-100": read_planted}
 NAMES = (DEFAULT, *_DRAWN, *_READERS)
 # What the longest of the generator's own solutions need, with room to spare.
-_DRAWN_STEPS, _DRAWN_REPLY_TOKENS = 14, 256
+_DRAWN_REPLY_TOKENS = 256
 
 
 def bundled_suites() -> dict[str, Path]:
@@ -88,4 +89,4 @@ def _draw(name: str, drawn: Drawn) -> Suite:
     from training.synth.held_out import held_out_cases
 
     cases = generated(list[Case], held_out_cases, drawn.split, drawn.per_kind, _kinds(name))
-    return Suite(name, cases, _DRAWN_STEPS, _DRAWN_REPLY_TOKENS, counts=drawn.split == "test", bundled=True)
+    return Suite(name, cases, drawn.max_steps, _DRAWN_REPLY_TOKENS, counts=drawn.split == "test", bundled=True)
