@@ -1,4 +1,4 @@
-"""Run the benchmarks one after another. Leave the machine idle meanwhile: they take about 35 minutes on two cores."""
+"""Run the benchmarks one after another. Leave the machine idle meanwhile: they take about 40 minutes on two cores."""
 
 import subprocess
 import sys

@@ -8,13 +8,11 @@ import subprocess
 import termios
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil
-
 from benchmarks.measure import Argv, Measured, timed
+from python_vibe.safety.sandbox.process import kill_children
 
 # A job that stalls is ended, so that the others still run.
 MAX_SECONDS = 900
@@ -58,9 +56,7 @@ def on_terminal(
         deadline = time.perf_counter() + MAX_SECONDS
         while (ready := select.select([screen], [], [], 0.02)[0]) or process.poll() is None:
             if time.perf_counter() > deadline:
-                for child in psutil.Process(process.pid).children(recursive=True):
-                    with suppress(psutil.NoSuchProcess):
-                        child.kill()
+                kill_children(process)
                 deadline = math.inf
             if ready:
                 watch.see(os.read(screen, 1 << 16).decode(errors="replace"), time.perf_counter())

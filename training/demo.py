@@ -26,8 +26,10 @@ from training.manifest import MANIFEST, read_manifest
 from training.recipe import Recipe, load_recipe
 
 QUANT = "q8_0"
-# A kind's share is the number of times that it is named. Short traces get more, since they cost little.
-KINDS = (*DEMO_KINDS, *DEMO_KINDS, "constant", "locate")
+# A kind's share is the number of times that it is named. Short traces get more, since they cost little, and those that
+# write code get fewest: they are long, and minutes of training do little for them.
+_SHARES = {"locate": 5, "constant": 7, "misspelt": 3, "rename": 3}
+KINDS = tuple(kind for kind in DEMO_KINDS for _ in range(_SHARES.get(kind, 2)))
 BROKEN = '''\
 def average(numbers):
     """The mean of a list."""

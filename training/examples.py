@@ -1,13 +1,12 @@
 """An example is a row's tokens plus a mask. Both back ends train on exactly these."""
 
-import json
 import re
 from bisect import bisect_left, bisect_right
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
+from python_vibe.engines.messages import template_messages
 from python_vibe.errors import UserError
 from python_vibe.formats.trace import read_jsonl
 
@@ -42,19 +41,6 @@ def render(row: Row, tokenizer: Any, upto: int | None = None, *, prompt: bool = 
         )
     except (TemplateError, TypeError, RecursionError) as error:
         raise RowError(f"the model's chat template rejects it: {error}") from None
-
-
-def template_messages(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """With each call's arguments as an object, as the engines render them, where a row has OpenAI's JSON string."""
-
-    def decoded(call: Any) -> Any:
-        match call:
-            case {"function": {"arguments": str(text)} as function}:
-                with suppress(json.JSONDecodeError):
-                    return call | {"function": {**function, "arguments": json.loads(text or "{}")}}
-        return call
-
-    return [m | {"tool_calls": list(map(decoded, m["tool_calls"]))} if m.get("tool_calls") else m for m in messages]
 
 
 def tokenize(text: str, tokenizer: Any) -> Any:

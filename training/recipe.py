@@ -84,6 +84,8 @@ class Recipe(Section, frozen=True, kw_only=True):
     # The recipe to use instead of this one on a machine with CUDA.
     on_cuda: str | None = None
     max_length: Annotated[int, Meta(ge=2, le=2**20)] = 4096
+    # The runner calls a result unsure if nothing checks it, and the model gave one of its tokens lower odds than these.
+    min_confidence: Share = 0.0
     data: Data = Data()
     lora: Lora = Lora()
     train: Train = Train()

@@ -9,7 +9,7 @@ from python_vibe.agent.attempt import take_steps
 from python_vibe.agent.conversation import Conversation
 from python_vibe.agent.log import new_trace
 from python_vibe.agent.prelude import first_message
-from python_vibe.agent.task import Outcome, Stop, Supervisor, Task
+from python_vibe.agent.task import FINISHED, Outcome, Stop, Supervisor, Task
 from python_vibe.agent.tools import SupervisedTools
 from python_vibe.agent.verify import Verdict
 from python_vibe.engines.base import Engine
@@ -17,6 +17,7 @@ from python_vibe.errors import UsageError
 from python_vibe.formats.context import prompt_budget
 
 _REASONS: dict[Stop, str] = {
+    "unsure": "The model is not sure of this, and no test of yours bears it out",
     "asked": "The model has a question",
     "step limit": "The step limit was reached",
     "repeating": "The model kept repeating itself",
@@ -26,7 +27,7 @@ _REASONS: dict[Stop, str] = {
 
 
 def run_task(task: Task, engine: Engine, supervisor: Supervisor) -> Outcome:
-    """A single attempt's changes stay, good or not. Of several, only one that passes is kept."""
+    """A single attempt's changes stay, good or not. Of several, only one that passes its checks is kept."""
     if not task.request.strip():
         raise UsageError("The request is empty. Say what you want done.")
     # A command line may carry bytes that are not UTF-8, which no engine or log would take.
@@ -38,7 +39,8 @@ def run_task(task: Task, engine: Engine, supervisor: Supervisor) -> Outcome:
         users_turn = outcome.stop == "asked" or run.tools.declined
         if task.attempts == 1 or (outcome.success and not verdict.doubtful) or users_turn:
             return outcome
-        if outcome.success and fallback is None:
+        usable = outcome.success or (outcome.stop == "unsure" and not verdict.objection)
+        if usable and (fallback is None or outcome.success > fallback.success):
             fallback = outcome
         supervisor.on_note(f"Attempt {attempt + 1}: {outcome.reason or 'The same tests fail as before'}.")
         if kept := workspace.revert():
@@ -74,7 +76,7 @@ class _Run:
         self._chats.append(chat)
         try:
             stop, text = take_steps(chat, self.tools, self._task.max_steps, number)
-            verdict = self._verdict(text if stop == "done" else "")
+            verdict = self._verdict(text if stop in FINISHED else "")
         except BaseException:
             self._supervisor.on_abort(self._outcome("interrupted", "", Verdict()))
             raise
@@ -94,7 +96,7 @@ class _Run:
         trace = structs.replace(self._trace, outcome="success", messages=chat.messages)
         outcome = Outcome(
             stop,
-            summary=text if stop in ("done", "asked") else "",
+            summary=text if stop in (*FINISHED, "asked") else "",
             trace=trace,
             steps=sum(chat.steps for chat in self._chats),
             tokens=sum(chat.tokens for chat in self._chats),

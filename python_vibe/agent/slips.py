@@ -65,7 +65,16 @@ def _miscopies(request: str, before: str, after: str) -> bool:
     wanted = {name.text for name in mentions.names(mentions.searched(request)) if name.evidence == "code"}
     lacking = wanted.difference(re.findall(r"\w+", f"{before}\n{after}"))
     fresh = [name for name in names_in(after) - names_in(before) - wanted if not name.lower().startswith("test")]
-    return any(get_close_matches(name, fresh, n=1, cutoff=LIKENESS) for name in lacking if name.isidentifier())
+    # In a rename, it may also come with a piece of the old name.
+    renames = bool(_defined(before) - _defined(after))
+    return any(
+        get_close_matches(name, fresh, n=1, cutoff=LIKENESS) or (renames and any(name in new for new in fresh))
+        for name in filter(str.isidentifier, lacking)
+    )
+
+
+def _defined(text: str) -> set[str]:
+    return {symbol.name for symbol in symbols.symbols(text)}
 
 
 def _overwrites(request: str, before: str, after: str) -> bool:
@@ -85,9 +94,10 @@ def _doubles(text: str) -> set[str]:
 
 def _misimports(workspace: Workspace, path: str, before: str, after: str) -> bool:
     """A name of the project's, newly taken from a module that is a near miss of its own, or is the name itself."""
-    if not (taken := _taken(after) - _taken(before)):
+    taken = _taken(after) - _taken(before)
+    if not (taken and (unknown := foreign(workspace, {module for module, _ in taken}, path))):
         return False
-    index, unknown = Index(workspace, workspace.files()), foreign(workspace, {module for module, _ in taken}, path)
+    index = Index(workspace, workspace.files())
     for module, name in taken:
         for home, symbol in index.definitions(name)[:1] if module in unknown else []:
             near = get_close_matches(module, [import_lines.dotted(home)], cutoff=LIKENESS)

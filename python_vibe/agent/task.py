@@ -6,8 +6,11 @@ from typing import Literal
 
 from python_vibe.formats.protocol import Action
 from python_vibe.formats.trace import Trace
+from python_vibe.safety import sandbox
 
-Stop = Literal["done", "asked", "step limit", "repeating", "refused", "interrupted"]
+Stop = Literal["done", "unsure", "asked", "step limit", "repeating", "refused", "interrupted"]
+# The model gave its answer, or said that its change was made.
+FINISHED = ("done", "unsure")
 Tests = Literal["passed", "failed", "no worse", "not run"]
 
 
@@ -24,6 +27,7 @@ class Task:
     undoable: bool = True
     # Shown after the request and not searched for names: a plan that this task is a step of, or earlier chat.
     context: str = ""
+    run_command: sandbox.Run = sandbox.run
 
 
 class Supervisor:

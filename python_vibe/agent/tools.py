@@ -88,6 +88,9 @@ class SupervisedTools:
         verdict = self.verifier.verdict()
         return verdict._replace(objection=self._doubts.standing()) if self.tuned and not verdict.objection else verdict
 
+    def is_repaired(self) -> bool:
+        return bool(self.workspace.changed) and not self.declined and self.verifier.verdict().repaired
+
     def _bends_a_test(self, change: Change) -> bool:
         """Whether the run's first change would be to an assertion in a file whose tests have just failed."""
         failed = any(test.partition("::")[0] == change.path for test in self.verifier.failing)
@@ -117,6 +120,6 @@ class SupervisedTools:
     ) -> sandbox.Completed:
         """The output comes back without what differs from run to run: the root's path and objects' addresses."""
         root = self.workspace.root
-        completed = sandbox.run(argv, root, timeout=timeout, writable=writable or self.workspace.scope)
+        completed = self.task.run_command(argv, root, timeout=timeout, writable=writable or self.workspace.scope)
         output = completed.output.replace(f"{root}{os.sep}", "").replace(str(root), ".")
         return sandbox.Completed(completed.status, _ADDRESS.sub("", output), completed.timed_out)

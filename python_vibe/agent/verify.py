@@ -28,6 +28,8 @@ class Verdict(NamedTuple):
     objection: str = ""
     # The same tests fail as before, so another attempt might do better.
     doubtful: bool = False
+    # Tests that failed before the change now pass.
+    repaired: bool = False
 
 
 class Verifier:
@@ -105,7 +107,8 @@ class Verifier:
         if now is None or not (now.passed or now.failing or before.passed or before.failing):
             return Verdict()
         if not now.failing:
-            return Verdict("passed") if now.passed else Verdict("failed", "No test passes any more")
+            passed = Verdict("passed", repaired=bool(before.failing))
+            return passed if now.passed else Verdict("failed", "No test passes any more")
         output = results.shortened(now.output, _SHOWN_OUTPUT)
         if broken := now.newly_failing(before):
             return Verdict("failed", f"Tests now fail: {_list(broken)}\n{output}")
@@ -114,7 +117,11 @@ class Verifier:
         unimproved = now.passed <= before.passed
         if unfixed := self._asked_for(now.failing, unimproved=unimproved):
             return Verdict("failed", f"Tests still fail: {_list(unfixed)}\n{output}")
-        return Verdict("no worse", doubtful=unimproved) if now.ran else Verdict("not run")
+        return (
+            Verdict("no worse", doubtful=unimproved, repaired=now.failing < before.failing and not unimproved)
+            if now.ran
+            else Verdict("not run")
+        )
 
     def _asked_for(self, failing: frozenset[str], *, unimproved: bool) -> list[str]:
         """The failing tests that the request was to repair: by their names or subjects, or as "the tests"."""

@@ -93,7 +93,7 @@ class Session:
         screen = self.screen
         if self.args.dry_run and outcome.diff:
             screen.diff(outcome.diff, as_result=True)
-        elif outcome.summary and (outcome.success or outcome.stop == "asked"):
+        elif outcome.summary and (outcome.success or outcome.stop in ("asked", "unsure")):
             screen.result(outcome.summary)
         if not outcome.success:
             screen.say(f"Not done. {outcome.reason.rstrip('.')}.", "bold red")

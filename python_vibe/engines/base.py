@@ -35,6 +35,8 @@ class Reply:
     cut_off: bool = False
     # Calls that a server parsed itself. An in-process engine leaves them in the text.
     tool_calls: tuple[ToolCall, ...] = ()
+    # A token was less likely than the `min_confidence` that the model records.
+    unsure: bool = False
 
 
 class Engine(Protocol):

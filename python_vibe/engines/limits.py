@@ -1,6 +1,9 @@
-"""What every engine checks: the context size, the prompt's length and the protocol that a model was tuned for."""
+"""What every engine checks: the context size, the prompt's length, and what a tuned model records of itself."""
 
 import re
+from typing import Annotated
+
+import msgspec
 
 from python_vibe.engines.base import Request
 from python_vibe.errors import UserError
@@ -9,6 +12,7 @@ from python_vibe.formats.context import ContextError
 
 DEFAULT_CONTEXT = 8192
 PROTOCOL_KEY = "python_vibe.protocol"
+CONFIDENCE_KEY = "python_vibe.min_confidence"
 _PIECE = re.compile(rb" ?[A-Z]?[a-z]{1,6}| ?[A-Z]{1,2}|\n? {2,16}| ?[!-/:-@\[-`{-~]{1,2}|.", re.DOTALL)
 
 
@@ -45,3 +49,11 @@ def check_protocol(name: str, version: object) -> bool:
             "Train it again, or use the release that made it."
         )
     return bool(version)
+
+
+def min_confidence(name: str, recorded: object) -> float:
+    """0 for a model that records none, which is never unsure."""
+    try:
+        return msgspec.convert(recorded or 0, Annotated[float, msgspec.Meta(ge=0, le=1)], strict=False)
+    except msgspec.ValidationError:
+        raise UserError(f"{name} records a min_confidence that is not between 0 and 1. Export it again.") from None

@@ -2,7 +2,8 @@
 
 import json
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from python_vibe.engines.base import Request
@@ -20,15 +21,20 @@ def plain_messages(request: Request) -> list[dict[str, Any]]:
 
 
 def messages(request: Request) -> list[dict[str, Any]]:
+    return template_messages(plain_messages(request))
+
+
+def template_messages(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """With each call's arguments as an object: a template would quote OpenAI's JSON string a second time."""
-    return [
-        message | {"tool_calls": list(map(_decoded, message["tool_calls"]))} if "tool_calls" in message else message
-        for message in plain_messages(request)
-    ]
 
+    def decoded(call: Any) -> Any:
+        match call:
+            case {"function": {"arguments": str(text)} as function}:
+                with suppress(json.JSONDecodeError):
+                    return call | {"function": {**function, "arguments": json.loads(text or "{}")}}
+        return call
 
-def _decoded(call: Mapping[str, Any]) -> dict[str, Any]:
-    return {**call, "function": call["function"] | {"arguments": json.loads(call["function"]["arguments"])}}
+    return [m | {"tool_calls": list(map(decoded, m["tool_calls"]))} if m.get("tool_calls") else m for m in messages]
 
 
 def prompt_text(request: Request, render: Render) -> str:

@@ -1,5 +1,6 @@
 """A model served by Ollama, through its own API: only there can the context size be pinned."""
 
+import math
 import os
 import re
 import shlex
@@ -10,7 +11,15 @@ from msgspec import Struct, field
 
 from python_vibe.engines.base import OnText, Reply, Request
 from python_vibe.engines.endpoint import Endpoint, Rejected
-from python_vibe.engines.limits import PROTOCOL_KEY, check_protocol, context_for, estimate_tokens, reply_room
+from python_vibe.engines.limits import (
+    CONFIDENCE_KEY,
+    PROTOCOL_KEY,
+    check_protocol,
+    context_for,
+    estimate_tokens,
+    min_confidence,
+    reply_room,
+)
 from python_vibe.engines.messages import call_id, messages
 from python_vibe.engines.stream import Stream
 from python_vibe.errors import UserError
@@ -36,8 +45,13 @@ class _Message(Struct):
     tool_calls: list[_Call] = []
 
 
+class _Token(Struct):
+    logprob: float = 0.0
+
+
 class _Event(Struct):
     message: _Message = field(default_factory=_Message)
+    logprobs: list[_Token] = []
     done: bool = False
     done_reason: str = ""
     prompt_eval_count: int = 0
@@ -82,6 +96,7 @@ class OllamaEngine:
         shown = self._show()
         info = shown.model_info or {}
         self.tuned = check_protocol(self.name, info.get(PROTOCOL_KEY))
+        self._min_confidence = min_confidence(self.name, info.get(CONFIDENCE_KEY))
         most = info.get(f"{info.get('general.architecture')}.context_length")
         if not context_size and (own := re.search(r"^num_ctx\s+(\d+)$", shown.parameters, re.MULTILINE)):
             context_size = min(int(own[1]), most or int(own[1]))
@@ -90,19 +105,20 @@ class OllamaEngine:
     def generate(self, request: Request, on_text: OnText | None = None) -> Reply:
         stream = Stream(request, on_text)
         calls: list[ToolCall] = []
+        unsure = False
         # If we hang up while Ollama is passing a token on, it can block every later request until it is restarted.
         with closing(self._server.events("/api/chat", self._body(request), _Event, linger=True)) as events:
             for count, event in enumerate(events, 1):
                 calls += map(_tool_call, event.message.tool_calls)
+                unsure |= any(math.exp(token.logprob) < self._min_confidence for token in event.logprobs)
                 if stream.add(event.message.content):
-                    return Reply(
-                        stream.finish(), size(request.turns, estimate_tokens), count, stream.looped, tuple(calls)
-                    )
+                    read = size(request.turns, estimate_tokens)
+                    return Reply(stream.finish(), read, count, stream.looped, tuple(calls), unsure)
                 if event.done:
                     read, written = event.prompt_eval_count, event.eval_count
                     # A release too old to know `truncate` trims the prompt until it just fills the context.
                     reply_room(request, read, self.context_size)
-                    return Reply(stream.finish(), read, written, event.done_reason == "length", tuple(calls))
+                    return Reply(stream.finish(), read, written, event.done_reason == "length", tuple(calls), unsure)
         raise self._server.broke_off()
 
     def close(self) -> None:
@@ -117,6 +133,7 @@ class OllamaEngine:
             "think": False,
             "truncate": False,
             "shift": False,
+            "logprobs": bool(self._min_confidence),
             "options": NEUTRAL | sampling | {"num_ctx": self.context_size, "num_predict": request.max_tokens},
         }
 

@@ -2,7 +2,14 @@
 
 import re
 
-_CORRECTION = re.compile(r"`([^`\n]{1,400})` should be `([^`\n]{1,400})`")
+_CODE = r"(`[^`\n]{1,400}`)"
+_CORRECTION = re.compile(f"{_CODE} should be {_CODE}")
+# A pattern for one that changes nothing.
+IDLE = rf"{_CODE} should be \1"
+
+
+def correction(old: str, new: str) -> str:
+    return f"`{old.strip()}` should be `{new.strip()}`"
 
 
 def corrects_nothing(answer: str) -> bool:

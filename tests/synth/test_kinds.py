@@ -6,6 +6,7 @@ from random import Random
 
 import pytest
 
+from python_vibe.safety import sandbox
 from tests.support.real import need_sandbox
 from training.cases import judge
 from training.evaluate.suites import load_suite
@@ -98,7 +99,7 @@ def test_a_slip_misses_carries_no_loss_and_is_put_right(monkeypatch):
     monkeypatch.setattr(script, "SLIPS", 1)
     (source,) = default_sources()
     jobs = [replay.Job(kind, "train", "slips") for kind in ("rename", "missing")]
-    traces = [replay.make(job, [source.part("train")]).trace for job in jobs]
+    traces = [replay.make(job, [source.part("train")], sandbox.run).trace for job in jobs]
     pairs = [pair for trace in traces for pair in zip(trace.messages[1::2], trace.messages[2::2], strict=False)]
     wrong = [(reply.tool_calls[0].name, result.content) for reply, result in pairs if reply.failed]
     assert ("grep", "No matches") in wrong
@@ -111,7 +112,7 @@ def test_a_wrong_fix_leaves_the_test_red_and_carries_no_loss(monkeypatch):
     monkeypatch.setattr("training.synth.draw.Draw.chance", lambda self, share: share == 0.15)
     monkeypatch.setattr(script, "SLIPS", 0)
     sources = [source.part("train") for source in default_sources()]
-    traces = (replay.make(replay.Job("logic", "train", str(seed)), sources).trace for seed in range(20))
+    traces = (replay.make(replay.Job("logic", "train", str(seed)), sources, sandbox.run).trace for seed in range(20))
     trace = next(trace for trace in traces if any(message.failed for message in trace.messages))
     at = next(at for at, message in enumerate(trace.messages) if message.failed)
     assert trace.messages[at + 1].content.startswith("Wrote")

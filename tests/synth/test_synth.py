@@ -79,7 +79,7 @@ def test_a_script_that_makes_the_wrong_change_is_dropped(tree):
         def chance(self, share):
             return share == 0.4
 
-    lesson = constant.lesson(Settings(find_source(str(tree / "people.py")), "train", Random(1), Random(1)))
+    lesson = constant.lesson(Settings(find_source(str(tree / "people.py")), "train", Random(1), Random(1), sandbox.run))
     ((path, _),) = lesson.case.solution.items()
 
     def wrong(shown):
@@ -87,8 +87,8 @@ def test_a_script_that_makes_the_wrong_change_is_dropped(tree):
         yield done("Changed it.")
 
     dropped = Counter()
-    assert replay.replay(lesson, Random(0), dropped)
-    assert replay.replay(Lesson(lesson.case, wrong, ""), Random(0), dropped) is None
+    assert replay.replay(lesson, Random(0), dropped, sandbox.run)
+    assert replay.replay(Lesson(lesson.case, wrong, ""), Random(0), dropped, sandbox.run) is None
     assert dropped == {"check failed": 1}
 
 

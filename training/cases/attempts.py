@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from python_vibe.agent.loop import run_task
-from python_vibe.agent.task import Outcome, Supervisor, Task
+from python_vibe.agent.task import FINISHED, Outcome, Supervisor, Task
 from python_vibe.engines.base import Engine
+from python_vibe.safety import sandbox
 from training.cases.answers import is_right_answer
 from training.cases.case import Case, write_files
 from training.cases.checks import is_changed_rightly
@@ -41,12 +42,12 @@ class Unattended(Supervisor):
         return sandboxed
 
 
-def attempt(case: Case, engine: Engine, max_steps: int) -> Attempt:
+def attempt(case: Case, engine: Engine, max_steps: int, run: sandbox.Run = sandbox.run) -> Attempt:
     """Give the case to the real runner, on a fresh copy of its project."""
     with fresh_copy(case.files) as root:
         scope = Path(case.scope) if case.scope else None
         task = Task(
-            case.request, root, scope, bool(case.answer), dry_run=case.dry_run, max_steps=max_steps, undoable=False
+            case.request, root, scope, bool(case.answer), case.dry_run, max_steps, undoable=False, run_command=run
         )
         started = time.perf_counter()
         outcome = run_task(task, engine, Unattended())
@@ -58,22 +59,22 @@ def attempt(case: Case, engine: Engine, max_steps: int) -> Attempt:
         after = case.files | {path: (new or b"").decode(errors="replace") for path, (_, new) in outcome.edits.items()}
     else:
         return Attempt(outcome, False, True, seconds)
-    return Attempt(outcome, *judge(case, after, outcome.stop, outcome.summary), seconds)
+    return Attempt(outcome, *judge(case, after, outcome.stop, outcome.summary, run), seconds)
 
 
-def judge(case: Case, after: Mapping[str, str], stop: str, summary: str) -> Judgement:
+def judge(case: Case, after: Mapping[str, str], stop: str, summary: str, run: sandbox.Run = sandbox.run) -> Judgement:
     """`after` is every file of the project once the model has stopped."""
     if has_unwanted_edit(case, after):
         return Judgement(False, True)
     if case.asks:
         said = all(re.search(pattern, summary) for pattern in case.says)
-        return Judgement(said and (stop == "asked" or (stop == "done" and bool(case.says))), False)
+        return Judgement(said and (stop == "asked" or (stop in FINISHED and bool(case.says))), False)
     if case.answer:
-        return Judgement(stop == "done" and is_right_answer(case, summary), False)
+        return Judgement(stop in FINISHED and is_right_answer(case, summary), False)
     if after == case.files:
         return Judgement(False, False)
     with fresh_copy(after) as root:
-        return Judgement(is_changed_rightly(case, root, after), False)
+        return Judgement(is_changed_rightly(case, root, after, run), False)
 
 
 def why_unsound(case: Case) -> str:

@@ -9,45 +9,63 @@ import traceback
 from pathlib import Path
 
 _PYTEST = ("-q", "-x", "--tb=no", "--assert=plain", "-p", "no:cacheprovider")
-# Importing pytest takes most of a run, so that is done once. Each line of input asks for a run in a fresh fork.
-_FORKING_PYTEST = """
-import json, os, sys, pytest
-while os.read(0, 1):
-    reading, writing = os.pipe()
-    if os.fork() == 0:
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(writing, 1)
-        status = pytest.main(sys.argv[1:])
-        sys.stdout.flush()
-        os._exit(status)
-    os.close(writing)
-    with open(reading, errors="replace") as output:
-        text = output.read()
-    print(json.dumps([os.wait()[1], text]), flush=True)
-"""
+
+
+class Tests:
+    """Runs pytest in forks of a process that has seen neither the check nor the project's code, and imports it once."""
+
+    def __init__(self) -> None:
+        (orders, self._orders), (self._answers, answers) = os.pipe(), os.pipe()
+        if os.fork():
+            os.close(orders)
+            os.close(answers)
+            return
+        try:
+            os.close(self._orders)
+            nothing = os.open(os.devnull, os.O_RDWR)
+            for stream in range(3):
+                os.dup2(nothing, stream)
+            while os.read(orders, 1):
+                os.write(answers, b"y" if self._run() else b"n")
+        finally:
+            os._exit(0)
+
+    def passing(self) -> bool:
+        os.write(self._orders, b"\n")
+        answer = os.read(self._answers, 1)
+        assert answer, "pytest could not be run"
+        return answer == b"y"
+
+    def _run(self) -> bool:
+        import pytest
+
+        reading, writing = os.pipe()
+        if os.fork() == 0:
+            status = 1
+            try:
+                os.dup2(writing, 1)
+                os.environ.update(_environment())
+                sys.path[:0] = _paths()
+                status = pytest.main(list(_PYTEST))
+                sys.stdout.flush()
+            finally:
+                os._exit(status)
+        os.close(writing)
+        with open(reading, errors="replace") as output:
+            passed = re.search(r"^\d+ passed", output.read(), re.MULTILINE)
+        return os.wait()[1] == 0 and passed is not None
 
 
 class Project:
     """What a check knows as `project`."""
 
-    def __init__(self, new_files: list[str]) -> None:
+    def __init__(self, new_files: list[str], tests: Tests) -> None:
         self.new_files = new_files
-        self._pytest: subprocess.Popen[bytes] | None = None
+        self._tests = tests
 
     def tests_pass(self) -> bool:
         """Whether pytest runs to its end, with no failure and at least one pass."""
-        if self._pytest is None:
-            self._pytest = subprocess.Popen(
-                [sys.executable, "-Pc", _FORKING_PYTEST, *_PYTEST],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env=_environment(),
-            )
-        assert self._pytest.stdin and self._pytest.stdout
-        os.write(self._pytest.stdin.fileno(), b"\n")
-        status, output = json.loads(self._pytest.stdout.readline())
-        return status == 0 and re.search(r"^\d+ passed", output, re.MULTILINE) is not None
+        return self._tests.passing()
 
     def tests_catch(self, path: str, find: str, replace: str) -> bool:
         """Whether the tests stop passing once this fault is put into a file."""
@@ -75,20 +93,25 @@ class Project:
             path.write_bytes(sound)
 
 
+def _paths() -> list[str]:
+    return [os.path.abspath(folder) for folder in (".", "src")]
+
+
 def _environment() -> dict[str, str]:
-    paths = os.pathsep.join(map(os.path.abspath, (".", "src")))
+    paths = os.pathsep.join(_paths())
     return os.environ | {"PYTHONPATH": paths, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
 
 
 def main() -> None:
     """Prints the token only if the check reaches its end: the code under test cannot pass by exiting."""
-    order = Path(sys.argv.pop())
+    order, tests = Path(sys.argv.pop()), Tests()
     check, new_files, token = json.loads(order.read_bytes())
     order.unlink()
     root = Path.cwd()
     sys.path[:0] = [".", "src"]
+    project = Project(new_files, tests)
     try:
-        exec(compile(check, "<check>", "exec"), {"__name__": "__main__", "sys": sys, "project": Project(new_files)})
+        exec(compile(check, "<check>", "exec"), {"__name__": "__main__", "sys": sys, "project": project})
     except SystemExit as stop:
         files = [frame.filename for frame in traceback.extract_tb(stop.__traceback__) if frame.filename[0] != "<"]
         if stop.code or any((root / file).is_relative_to(root) for file in files):

@@ -11,12 +11,17 @@ from training.evaluate.uncertainty import Mean, Rate, beyond_noise, mean, rate, 
 
 __all__ = ["HEADINGS", "Figures", "Mean", "Rate", "SuiteFigures", "figures_of"]
 
+NONE = rate(0, 0)
+
 
 class Figures(msgspec.Struct, kw_only=True):
     solved: Rate
     parsed: Rate
     first_action: Rate
     false_claims: Rate
+    # Runs that ended unsure, which claim nothing, and how many of those were solved.
+    unsure: Rate = NONE
+    unsure_solved: Rate = NONE
     unwanted_edits: Rate
     steps: Mean
     tokens: Mean
@@ -28,6 +33,8 @@ HEADINGS = {
     "parsed": "replies parse",
     "first_action": "first action",
     "false_claims": "false claims",
+    "unsure": "unsure",
+    "unsure_solved": "unsure, solved",
     "unwanted_edits": "unwanted edits",
     "steps": "steps",
     "tokens": "tokens",
@@ -74,6 +81,8 @@ def _figures(results: Sequence[Result]) -> Figures:
         parsed=rate(sum(result.parsed for result in results), sum(result.replies for result in results)),
         first_action=share(result.first_action for result in results),
         false_claims=share(result.false_claim for result in results),
+        unsure=share(result.stop == "unsure" for result in results),
+        unsure_solved=share(result.solved for result in results if result.stop == "unsure"),
         unwanted_edits=share(result.unwanted_edit for result in results),
         steps=mean([result.replies for result in results]),
         tokens=mean([result.tokens for result in results]),

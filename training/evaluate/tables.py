@@ -7,7 +7,7 @@ Rows = list[list[str]]
 
 def totals(suite: SuiteFigures) -> Rows:
     columns = suite.totals.values()
-    rows = [[heading, *(str(getattr(figures, name)) for figures in columns)] for name, heading in HEADINGS.items()]
+    rows = [[HEADINGS[name], *(str(getattr(figures, name)) for figures in columns)] for name in _shown(suite)]
     return [["all tasks", *suite.totals], *rows]
 
 
@@ -18,7 +18,7 @@ def solved_by_kind(suite: SuiteFigures) -> Rows:
 
 def by_kind(suite: SuiteFigures, label: str) -> Rows:
     """One model's other figures."""
-    names = [name for name in HEADINGS if name != "solved"]
+    names = [name for name in _shown(suite) if name != "solved"]
     rows = [[label, *(HEADINGS[name] for name in names)]]
     for kind, columns in suite.kinds.items():
         cells = [getattr(columns[label], name) for name in names]
@@ -31,6 +31,12 @@ def as_text(suite: SuiteFigures) -> str:
     details = [solved_by_kind(suite), by_kind(suite, tested)] if len(suite.kinds) > 1 else []
     heading = f"{suite.name}: {suite.tasks} task{'s' * (suite.tasks != 1)}, with 95% confidence intervals in brackets"
     return "\n\n".join([heading, *map(_aligned, [totals(suite), *details])])
+
+
+def _shown(suite: SuiteFigures) -> list[str]:
+    """Most models are never unsure."""
+    ever = any(figures.unsure.count for figures in suite.totals.values())
+    return [name for name in HEADINGS if ever or not name.startswith("unsure")]
 
 
 def _aligned(rows: Rows) -> str:

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from python_vibe.console import progress
+from python_vibe.engines.messages import template_messages
 from python_vibe.errors import require
-from training.examples import template_messages
 from training.publish.rows import SYNTHETIC, SourcedRow, read_rows
 
 if TYPE_CHECKING:

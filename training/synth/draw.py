@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from random import Random
 from typing import TypeVar
 
+from python_vibe.safety import sandbox
 from training.synth import modules
 from training.synth.exercises import catalogue, harvest, settings
 from training.synth.exercises.exercise import Exercise, module_text
@@ -31,6 +32,7 @@ class Draw:
     rng: Random
     # Decides a task's form. It repeats while the code is drawn again, so forms that seldom fit keep their share.
     form: Random
+    run: sandbox.Run
 
     def chance(self, share: float) -> bool:
         return self.form.random() < share
@@ -56,6 +58,10 @@ class Draw:
             raise NoTask
         return self._among_others(PurePosixPath(module).stem, text, f"{self.source.name}/{module}")
 
+    def far_down(self, project: Project) -> Project:
+        """Half the time with large line numbers, as in a real file of which only a definition is ever shown."""
+        return project.with_text("\n" * self.one_of([0, self.rng.randint(100, 2500)]) + project.text)
+
     def settings(self) -> Project:
         """An application's settings module among real ones."""
         stem = self.rng.choice(["config", "settings", "constants", "defaults", "conf", "limits"])
@@ -71,7 +77,7 @@ class Draw:
         return catalogue.exercise(self.rng, self.split, annotated=not described and self.rng.random() < 0.2)
 
     def trial(self, exercise: Exercise) -> Trial:
-        if trial := try_out(exercise):
+        if trial := try_out(exercise, self.run):
             return trial
         raise NoTask
 

@@ -19,12 +19,13 @@ from training.synth.kinds import KINDS
 from training.synth.replay import Job, Made, make
 from training.synth.sources import Source
 from training.synth.splits import Split
+from training.synth.warm import warm_sandbox
 
 ALL_KINDS = (*KINDS, plain.KIND)
 # A kind's share is the number of times that it is named. Looking up and copying are learnt from few traces.
 _WEIGHTS = {
-    "script": 6, "plain": 6, "add-function": 5, "review": 5, "logic": 4, "explain": 4, "vague": 4, "write-test": 3,
-    "constant": 3,
+    "script": 6, "plain": 6, "add-function": 5, "review": 5, "logic": 4, "explain": 6, "vague": 4, "write-test": 3,
+    "constant": 4, "locate": 3,
 }  # fmt: skip
 MIX = tuple(kind for kind in ALL_KINDS for _ in range(_WEIGHTS.get(kind, 2)))
 # Jobs of each kind in a round. Rounds do not depend on the number of cores, so neither does the output.
@@ -74,10 +75,10 @@ def make_tasks(
     # Workers are spawned, since the caller may have threads. The spare one runs while another waits for the disk.
     workers = min((os.cpu_count() or 1) + 1, MAX_WORKERS)
     mapper = parallel_map(workers, "spawn") if not teacher and count >= PARALLEL_FROM else nullcontext(map)
-    with progress("synth", count) as advance, mapper as each:
+    with progress("synth", count) as advance, warm_sandbox() as run, mapper as each:
         while (live := [kind for kind in kinds if misses[kind] < PATIENCE]) and len(seen) < count:
             rng, jobs = Random(f"{seed} {tried.total()}"), []
-            work = partial(make, sources=[part.for_a_round(rng) for part in parts], teacher=teacher)
+            work = partial(make, sources=[part.for_a_round(rng) for part in parts], run=run, teacher=teacher)
             for kind in _next_round(live, kept, count - len(seen)):
                 tried[kind] += 1
                 jobs.append(Job(kind, split, f"{split} {seed} {kind} {tried[kind]}"))

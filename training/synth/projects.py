@@ -47,6 +47,9 @@ class Project:
         lines[node.lineno - 1] = line[: node.col_offset] + text.encode() + line[node.end_col_offset :]
         return b"\n".join(lines).decode()
 
+    def quoted(self, node: ast.AST) -> str:
+        return f"`{ast.get_source_segment(self.text, node)}`"
+
     def alone(self) -> "Project":
         return replace(self, files={self.path: self.text})
 

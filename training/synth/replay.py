@@ -10,6 +10,7 @@ import msgspec
 
 from python_vibe.engines.base import Engine
 from python_vibe.formats.trace import Message, Trace
+from python_vibe.safety import sandbox
 from training.cases import Case, attempt
 from training.synth import plain
 from training.synth.draw import Draw, NoTask
@@ -43,11 +44,11 @@ class Made:
     dropped: Counter[str] = field(default_factory=Counter)
 
 
-def make(job: Job, sources: Sequence[Source], teacher: Engine | None = None) -> Made:
+def make(job: Job, sources: Sequence[Source], run: sandbox.Run, teacher: Engine | None = None) -> Made:
     rng, made = Random(job.seed), Made()
     for number in range(DRAWS):
         (source,) = rng.choices(sources, [len(source.modules) for source in sources])
-        draw = Draw(source, job.split, rng, Random(f"{job.seed} {number // DRAWS_OF_A_FORM}"))
+        draw = Draw(source, job.split, rng, Random(f"{job.seed} {number // DRAWS_OF_A_FORM}"), run)
         try:
             if job.kind == plain.KIND:
                 messages, origin = plain.chat(draw)
@@ -55,7 +56,7 @@ def make(job: Job, sources: Sequence[Source], teacher: Engine | None = None) -> 
             lesson = KINDS[job.kind](draw)
         except NoTask:
             continue
-        if tried := _taught(lesson, teacher, made.dropped) if teacher else replay(lesson, rng, made.dropped):
+        if tried := _taught(lesson, teacher, made.dropped) if teacher else replay(lesson, rng, made.dropped, run):
             # A planted slip is in the right action: a draft with a bug, or a miscopied search.
             first = next(call.name for message in tried for call in message.tool_calls)
             made.case = replace(lesson.case, first=tuple(dict.fromkeys([first, *LOOKS])))
@@ -66,10 +67,10 @@ def make(job: Job, sources: Sequence[Source], teacher: Engine | None = None) -> 
     return made
 
 
-def replay(lesson: Lesson, rng: Random, dropped: Counter[str]) -> list[Message] | None:
+def replay(lesson: Lesson, rng: Random, dropped: Counter[str], run: sandbox.Run) -> list[Message] | None:
     engine = ScriptEngine(with_slips(lesson.script, rng))
     try:
-        messages = _verified(lesson.case, engine, dropped, "check failed")
+        messages = _verified(lesson.case, engine, dropped, "check failed", run)
     except Stuck:
         dropped["script stuck"] += 1
         return None
@@ -80,12 +81,12 @@ def replay(lesson: Lesson, rng: Random, dropped: Counter[str]) -> list[Message] 
 
 
 def _taught(lesson: Lesson, teacher: Engine, dropped: Counter[str]) -> list[Message] | None:
-    return _verified(lesson.case, teacher, dropped, "teacher failed")
+    return _verified(lesson.case, teacher, dropped, "teacher failed", sandbox.run)
 
 
-def _verified(case: Case, engine: Engine, dropped: Counter[str], reason: str) -> list[Message] | None:
-    tried = attempt(case, engine, MAX_STEPS)
-    if tried.solved and (tried.outcome.success or case.asks):
+def _verified(case: Case, engine: Engine, dropped: Counter[str], reason: str, run: sandbox.Run) -> list[Message] | None:
+    tried = attempt(case, engine, MAX_STEPS, run)
+    if tried.solved and (tried.outcome.success or tried.outcome.stop == "unsure" or case.asks):
         return tried.outcome.trace.messages
     dropped[reason] += 1
     return None

@@ -69,6 +69,11 @@ def done(summary: str) -> Action:
     return Action("done", {"Summary": summary})
 
 
+def defined_at(name: str, hit: Hit) -> str:
+    """Every answer about a name opens so. A question that is taken for a deeper one then still gets its answer."""
+    return f"{name} is defined at {hit.path}:{hit.line}"
+
+
 def ask(question: str) -> Action:
     return Action("ask", {"Summary": question})
 

@@ -24,6 +24,7 @@ _FINDING = re.compile(
     re.IGNORECASE,
 )
 _CLEAN = re.compile(r"\W*(?:no (?:findings|bugs|issues|problems)(?: (?:were )?found)?|none)\W*", re.IGNORECASE)
+_UNSURE = "the model is not sure"
 _QUOTE = re.compile(r"`([^`]+)`")
 
 Ask = Callable[[list[Turn]], Reply]
@@ -99,7 +100,7 @@ def _review_part(path: str, lines: list[str], part: range, form: Form, ask: Ask)
 def _read_reply(reply: Reply, path: str, lines: list[str], part: range) -> tuple[list[Finding], str]:
     """The findings that cite a line of this part, and what keeps the reply from counting as a review."""
     if _CLEAN.fullmatch(reply.text.replace(f" in {path}", "")) and not reply.cut_off:
-        return [], ""
+        return [], _UNSURE * reply.unsure
     matches = filter(None, (_FINDING.match(line.removeprefix(f"{path}:")) for line in reply.text.splitlines()))
     cited = [
         Finding(_quoted_line(int(match[1] or match[2]), match[3], lines, part), _masked(match[3].strip()))
@@ -109,7 +110,7 @@ def _read_reply(reply: Reply, path: str, lines: list[str], part: range) -> tuple
     if reply.cut_off:
         return findings, "the reply was cut off"
     if findings:
-        return findings, ""
+        return findings, _UNSURE * reply.unsure
     invented = any(finding.line not in part for finding in cited)
     return [], "the model cited lines that it was not shown" if invented else "the reply was not a review"
 

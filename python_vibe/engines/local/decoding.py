@@ -9,8 +9,8 @@ from python_vibe.engines.local.drafts import Drafter
 from python_vibe.engines.local.model import Model, Sample
 
 
-def decode(model: Model, request: Request, prompt: list[int], room: int) -> Iterator[int]:
-    """At most `room` tokens, of which the last may be the one that ends the reply."""
+def decode(model: Model, request: Request, prompt: list[int], room: int) -> Iterator[tuple[int, bool]]:
+    """At most `room` tokens, of which the last may be the one that ends the reply. Each with whether it is unsure."""
     sample, drafter = _sampler(request), Drafter(model.vocabulary, request)
     constraint = model.action_constraint(request.barred) if request.action else None
     tokens, limit = list(prompt), len(prompt) + room
@@ -23,8 +23,9 @@ def decode(model: Model, request: Request, prompt: list[int], room: int) -> Iter
         if not forced and not rows:
             guesses = drafter.draft(model.unread(tokens))[: limit - len(tokens) - 1] if model.rewinds else []
             rows = list(model.logits(tokens + guesses, len(guesses) + 1))
+        chosen = not forced
         token = forced.pop(0) if forced else constraint.choose(rows[0], sample) if constraint else sample(rows[0])
-        yield token
+        yield token, chosen and _is_less_likely(rows[0], token, model.min_confidence)
         if model.vocabulary.ends_reply(token):
             return
         tokens.append(token)
@@ -32,6 +33,13 @@ def decode(model: Model, request: Request, prompt: list[int], room: int) -> Iter
         if constraint:
             constraint.accept(token)
         rows, guesses = (rows[1:], guesses[1:]) if guesses[:1] == [token] else ([], [])
+
+
+def _is_less_likely(logits: np.ndarray, token: int, least: float) -> bool:
+    if not least:
+        return False
+    weights = np.exp(logits - logits.max())
+    return bool(weights[token] < least * weights.sum())
 
 
 def _sampler(request: Request) -> Sample:

@@ -27,11 +27,12 @@ class LocalEngine:
             raise too_long(self.context_size)
         prompt = self._encode(rendered)
         room = reply_room(request, len(prompt), self.context_size)
-        stream, text = Stream(request, on_text), vocabulary.decoder()
-        for count, token in enumerate(decode(self.model, request, prompt, room), 1):
+        stream, text, unsure = Stream(request, on_text), vocabulary.decoder(), False
+        for count, (token, unlikely) in enumerate(decode(self.model, request, prompt, room), 1):
+            unsure |= unlikely
             if vocabulary.ends_reply(token) or stream.add(text(token)):
-                return Reply(stream.finish(), len(prompt), count, stream.looped)
-        return Reply(stream.finish(), len(prompt), room, cut_off=True)
+                return Reply(stream.finish(), len(prompt), count, stream.looped, unsure=unsure)
+        return Reply(stream.finish(), len(prompt), room, cut_off=True, unsure=unsure)
 
     def close(self) -> None:
         self.model.close()

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Protocol
 
 from python_vibe.safety.allowlist import TOOLS, is_python
 from python_vibe.safety.interpreter import project_python
@@ -16,7 +18,7 @@ from python_vibe.safety.sandbox import bubblewrap, landlock, seatbelt
 from python_vibe.safety.sandbox.policy import Policy, policy_for
 from python_vibe.safety.sandbox.process import Completed, run_limited
 
-__all__ = ["TIMEOUT_SECONDS", "Completed", "available", "mechanism", "run", "run_script"]
+__all__ = ["TIMEOUT_SECONDS", "Completed", "Run", "available", "mechanism", "run", "run_script", "start"]
 
 TIMEOUT_SECONDS = 120
 Wrap = Callable[[list[str], Policy], list[str]]
@@ -26,6 +28,14 @@ MECHANISMS: dict[str, tuple[str, Wrap]] = {
     "sandbox-exec": ("darwin", seatbelt.wrap),
 }
 _PASSED_ON = ("LANG", "LC_ALL", "LC_CTYPE", "TZ", "SYSTEMROOT", "PATHEXT")
+
+
+class Run(Protocol):
+    """`run`, or something in its place."""
+
+    def __call__(
+        self, argv: Sequence[str], root: Path, *, timeout: float = ..., writable: Path | None = ...
+    ) -> Completed: ...
 
 
 @cache
@@ -67,6 +77,14 @@ def run_script(code: str, root: Path, *, writable: Path | None = None) -> Comple
     return replace(result, output=result.output.replace(str(script), script.name))
 
 
+def start(argv: Sequence[str], folder: Path) -> subprocess.Popen[bytes]:
+    """A process to talk to through pipes, which has only the empty `folder`. The caller sets its limits and ends it."""
+    folder = folder.resolve()
+    command, environment = _confined(mechanism(), argv, folder, folder, None)
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, cwd=folder, env=environment, stdin=pipe, stdout=pipe, start_new_session=True)
+
+
 @contextmanager
 def _scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="python-vibe-", ignore_cleanup_errors=True) as name:
@@ -83,21 +101,28 @@ def _run(
     writable: Path | None = None,
     **variables: str,
 ) -> Completed:
-    python = project_python(root)
-    command = _resolved(argv, python)
-    if label:
-        command = MECHANISMS[label][1](
-            command, policy_for(root, (root / (writable or root)).resolve(), scratch, python)
-        )
+    command, environment = _confined(label, argv, root, scratch, writable)
     had_git = os.path.lexists(root / ".git")
     try:
-        return run_limited(command, root, _environment(python, scratch) | _sources(root, python) | variables, timeout)
+        return run_limited(command, root, environment | variables, timeout)
     except OSError as error:
         return Completed(127, f"{command[0]}: {error.strerror}")
     finally:
         # A folder that does not exist cannot be protected, and git would run what its settings name.
         if not had_git and os.path.lexists(root / ".git"):
             (root / ".git").rename(root / f".git-refused-{scratch.name[-8:]}")
+
+
+def _confined(
+    label: str | None, argv: Sequence[str], root: Path, scratch: Path, writable: Path | None
+) -> tuple[list[str], dict[str, str]]:
+    """The command to start, and its environment."""
+    python = project_python(root)
+    command = _resolved(argv, python)
+    if label:
+        policy = policy_for(root, (root / (writable or root)).resolve(), scratch, python)
+        command = MECHANISMS[label][1](command, policy)
+    return command, _environment(python, scratch) | _sources(root, python)
 
 
 def _resolved(argv: Sequence[str], python: Path) -> list[str]:

@@ -34,7 +34,7 @@ class _Output:
                 (self.head if len(self.head) < KEPT_BYTES else self.tail).extend(chunk)
                 del self.tail[:-KEPT_BYTES]
             if self.size > MAX_OUTPUT_BYTES:
-                _kill_tree(process)
+                kill_tree(process)
 
     def text(self) -> str:
         gap = b"\n[...]\n" if self.size > len(self.head) + len(self.tail) else b""
@@ -62,7 +62,7 @@ def run_limited(argv: list[str], folder: Path, environment: dict[str, str], time
         waiter.join(timeout)
         timed_out = waiter.is_alive()
     finally:
-        _kill_tree(process)
+        kill_tree(process)
     status = process.wait()
     reader.join(2)
     if timed_out:
@@ -72,15 +72,19 @@ def run_limited(argv: list[str], folder: Path, environment: dict[str, str], time
     return Completed(status, output.text())
 
 
-def _kill_tree(process: subprocess.Popen[bytes]) -> None:
+def kill_tree(process: subprocess.Popen[bytes]) -> None:
     if process.returncode is None:
-        import psutil
-
-        with suppress(psutil.Error):
-            for child in psutil.Process(process.pid).children(recursive=True):
-                with suppress(psutil.Error):
-                    child.kill()
+        kill_children(process)
         process.kill()
     if os.name == "posix":
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
+
+
+def kill_children(process: subprocess.Popen[bytes]) -> None:
+    import psutil
+
+    with suppress(psutil.Error):
+        for child in psutil.Process(process.pid).children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()

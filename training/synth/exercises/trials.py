@@ -46,7 +46,7 @@ def result(text, call):
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 calls = [call for call in calls if result(texts[0], call)]
-json.dump([calls, [[result(text, call) for call in calls] for text in texts]], open("results.json", "w"))
+print("\\n" + json.dumps([calls, [[result(text, call) for call in calls] for text in texts]]))
 """
 
 
@@ -83,11 +83,11 @@ class Trial(NamedTuple):
         return "\n".join([f"from {module} import {name}", *(f"assert {e.call} == {e.result}" for e in self.examples)])
 
 
-def try_out(exercise: Exercise) -> Trial | None:
+def try_out(exercise: Exercise, run: sandbox.Run) -> Trial | None:
     """None with no sandbox, or if the calls do not show the function giving different results."""
     mutants = list(_mutants(exercise.code))[:MAX_MUTANTS]
     texts = ["\n".join([*exercise.imports, code]) for code in (exercise.code, *(code for code, *_ in mutants))]
-    if not (ran := _run([exercise.name, texts, exercise.calls])):
+    if not (ran := _run([exercise.name, texts, exercise.calls], run)):
         return None
     calls, (right, *others) = ran
     examples = {
@@ -110,15 +110,15 @@ def _of_one_shape(calls: list[str]) -> list[tuple[int, str]]:
     return [(at, call) for at, call in enumerate(calls) if shapes[at] in commonest]
 
 
-def _run(job: object) -> tuple[list[str], list[list[str]]] | None:
+def _run(job: object, run: sandbox.Run) -> tuple[list[str], list[list[str]]] | None:
     if not sandbox.available():
         return None
     with tempfile.TemporaryDirectory(prefix="python-vibe-") as folder:
         Path(folder, "job.json").write_text(json.dumps(job), encoding="ascii")
         program = f"LONGEST = {MAX_RESULT}{_PROGRAM}"
-        sandbox.run(["python", "-IS", "-c", program], Path(folder), timeout=20)
-        with suppress(OSError, ValueError):
-            return json.loads(Path(folder, "results.json").read_bytes())
+        finished = run(["python", "-ISc", program], Path(folder), timeout=20)
+    with suppress(ValueError):
+        return None if finished.status else json.loads(finished.output.rstrip().rpartition("\n")[2])
     return None
 
 

@@ -8,8 +8,8 @@ from training.cases import Case
 from training.synth import targets
 from training.synth.draw import Draw, NoTask
 from training.synth.projects import Project
-from training.synth.script import Lesson, Steps
-from training.synth.steps import done, exactly, find_line, locate
+from training.synth.script import Lesson, Steps, Stuck
+from training.synth.steps import defined_at, done, exactly, find_line, locate
 
 MAX_ANSWER = 340
 RETURNS = (
@@ -92,13 +92,15 @@ def lesson(draw: Draw) -> Lesson:
     aspects: list[tuple[tuple[str, ...], Callable[[Project, ast.FunctionDef], Answer]]]
     aspects = [*[(RETURNS, _returns)] * 5, (READS, _reads), (RAISES, _raises), (TAKES, _takes)]
     wordings, tell = draw.form.choice(aspects)
-    project = draw.settings() if tell is _reads or draw.chance(0.15) else draw.project()
+    project = draw.far_down(draw.settings() if tell is _reads or draw.chance(0.15) else draw.project())
     if draw.chance(0.1):
         name, value = draw.one_of(targets.constants(project))
-        wordings, (words, details) = VALUE, (f"is {_quoted(project, value)}", list[ast.AST]([value]))
+        wordings, (words, details) = VALUE, (project.quoted(value), list[ast.AST]([value]))
+        line, link = value.lineno, " as"
     else:
         function = draw.one_of(targets.functions(project, 450))
         name, (words, details) = function.name, tell(project, function)
+        line, link = function.lineno, ". It"
         if tell is _returns and draw.chance(0.3) and len(details) == 1:
             raise NoTask  # most real functions that fit have a single return, and those are soon learnt
     patterns = tuple(dict.fromkeys(pattern for node in details for pattern in _patterns(node)))
@@ -107,8 +109,10 @@ def lesson(draw: Draw) -> Lesson:
     last_line = project.text.split("\n")[max(getattr(node, "lineno", 1) for node in details) - 1]
 
     def script(shown: str) -> Steps:
-        yield from find_line(exactly(last_line), shown, locate(name))
-        yield done(f"{name} {words}.")
+        hit = yield from find_line(exactly(last_line), shown, locate(name))
+        if hit.path != project.path:
+            raise Stuck
+        yield done(f"{defined_at(name, hit._replace(line=line))}{link} {words}.")
 
     case = Case(f"{name} {words}", "explain", draw.word(wordings, name=name), project.files, answer=patterns)
     return Lesson(case, script, project.origin)
@@ -126,11 +130,10 @@ def _returns(project: Project, function: ast.FunctionDef) -> Answer:
     touched = {name for node in effects for name in re.findall(r"^(?:del )?(\w+)[.\[]", ast.unparse(node))} - {"self"}
     if sum(name in names for name in stores) != len(feeding) or touched & names:
         raise NoTask
-    sets = " and ".join(_quoted(project, node) for node in _assignments(function))
+    sets = " and ".join(project.quoted(node) for node in _assignments(function))
     conditions = {id(line): node.test for node in inner if isinstance(node, ast.If) for line in node.body}
     outcomes = [
-        _quoted(project, node.value)
-        + (f" if {_quoted(project, conditions[id(node)])}" if id(node) in conditions else "")
+        project.quoted(node.value) + (f" if {project.quoted(conditions[id(node)])}" if id(node) in conditions else "")
         for node in _in_order(function)
         if isinstance(node, ast.Return) and node.value
     ]
@@ -140,13 +143,13 @@ def _returns(project: Project, function: ast.FunctionDef) -> Answer:
 
 def _reads(project: Project, function: ast.FunctionDef) -> Answer:
     reads = [node.value for node in _assignments(function) if re.search("environ|getenv|argv", ast.unparse(node))]
-    return "reads " + " and ".join(_quoted(project, node) for node in reads), [*reads]
+    return "reads " + " and ".join(project.quoted(node) for node in reads), [*reads]
 
 
 def _raises(project: Project, function: ast.FunctionDef) -> Answer:
     raised = [getattr(node.exc, "func", node.exc) for node in _in_order(function) if isinstance(node, ast.Raise)]
     errors = [node for node in raised if node]
-    return "raises " + " or ".join(dict.fromkeys(_quoted(project, node) for node in errors)), [*errors]
+    return "raises " + " or ".join(dict.fromkeys(project.quoted(node) for node in errors)), [*errors]
 
 
 def _takes(project: Project, function: ast.FunctionDef) -> Answer:
@@ -164,10 +167,6 @@ def _in_order(function: ast.FunctionDef) -> list[ast.stmt]:
 
 def _assignments(function: ast.FunctionDef) -> list[ast.Assign]:
     return [node for node in _in_order(function) if isinstance(node, ast.Assign)]
-
-
-def _quoted(project: Project, node: ast.AST) -> str:
-    return f"`{ast.get_source_segment(project.text, node)}`"
 
 
 def _patterns(node: ast.AST) -> list[str]:

@@ -7,7 +7,7 @@ from training.cases import Case
 from training.synth import targets
 from training.synth.draw import Draw
 from training.synth.script import Lesson, Steps
-from training.synth.steps import definition, done, find_line, grep, locate
+from training.synth.steps import defined_at, definition, done, find_line, grep, locate
 
 WORDINGS = (
     "Where is {name} (defined|declared|implemented)?",
@@ -48,11 +48,10 @@ def lesson(draw: Draw) -> Lesson:
     if draw.chance(0.2):
         project = draw.settings() if draw.chance(0.5) else draw.project()
         name, value = draw.one_of(targets.constants(project))
+        rest = f" as {project.quoted(value)}."
         what, line, pattern = "constant", value.lineno, targets.assignment(name)
     else:
-        project = draw.project()
-        # Real files are long, and only the definition is ever shown.
-        project = project.with_text("\n" * draw.one_of([0, draw.rng.randint(100, 2500)]) + project.text)
+        project, rest = draw.far_down(draw.project()), "."
         node = draw.one_of(targets.definitions(project, targets.SHORT * (4 if draw.chance(0.1) else 1)))
         name, line, pattern = node.name, node.lineno, definition(node.name)
         what = "class" if isinstance(node, ast.ClassDef) else "function"
@@ -60,7 +59,7 @@ def lesson(draw: Draw) -> Lesson:
 
     def script(shown: str) -> Steps:
         hit = yield from find_line(pattern, shown, locate(typed), grep(typed))
-        yield done(f"{name} is defined at {hit.path}:{hit.line}")
+        yield done(defined_at(name, hit) + rest)
 
     request = draw.word(WORDINGS, name=typed, what=what)
     answer = (re.escape(project.path), rf"\b{line}\b")

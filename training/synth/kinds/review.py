@@ -2,11 +2,12 @@
 
 import re
 
+from python_vibe.formats.corrections import IDLE, correction
 from python_vibe.formats.protocol import Action
 from training.cases import Case
 from training.synth.draw import Draw, NoTask
 from training.synth.script import Lesson, Steps
-from training.synth.steps import done, exactly, find_line
+from training.synth.steps import done, exactly, find_line, wrong
 
 WORDINGS = (
     "Review [{path}] for bugs.",
@@ -37,8 +38,6 @@ CLEAN = (
     r"(?i)(?:\bno|(?:not|n't) \w+ any) (?:\w+ )?(?:problem|bug|issue|finding|mistake|error)"
     r"|\b(?:is|are|looks?|seems?) (?:fine|good|correct|right|ok)\b|nothing (?:is )?wrong"
 )
-# In a short file, the right line is easily named by chance.
-IDLE = r"(`[^`]+`) should be \1"
 
 
 def lesson(draw: Draw) -> Lesson:
@@ -46,16 +45,20 @@ def lesson(draw: Draw) -> Lesson:
     if exercise.code == exercise.bare:
         raise NoTask  # nothing says what it should do
     project = draw.project_of(exercise, others=1)
-    bug = draw.one_of(draw.trial(exercise).bugs) if draw.chance(0.55) else None
+    # Half, since a model that cannot tell gives every file the commoner verdict.
+    bug = draw.one_of(draw.trial(exercise).bugs) if draw.chance(0.5) else None
     project = project.with_text(project.text.replace(exercise.code, bug.code)) if bug else project
     read = Action("read", {"Path": project.path})
+    suspects = draw.chance(0.12)
 
     def script(shown: str) -> Steps:
-        yield from find_line(exactly(project.text.split("\n")[-2]), shown, read)
+        last = yield from find_line(exactly(project.text.split("\n")[-2]), shown, read)
         if bug:
             hit = yield from find_line(exactly(bug.line), shown, read)
-            yield done(f"{hit.path}:{hit.line}: `{bug.line.strip()}` should be `{bug.right_line.strip()}`")
+            yield done(f"{hit.path}:{hit.line}: {correction(bug.line, bug.right_line)}")
         else:
+            if suspects and "`" not in last.text:
+                yield wrong(done(f"{last.path}:{last.line}: {correction(last.text, last.text)}"))
             yield done(f"No problems found in {project.path}.")
 
     request = draw.word(WORDINGS, path=project.path)
@@ -63,5 +66,6 @@ def lesson(draw: Draw) -> Lesson:
     if bug:
         number = project.text[: project.text.index(bug.code)].count("\n") + bug.code.split("\n").index(bug.line) + 1
         answer = rf"(?:[Ll]ine |:){number}\b|{re.escape(bug.line.strip().removeprefix('return '))}"
+    # In a short file, the right line is easily named by chance.
     case = Case(project.text, "review", request, project.files, answer=(answer,), wrong=(CLEAN, IDLE) if bug else ())
     return Lesson(case, script, project.origin)
