@@ -6,6 +6,7 @@ import pytest
 from python_vibe.cli import main
 from python_vibe.engines.limits import PROTOCOL_KEY
 from python_vibe.formats import protocol
+from python_vibe.formats.corrections import corrects_nothing
 from tests.support.cli import MATHY, TOKEN, CutOff, logged, scripted_model, vibe
 from tests.support.projects import write_files
 from tests.support.scripted import act
@@ -119,5 +120,7 @@ def test_a_tuned_model_gets_the_question_that_ask_would_send(root, summary, stat
     write_files(root, {"my code/b.py": MATHY})
     options = {"replies": [act("done", Summary=summary)], "card": {PROTOCOL_KEY: protocol.VERSION}}
     ran = vibe(root, "review", "my code", "--json", **options)
-    assert ran.prompts == vibe(root, "ask", "Review [my code/b.py] for bugs.", **options).prompts[:1]
+    asked = vibe(root, "ask", "Review [my code/b.py] for bugs.", **options).prompts
+    # `ask` sends back a correction that changes nothing.
+    assert ran.prompts == (asked[:1] if corrects_nothing(summary) else asked)
     assert (ran.json["status"], [finding["line"] for finding in ran.json["findings"]]) == (status, lines)

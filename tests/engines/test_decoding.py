@@ -118,3 +118,10 @@ def test_a_barred_action_cannot_be_written(embedded):
     barred = tuple(name for name in ACTIONS if name != "map")
     reply = recite(Reciter(embedded.model, act("done", Summary="x")), [turn("user", "go")], action=True, barred=barred)
     assert reply.text.strip() == "Action: map"
+
+
+@pytest.mark.parametrize(("factor", "unsure"), [(0, False), (0.99, False), (1.01, True)])
+def test_a_reply_is_unsure_if_a_token_is_less_likely_than_the_model_records(embedded, factor, unsure):
+    model = Reciter(embedded.model, act("done", Summary="yes"))
+    model.min_confidence = factor * np.e / (np.e + model.vocabulary.size - 1)
+    assert recite(model, [turn("user", "go")], action=True).unsure == unsure

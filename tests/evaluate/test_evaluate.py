@@ -13,7 +13,7 @@ from python_vibe.errors import UserError
 from python_vibe.formats.prompt import turn
 from tests.support.cli import need_sandbox, scripted_model
 from tests.support.exports import exported, save_adapter
-from tests.support.scripted import ScriptedEngine, act
+from tests.support.scripted import ScriptedEngine, Unsure, act
 from tests.support.suites import fake_export
 from training.evaluate import contenders
 from training.evaluate.__main__ import main
@@ -46,6 +46,12 @@ def evaluate(gguf, suite, monkeypatch, capsys):
         return capsys.readouterr().out
 
     return run
+
+
+def test_an_unsure_run_claims_nothing_and_has_figures_of_its_own(evaluate):
+    table = evaluate("--baselines", "none", tuned=[Unsure(BAD[1]), DONE, Unsure(GOOD[2])])
+    assert re.search(r"solved +1/2 .*\n.*\n.*\nfalse claims +0/2 .*\nunsure +2/2 .*\nunsure, solved +1/2 ", table)
+    assert "unsure" not in evaluate("--baselines", "none", "--fresh", tuned=GOOD)
 
 
 def test_three_columns_are_scored_on_the_same_tasks_and_only_the_base_gets_examples(evaluate):

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from python_vibe.files import sha256_of
@@ -69,3 +71,14 @@ def test_a_lesser_run_does_not_clear_a_regression(tmp_path):
     lost, won = (figures(base, tuned, **{"one-shot": results(a=mark * 12)}) for mark in "s.")
     runs = [lost, figures(base, tuned), figures(base[:6], tuned[:6], **{"one-shot": base[:6]}), won]
     assert [store_evaluation(gguf, "hash", [run]).passed for run in runs] == [False, False, False, True]
+
+
+def test_a_verdict_stored_without_the_unsure_figures_opens(tmp_path):
+    gguf = tmp_path / "model.gguf"
+    gguf.write_bytes(b"one")
+    store_evaluation(gguf, sha256_of(gguf), [GAIN])
+    stored = tmp_path / "evaluation.json"
+    older = json.loads(stored.read_text(), object_hook=lambda o: {k: v for k, v in o.items() if "unsure" not in k})
+    stored.write_text(json.dumps(older))
+    tuned = read_evaluation(gguf).suites[0].totals["tuned"]
+    assert (tuned.solved.count, str(tuned.unsure)) == (10, "-")

@@ -10,6 +10,8 @@ from contextlib import closing
 import pytest
 import torch
 
+from python_vibe.engines import open_engine
+from python_vibe.engines.base import Request
 from python_vibe.formats import prompt
 from tests.support.exports import CHAT, chat_ids, export_status, exported, finish_run, save_adapter
 from tests.support.ollama import free_port
@@ -169,3 +171,12 @@ def test_a_bad_name_or_a_missing_ollama_stops_before_the_export(run, monkeypatch
     assert export_status(run, "--ollama", "mine") == 1
     assert "not on PATH" in capsys.readouterr().err
     assert not (run / "export").exists()
+
+
+@pytest.mark.parametrize(("least", "unsure"), [(0.0, False), (1e-9, False), (0.99, True)])
+def test_every_engine_keeps_to_the_recipes_min_confidence(run, tiny_llama, ollama, monkeypatch, least, unsure):
+    monkeypatch.setenv("OLLAMA_HOST", ollama["OLLAMA_HOST"])
+    finish_run(tiny_llama, run, min_confidence=least)
+    for model in (exported(run, "f16", "--ollama", "sure"), "ollama:sure", run):
+        with closing(open_engine(str(model))) as engine:
+            assert engine.generate(Request(CHAT[1:2], max_tokens=4)).unsure == unsure, model

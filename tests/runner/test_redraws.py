@@ -39,6 +39,7 @@ def root(tmp_path):
         change("def hlaf(y):", "def halve_number(x):"),
         change("def half(x):", "def halve_number(x:"),
         change("def half(x):", "def halve_numbers(x):"),
+        change("def half(x):", "def halve_number_of_the_half(x):"),
         change("x / 2", "quantity / 2"),
         act("patch", Path="pkg/calc.py", Append="def half(x):\n    return x"),
         act("edit", Path="test_half.py", Content="from half import half"),

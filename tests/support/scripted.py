@@ -6,6 +6,10 @@ def act(name, **fields):
     return render(Action(name, fields))
 
 
+class Unsure(str):
+    """A reply with a token below the model's min_confidence."""
+
+
 class ScriptedEngine:
     """Stands in for a model. A reply is text, or a function of the request."""
 
@@ -26,7 +30,8 @@ class ScriptedEngine:
         text = reply(request) if callable(reply) else reply
         if on_text:
             on_text(text)
-        return Reply(text, sum(self.count_tokens(turn["content"]) for turn in request.turns), self.count_tokens(text))
+        read = sum(self.count_tokens(turn["content"]) for turn in request.turns)
+        return Reply(text, read, self.count_tokens(text), unsure=isinstance(text, Unsure))
 
     def close(self):
         pass
