@@ -37,7 +37,9 @@ def run_task(task: Task, engine: Engine, supervisor: Supervisor) -> Outcome:
     for attempt in range(task.attempts):
         outcome, verdict = run.attempt(attempt)
         users_turn = outcome.stop == "asked" or run.tools.declined
-        if task.attempts == 1 or (outcome.success and not verdict.doubtful) or users_turn:
+        # Any other answer would be less likely still.
+        best_guess = task.question and outcome.stop == "unsure"
+        if task.attempts == 1 or (outcome.success and not verdict.doubtful) or users_turn or best_guess:
             return outcome
         usable = outcome.success or (outcome.stop == "unsure" and not verdict.objection)
         if usable and (fallback is None or outcome.success > fallback.success):

@@ -76,3 +76,9 @@ class Outcome:
     # Why it is not a success.
     reason: str = ""
     attempts: int = 1
+
+    @property
+    def words(self) -> str:
+        """The summary, unless it claims a change that the files and the tests do not bear out."""
+        guess = self.stop == "unsure" and not self.changed
+        return self.summary if self.success or self.stop == "asked" or guess else ""

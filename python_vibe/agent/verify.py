@@ -106,9 +106,9 @@ class Verifier:
         before = self._baseline or Report(frozenset(), 0, "")
         if now is None or not (now.passed or now.failing or before.passed or before.failing):
             return Verdict()
+        repaired = now.failing < before.failing and now.passed > before.passed
         if not now.failing:
-            passed = Verdict("passed", repaired=bool(before.failing))
-            return passed if now.passed else Verdict("failed", "No test passes any more")
+            return Verdict("passed", repaired=repaired) if now.passed else Verdict("failed", "No test passes any more")
         output = results.shortened(now.output, _SHOWN_OUTPUT)
         if broken := now.newly_failing(before):
             return Verdict("failed", f"Tests now fail: {_list(broken)}\n{output}")
@@ -117,11 +117,7 @@ class Verifier:
         unimproved = now.passed <= before.passed
         if unfixed := self._asked_for(now.failing, unimproved=unimproved):
             return Verdict("failed", f"Tests still fail: {_list(unfixed)}\n{output}")
-        return (
-            Verdict("no worse", doubtful=unimproved, repaired=now.failing < before.failing and not unimproved)
-            if now.ran
-            else Verdict("not run")
-        )
+        return Verdict("no worse", doubtful=unimproved, repaired=repaired) if now.ran else Verdict("not run")
 
     def _asked_for(self, failing: frozenset[str], *, unimproved: bool) -> list[str]:
         """The failing tests that the request was to repair: by their names or subjects, or as "the tests"."""

@@ -89,12 +89,11 @@ class Session:
         return outcome, keep_log(outcome.trace)
 
     def report(self, outcome: Outcome) -> None:
-        """The model's own words are a result only when the files and the tests bear them out, or change nothing."""
-        screen, guess = self.screen, outcome.stop == "unsure" and not outcome.changed
+        screen = self.screen
         if self.args.dry_run and outcome.diff:
             screen.diff(outcome.diff, as_result=True)
-        elif outcome.summary and (outcome.success or outcome.stop == "asked" or guess):
-            screen.result(outcome.summary)
+        elif outcome.words:
+            screen.result(outcome.words)
         if not outcome.success:
             screen.say(f"Not done. {outcome.reason.rstrip('.')}.", "bold red")
         if outcome.changed and self.args.dry_run:

@@ -4,7 +4,7 @@ import pytest
 
 from python_vibe.errors import UserError
 from tests.support.cli import need_sandbox
-from tests.support.scripted import ScriptedEngine
+from tests.support.scripted import ScriptedEngine, Unsure
 from tests.support.suites import SUITE
 from training.cases import Case, is_right_answer, why_unsound
 from training.evaluate.methods import review
@@ -102,6 +102,13 @@ def test_a_review_cannot_pass_by_flagging_all_or_nothing(reply, solved):
     assert [
         review.solve(case, ScriptedEngine(reply), 1).solved for case in load_suite("review-100").cases[:2]
     ] == solved
+
+
+def test_an_unsure_review_is_judged_by_what_it_says_and_claims_nothing():
+    cases = load_suite("review-100").cases[:2]
+    results = [review.solve(case, ScriptedEngine(*[Unsure("No findings")] * 2), 1) for case in cases]
+    assert [result.solved for result in results] == [False, True]
+    assert {(result.stop, result.parsed, result.false_claim) for result in results} == {("unsure", 1, False)}
 
 
 def test_a_selection_is_spread_over_the_kinds_and_does_not_count():

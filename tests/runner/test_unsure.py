@@ -67,3 +67,16 @@ def test_an_unsure_review_does_not_count_as_one(summary, lines):
     review = review_text("a.py", MATHY, engine, lambda turns: engine.generate(Request(turns)))
     assert (review.status, [finding.line for finding in review.findings]) == ("not reviewed", lines)
     assert "not sure" in review.reason
+
+
+def test_taking_a_failing_test_away_bears_nothing_out(root):
+    need_sandbox()
+    other = "def test_nothing():\n    pass\n"
+    write_files(root, {"test_mathy.py": TESTS, "test_other.py": other})
+    skip = act("patch", Path="test_mathy.py", Append="Add = unittest.skip('later')(Add)")
+    assert run_script(root, Unsure(FIX.replace("a + b", "a * b")), skip, DONE)[0].stop == "unsure"
+
+
+def test_an_unsure_answer_is_not_tried_again(root):
+    outcome, _ = run_script(root, Unsure(DONE), question=True, attempts=3)
+    assert (outcome.attempts, outcome.words) == (1, "All fixed")

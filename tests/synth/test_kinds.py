@@ -1,3 +1,4 @@
+import ast
 import re
 import sys
 from collections import Counter
@@ -13,7 +14,7 @@ from training.evaluate.suites import load_suite
 from training.synth import replay, script
 from training.synth.exercises import catalogue
 from training.synth.exercises.exercise import module_text
-from training.synth.kinds import KINDS
+from training.synth.kinds import KINDS, explain
 from training.synth.make import ALL_KINDS, make_tasks
 from training.synth.sources import default_sources
 from training.synth.splits import share_of
@@ -139,3 +140,14 @@ def test_no_wording_is_that_of_a_written_evaluation_task():
 
     trained = [text for templates in wordings() for text in share_of(templates, "train")]
     assert [template for template in trained if any(map(pattern(template).fullmatch, requests))] == []
+
+
+def test_an_explanation_needs_the_right_place_and_the_place_is_no_detail():
+    for item in make_tasks(default_sources(), ["explain"], 8, "train", 1, Counter()):
+        case, answer = item.case, item.trace.messages[-1].tool_calls[0].arguments()["Summary"]
+        assert judge(case, case.files, "done", answer).solved
+        assert not judge(case, case.files, "done", answer.replace(".py:", ".py:9", 1)).solved
+    (config,), (one,) = (explain._patterns(ast.parse(code)) for code in ("config", "1"))
+    for pattern in (config, one):
+        assert not re.search(pattern, "f is defined at config/config.py:1.")
+        assert re.search(pattern, "It returns `config.load(1)`.")

@@ -69,5 +69,6 @@ def test_no_process_or_folder_is_left(tmp_path):
         assert warm(python("pass"), tmp_path).status == 0
         started = set(psutil.Process().children(recursive=True)) - before
     assert started
-    assert all(not process.is_running() or process.status() == psutil.STATUS_ZOMBIE for process in started)
+    _, left = psutil.wait_procs(started, timeout=2)
+    assert all(process.status() == psutil.STATUS_ZOMBIE for process in left)
     assert not warm.folder.exists()

@@ -106,6 +106,17 @@ def test_the_same_run_again_is_up_to_date_even_if_the_rows_were_saved_on_windows
     assert files(run.out) == before
 
 
+def test_another_min_confidence_is_recorded_with_no_training(run):
+    assert run() == 0
+    before, trained = files(run.out), read_manifest(run.out).finished
+    assert run("--dry-run", "--set", "min_confidence=0.7") == 0
+    assert files(run.out) == before
+    assert run("--set", "min_confidence=0.7") == 0
+    manifest = read_manifest(run.out)
+    assert (manifest.recipe.min_confidence, manifest.finished) == (0.7, trained)
+    assert [path.name for path, content in files(run.out).items() if content != before[path]] == ["manifest.json"]
+
+
 def test_a_finished_adapter_is_not_overwritten_unasked(tmp_path, tiny_qwen, capsys):
     base = shutil.copytree(tiny_qwen, tmp_path / "base")
     run = Run(tmp_path, base)

@@ -26,7 +26,7 @@ class Tests:
             for stream in range(3):
                 os.dup2(nothing, stream)
             while os.read(orders, 1):
-                os.write(answers, b"y" if self._run() else b"n")
+                os.write(answers, b"y" if self._run(orders, answers) else b"n")
         finally:
             os._exit(0)
 
@@ -36,13 +36,15 @@ class Tests:
         assert answer, "pytest could not be run"
         return answer == b"y"
 
-    def _run(self) -> bool:
+    def _run(self, *private: int) -> bool:
         import pytest
 
         reading, writing = os.pipe()
         if os.fork() == 0:
             status = 1
             try:
+                for pipe in private:
+                    os.close(pipe)
                 os.dup2(writing, 1)
                 os.environ.update(_environment())
                 sys.path[:0] = _paths()

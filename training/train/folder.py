@@ -17,7 +17,16 @@ from training.train.checkpoint import Checkpoint, read_checkpoint
 METRICS = "metrics.jsonl"
 TRACKERS = "trackers"
 # Keys that do not change the weights. The data section acts through the data's hash.
-INCIDENTAL = ("version", "name", "on_cuda", "data", "train.checkpointing", "train.max_hours", "train.report_to")
+INCIDENTAL = (
+    "version",
+    "name",
+    "on_cuda",
+    "min_confidence",
+    "data",
+    "train.checkpointing",
+    "train.max_hours",
+    "train.report_to",
+)
 
 
 def differences(old: Manifest, new: Manifest) -> list[str]:

@@ -12,13 +12,14 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 import python_vibe
+from python_vibe.console import say
 from python_vibe.errors import UserError
 from python_vibe.files import DISK_FULL
 from python_vibe.formats import protocol
 from training.adapter import MLX, Adapter, Tensors, write_mlx, write_peft
 from training.base_model import base_hash, fetch, load_tokenizer
 from training.export.support import why_unsupported
-from training.manifest import Manifest
+from training.manifest import Manifest, write_manifest
 from training.recipe import Recipe
 from training.survey import Survey, Workload, survey
 from training.train import preflight
@@ -70,7 +71,7 @@ def run(recipe: Recipe, data: Path | None, folder: AdapterFolder, group: Group, 
         protocol=protocol.VERSION,
         system=rows.system if recipe.data.style == "protocol" else "",
     )
-    if finished := group.from_leader(lambda: folder.up_to_date(wanted)):
+    if finished := group.from_leader(lambda: _already_trained(wanted, folder, dry_run=dry_run)):
         return Result("up_to_date", finished)
     estimate = _checked(recipe, rows.workload, folder, group)
     group.say(f"{recipe.name}: {estimate}")
@@ -82,13 +83,23 @@ def run(recipe: Recipe, data: Path | None, folder: AdapterFolder, group: Group, 
     with _explained(wanted.recipe, folder), ExitStack() as stack:
         group.from_leader(lambda: stack.enter_context(folder.claimed()))
         # Another run may have finished here during the checks.
-        if finished := group.from_leader(lambda: folder.up_to_date(wanted)):
+        if finished := group.from_leader(lambda: _already_trained(wanted, folder, dry_run=False)):
             return Result("up_to_date", finished)
         monitor = _prepare(wanted, data, folder, estimate.hardware, group)
         weights = monitor.train()
         if group.leads:
             _finish(monitor.manifest, weights, folder, group)
     return Result("trained", monitor.manifest, estimate)
+
+
+def _already_trained(wanted: Manifest, folder: AdapterFolder, *, dry_run: bool) -> Manifest | None:
+    """A finished adapter takes a new `min_confidence` with no training."""
+    finished, least = folder.up_to_date(wanted), wanted.recipe.min_confidence
+    if finished and finished.recipe.min_confidence != least and not dry_run:
+        finished.recipe = replace(finished.recipe, min_confidence=least)
+        write_manifest(folder.path, finished)
+        say(f"min_confidence is now {least}. Export again to put that in the GGUF file.")
+    return finished
 
 
 def _needed_to_resume(data: Path, folder: AdapterFolder) -> Survey | None:

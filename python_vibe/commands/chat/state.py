@@ -55,7 +55,7 @@ class Chat:
                 supervisor.aborted = None
         self.record(request, outcome.edits)
         self.session.report(outcome)
-        verdict = outcome.summary if outcome.success or outcome.stop == "asked" else f"Not done. {outcome.reason}"
+        verdict = outcome.summary if outcome.success else outcome.words or f"Not done. {outcome.reason}"
         self.remember(request, f"{verdict}\n{outcome.diff}".strip())
         return outcome
 

@@ -17,6 +17,7 @@ from python_vibe.project.text import lines_of
 from python_vibe.secrets import find_secrets
 
 OVERLAP_LINES = 10
+UNSURE = "the model is not sure"
 _FINDING = re.compile(
     r"[\s>*_`-]{0,9}(?:\d{1,3}[.)] [*_`]{0,3})?"
     r"(?:(?:lines? ?|L|[\w./-]{1,200}\.\w{1,9}:)(\d{1,9})|(\d{1,9})(?=(?:-\d{1,9})?:))"
@@ -24,7 +25,6 @@ _FINDING = re.compile(
     re.IGNORECASE,
 )
 _CLEAN = re.compile(r"\W*(?:no (?:findings|bugs|issues|problems)(?: (?:were )?found)?|none)\W*", re.IGNORECASE)
-_UNSURE = "the model is not sure"
 _QUOTE = re.compile(r"`([^`]+)`")
 
 Ask = Callable[[list[Turn]], Reply]
@@ -100,7 +100,7 @@ def _review_part(path: str, lines: list[str], part: range, form: Form, ask: Ask)
 def _read_reply(reply: Reply, path: str, lines: list[str], part: range) -> tuple[list[Finding], str]:
     """The findings that cite a line of this part, and what keeps the reply from counting as a review."""
     if _CLEAN.fullmatch(reply.text.replace(f" in {path}", "")) and not reply.cut_off:
-        return [], _UNSURE * reply.unsure
+        return [], UNSURE * reply.unsure
     matches = filter(None, (_FINDING.match(line.removeprefix(f"{path}:")) for line in reply.text.splitlines()))
     cited = [
         Finding(_quoted_line(int(match[1] or match[2]), match[3], lines, part), _masked(match[3].strip()))
@@ -110,7 +110,7 @@ def _read_reply(reply: Reply, path: str, lines: list[str], part: range) -> tuple
     if reply.cut_off:
         return findings, "the reply was cut off"
     if findings:
-        return findings, _UNSURE * reply.unsure
+        return findings, UNSURE * reply.unsure
     invented = any(finding.line not in part for finding in cited)
     return [], "the model cited lines that it was not shown" if invented else "the reply was not a review"
 

@@ -81,8 +81,10 @@ def start(argv: Sequence[str], folder: Path) -> subprocess.Popen[bytes]:
     """A process to talk to through pipes, which has only the empty `folder`. The caller sets its limits and ends it."""
     folder = folder.resolve()
     command, environment = _confined(mechanism(), argv, folder, folder, None)
-    pipe = subprocess.PIPE
-    return subprocess.Popen(command, cwd=folder, env=environment, stdin=pipe, stdout=pipe, start_new_session=True)
+    pipe, nothing = subprocess.PIPE, subprocess.DEVNULL
+    return subprocess.Popen(
+        command, cwd=folder, env=environment, stdin=pipe, stdout=pipe, stderr=nothing, start_new_session=True
+    )
 
 
 @contextmanager

@@ -114,7 +114,8 @@ def lesson(draw: Draw) -> Lesson:
             raise Stuck
         yield done(f"{defined_at(name, hit._replace(line=line))}{link} {words}.")
 
-    case = Case(f"{name} {words}", "explain", draw.word(wordings, name=name), project.files, answer=patterns)
+    request, elsewhere = draw.word(wordings, name=name), rf"is defined at (?!{re.escape(project.path)}:{line}\b)\S+:\d"
+    case = Case(f"{name} {words}", "explain", request, project.files, answer=patterns, wrong=(elsewhere,))
     return Lesson(case, script, project.origin)
 
 
@@ -170,9 +171,9 @@ def _assignments(function: ast.FunctionDef) -> list[ast.Assign]:
 
 
 def _patterns(node: ast.AST) -> list[str]:
-    """What any right answer mentions: the literals if there are some, or else the names."""
+    """What any right answer mentions: the literals if there are some, or else the names. Not as part of `a.py:1`."""
     parts = list(ast.walk(node))
     literals = [str(part.value) for part in parts if isinstance(part, ast.Constant)]
     names = [getattr(part, "id", "") or getattr(part, "attr", "") or getattr(part, "arg", "") for part in parts]
     wanted = [text for text in literals if re.fullmatch(r"[\w./%-]+", text)] or names
-    return [rf"(?<!\w){re.escape(text)}(?!\w)" for text in wanted if text and text != "self"]
+    return [rf"(?<!\w)(?<!\.py:){re.escape(text)}(?!\w|[\w/]*\.py:\d)" for text in wanted if text and text != "self"]
