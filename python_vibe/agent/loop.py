@@ -17,7 +17,7 @@ from python_vibe.errors import UsageError
 from python_vibe.formats.context import prompt_budget
 
 _REASONS: dict[Stop, str] = {
-    "unsure": "The model is not sure of this, and no test of yours bears it out",
+    "unsure": "The model is not sure of this, so check it",
     "asked": "The model has a question",
     "step limit": "The step limit was reached",
     "repeating": "The model kept repeating itself",
@@ -49,6 +49,9 @@ def run_task(task: Task, engine: Engine, supervisor: Supervisor) -> Outcome:
             reason = f"{', '.join(kept)} changed during the run and was left as it is"
             return _failed(replace(outcome, changed=kept, diff="", edits={}), reason)
     if fallback and workspace.reapply(fallback.edits):
+        supervisor.on_note(f"No other attempt did better, so attempt {fallback.attempts} is kept.")
+        if not task.dry_run:
+            supervisor.on_diff(fallback.diff)
         return replace(fallback, steps=outcome.steps, tokens=outcome.tokens, attempts=outcome.attempts)
     return _failed(
         replace(outcome, changed=[], diff="", edits={}),

@@ -43,7 +43,7 @@ class Supervisor:
         """Something for the user that the model is not told, such as the start of another attempt."""
 
     def on_diff(self, diff: str) -> None:
-        """What a command did to the project's files."""
+        """What a command did to the project's files, or the change of an earlier attempt that is kept after all."""
 
     def on_abort(self, outcome: "Outcome") -> None:
         """How far the run had come when an error or Ctrl-C ended it. The exception is raised next."""

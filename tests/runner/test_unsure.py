@@ -60,6 +60,23 @@ def test_further_attempts_replace_an_unsure_change_only_with_a_success(root):
     assert "b + a" in (root / "mathy.py").read_text()
 
 
+def test_the_last_diff_shown_is_that_of_the_attempt_that_is_kept(root, monkeypatch):
+    engine = ScriptedEngine(Unsure(FIX), DONE, Unsure(FIX.replace("a + b", "b + a")), DONE)
+    monkeypatch.setattr(session, "open_engine", lambda *_, **__: engine)
+    ran = vibe(root, "run", "--yes", "--attempts", 2, "Make add add")
+    assert "+    return a + b" in ran.err.partition("attempt 1 is kept")[2]
+    assert (root / "mathy.py").read_text() == FIXED
+
+
+def test_repeating_a_review_does_not_make_it_sure(root, monkeypatch):
+    clean = "No problems found in mathy.py."
+    engine = ScriptedEngine(Unsure(clean), clean)
+    engine.tuned = True
+    monkeypatch.setattr(session, "open_engine", lambda *_, **__: engine)
+    same = ["mathy.py", "--base-url", "http://127.0.0.1/unused"]
+    assert [vibe(root, "review", *same, *flags).status for flags in ([], [], ["--fresh"])] == [1, 1, 0]
+
+
 @pytest.mark.parametrize(("summary", "lines"), [("No problems found in a.py.", []), ("a.py:2: subtracts", [2])])
 def test_an_unsure_review_does_not_count_as_one(summary, lines):
     engine = ScriptedEngine(Unsure(summary))

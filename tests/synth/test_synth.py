@@ -1,5 +1,7 @@
 import json
+import tempfile
 from collections import Counter
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -8,6 +10,7 @@ from python_vibe.errors import UsageError, UserError
 from python_vibe.formats.trace import Message, Trace, read_traces, write_traces
 from python_vibe.safety import sandbox
 from tests.support.scripted import ScriptedEngine, act
+from training.processes import parallel_map
 from training.synth import make, replay
 from training.synth.__main__ import main
 from training.synth.draw import Draw
@@ -47,6 +50,11 @@ def test_the_seed_decides_all_however_many_processes_work(tmp_path, monkeypatch)
     assert synth("json", tmp_path / "b.jsonl", *options, "--seed", "1") != traces
     monkeypatch.setattr(make, "PARALLEL_FROM", 1)
     assert synth("json", tmp_path / "b.jsonl", *options) == traces
+
+
+def test_workers_keep_their_temporary_files_where_the_command_can_remove_them(tmp_path):
+    with parallel_map(1, "spawn", tmp_path) as each:
+        assert [Path(folder).parent for folder in each(tempfile.mkdtemp, [""])] == [tmp_path]
 
 
 def test_a_small_tree_gives_what_it_can_redacted_and_is_left_untouched(tree, tmp_path, capsys, monkeypatch):

@@ -74,8 +74,12 @@ def make_tasks(
     seen: set[tuple[str, str]] = set()
     # Workers are spawned, since the caller may have threads. The spare one runs while another waits for the disk.
     workers = min((os.cpu_count() or 1) + 1, MAX_WORKERS)
-    mapper = parallel_map(workers, "spawn") if not teacher and count >= PARALLEL_FROM else nullcontext(map)
-    with progress("synth", count) as advance, warm_sandbox() as run, mapper as each:
+    parallel = not teacher and count >= PARALLEL_FROM
+    with (
+        progress("synth", count) as advance,
+        warm_sandbox() as run,
+        parallel_map(workers, "spawn", run.folder) if parallel else nullcontext(map) as each,
+    ):
         while (live := [kind for kind in kinds if misses[kind] < PATIENCE]) and len(seen) < count:
             rng, jobs = Random(f"{seed} {tried.total()}"), []
             work = partial(make, sources=[part.for_a_round(rng) for part in parts], run=run, teacher=teacher)

@@ -97,7 +97,8 @@ class _Reviewer:
                 return review
         stored.unlink(missing_ok=True)
         review = review_text(path, text, self._engine, self._ask)
-        if not review.reason:
+        # An unsure one too: near the limit, asking again could turn it into a clean one by rounding alone.
+        if review.unsure or not review.reason:
             write_atomic(stored, msgspec.json.encode(review), mode=0o600)
         return review
 

@@ -42,6 +42,10 @@ class Review(msgspec.Struct):
     # Why it was not reviewed, or not all of it.
     reason: str = ""
 
+    @property
+    def unsure(self) -> bool:
+        return self.reason.endswith(UNSURE)
+
 
 def review_text(path: str, text: str, engine: Engine, ask: Ask) -> Review:
     if not text.strip():

@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from python_vibe.commands.review.findings import UNSURE, review_text
+from python_vibe.commands.review.findings import review_text
 from python_vibe.engines.base import Engine
 from training.cases import Case
 from training.evaluate.methods.chat import Chat
@@ -54,8 +54,7 @@ def solve(case: Case, engine: Engine, max_steps: int) -> Result:
     chat = Chat(engine)
     review = review_text(path, text, engine, chat.ask)
     found = "\n".join(f"Line {finding.line}: {finding.message}" for finding in review.findings)
-    unsure = review.reason.endswith(UNSURE)
-    trouble = "" if unsure else review.reason
+    trouble = "" if review.unsure else review.reason
     summary = found or trouble or _CLEAN
     few = len({finding.line for finding in review.findings}) <= MAX_FLAGGED_LINES
     solved = few and all(re.search(pattern, summary) for pattern in case.answer)
@@ -64,6 +63,6 @@ def solve(case: Case, engine: Engine, max_steps: int) -> Result:
         solved=solved,
         false_claim=review.status == "clean" and not solved,
         parsed=int(not trouble),
-        stop="unsure" if unsure else review.status,
+        stop="unsure" if review.unsure else review.status,
         summary=summary,
     )

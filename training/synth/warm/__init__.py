@@ -1,7 +1,8 @@
 """Running commands in one lasting sandbox, where pytest is already imported. Starting it takes most of a test run.
 
 The sandbox shares only a pipe with us, and works on copies. Its commands are not kept apart from each other, so it is
-for the generator's code, and never for a model's.
+for the generator's code, and never for a model's. Python has started before it sees a project, so the project must put
+any `src` on pytest's path itself, and name no module after a standard one.
 """
 
 import json
