@@ -124,7 +124,7 @@ ROWS = {
     "redact": Row(redact, 3, 30, "MB of logs"),
     "teich": Row(teich, 3, 30, "MB of logs", beside="redact"),
     # Ten times the usual 300 would take ten minutes on two cores.
-    "synth": Row(synth, 30, 1000, "traces"),
+    "synth": Row(synth, 30, 3000, "traces"),
     "dataset": Row(dataset, 3, 300, "MB of logs"),
     "train": Row(train, 450, 4500, "rows"),
     "export": Row(export, 150, 1500, "million parameters"),
