@@ -123,7 +123,6 @@ ROWS = {
     "collect": Row(collect, 30, 300, "MB of logs"),
     "redact": Row(redact, 3, 30, "MB of logs"),
     "teich": Row(teich, 3, 30, "MB of logs", beside="redact"),
-    # Ten times the usual 300 would take ten minutes on two cores.
     "synth": Row(synth, 30, 3000, "traces"),
     "dataset": Row(dataset, 3, 300, "MB of logs"),
     "train": Row(train, 450, 4500, "rows"),
