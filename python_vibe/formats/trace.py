@@ -57,6 +57,8 @@ class Trace(msgspec.Struct, kw_only=True):
     source: str
     # Shared by a session, its forks and its subagents, which must stay in one split.
     session: str = ""
+    # The trace that this one is a part of: a subagent's caller, or the session that rewound past these turns.
+    parent: str = ""
     # The working folder of a session, or the source that a synthetic task was cut from.
     project: str = ""
     model: str = ""
@@ -64,6 +66,7 @@ class Trace(msgspec.Struct, kw_only=True):
     outcome: str = ""
     kind: str = ""  # of a synthetic task
     licence: str = ""  # of a synthetic task's source
+    rules: str = ""  # names the user's redaction rules and forgets, which are kept in the state folder
     messages: list[Message]
 
 

@@ -20,7 +20,7 @@ VERSION_1 = (
 def test_a_version_1_trace_keeps_every_field_when_its_file_is_added_to(collect, logs):
     save(collect.out, [VERSION_1.encode()])
     assert len(collect(ClaudeLog().turn("one").save(logs / "s.jsonl"))) == 2
-    assert json.loads(collect.out.read_bytes().splitlines()[0]) == json.loads(VERSION_1)
+    assert json.loads(collect.out.read_bytes().splitlines()[0]).items() >= json.loads(VERSION_1).items()
 
 
 def test_long_lines_are_read_up_to_the_limit_and_no_further(tmp_path, monkeypatch):

@@ -20,7 +20,7 @@ from training.redact.recurrence import Known, Reach, encoded_spellings, occurren
 from training.redact.rules import Rules, compile_patterns, pattern_findings
 
 # The project comes first, so that its owner has the same placeholder in every trace.
-_METADATA = ("project", "id", "source", "session", "model", "started", "outcome", "kind", "licence")
+_METADATA = ("project", "id", "source", "session", "parent", "model", "started", "outcome", "kind", "licence", "rules")
 
 
 class Redactor:

@@ -47,7 +47,8 @@ def _as_trace(line: bytes) -> Trace | None:
         fields = msgspec.json.decode(line)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
-    return trace if fields == msgspec.to_builtins(trace) else None
+    read = msgspec.to_builtins(trace)
+    return trace if all(read.get(name) == value for name, value in fields.items()) and "version" in fields else None
 
 
 def _redact_whole(fields: list[Field], first_line: int, redactor: Redactor) -> tuple[bytes, list[Place]]:
