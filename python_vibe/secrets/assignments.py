@@ -51,7 +51,7 @@ def assignment_rules() -> list[Rule]:
         rf"{_TYPED}[\w(=]{{0,16}}{_QUOTE}",
         rf" ?= ?\({LINE_END}[ \t]{{1,24}}{_QUOTE}",
         rf"{_QUOTE}?: ?(?:[|>][+-]?)?{LINE_END}[ \t]{{1,24}}[^\s:]{{8}}",
-        rf"(?:{_QUOTE}?,?\s{{1,24}}|{_QUOTE},)(?:\d{{1,5}}[\t?] {{0,24}})?{_QUOTE}?(?i:value|default){_QUOTE}? ?[:=]",
+        rf"(?:{_QUOTE}?,?\s{{1,24}}|{_QUOTE},)(?:\d{{1,5}}[\t→] {{0,24}})?{_QUOTE}?(?i:value|default){_QUOTE}? ?[:=]",
         rf"{_QUOTE}\]?\)?(?:, ?| (?:or|\|\||\?\?) )(?:default=)?{_QUOTE}[^\s\0]{{6}}",
         rf"(?:\(| (?:is|was|to|\|\|?|\?\?):? |[ \t]{{1,24}}){_QUOTE}[^\s\0]{{6}}",
         # After a mere space, a value needs a digit, a symbol or odd capitals early on, or this would match most prose.

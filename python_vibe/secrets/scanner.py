@@ -75,14 +75,8 @@ def _end_of_run(text: str, at: int) -> int:
     return run.end() if run else at
 
 
-def _narrow(text: str) -> bytes:
-    """One byte for each character, so that offsets carry over."""
-    return text.encode("latin-1", "replace")
-
-
 def _options() -> Any:
     options = re2.Options()
-    options.encoding = re2.Options.Encoding.LATIN1
     options.never_capture = True
     options.log_errors = False
     options.max_mem = 96 << 20
@@ -97,32 +91,34 @@ class Scanner:
         # Words also start after an underscore. One test for all cues keeps the automaton small.
         words = sorted(rule.cue[2:] for rule in rules if rule.cue.startswith(r"\b"))
         others = [rule.cue for rule in rules if not rule.cue.startswith(r"\b")]
-        self._any_cue = re2.compile(_narrow("|".join([rf"(?:\b|_)(?:{'|'.join(words)})", *others])), _options())
+        self._any_cue = re2.compile("|".join([rf"(?:\b|_)(?:{'|'.join(words)})", *others]).encode(), _options())
 
     @cached_property
     def _each_cue(self) -> Any:
         cues = re2.Set.MatchSet(_options())
         for rule in self._rules:
-            cues.Add(_narrow(rule.cue.removeprefix(r"\b")))
+            cues.Add(rule.cue.removeprefix(r"\b"))
         cues.Compile()
         return cues
 
     def scan(self, text: str) -> list[Finding]:
         """The findings in `text`, which may overlap."""
-        data = _narrow(text)
+        data = text.encode(errors="replace")
         found: dict[Span, int] = {}
         ahead: list[Span] = []
-        position = 0
-        while hit := self._any_cue.search(data, position):
-            at = hit.start()
+        # Places in `text` go with offsets in `data`.
+        at = offset = resume = 0
+        while hit := self._any_cue.search(data, resume):
+            at, offset = at + len(data[offset : hit.start()].decode()), hit.start()
             position = at + 1
             while ahead and ahead[-1][0] < at:
                 position = max(position, ahead.pop()[1])
+            resume = offset + len(text[at:position].encode(errors="replace"))
             if position > at + 1 or _PLACEHOLDER in text[max(at - 9, 0) : at + 8]:
                 continue
-            for start in (at, at + 1) if text[at] == "_" else (at,):
-                for index in self._each_cue.Match(data[start : start + CUE_LIMIT]) or ():
-                    for first, last in self._rules[index].read(text, start):
+            for skip in (0, 1) if text[at] == "_" else (0,):
+                for index in self._each_cue.Match(data[offset + skip : offset + 3 * CUE_LIMIT]) or ():
+                    for first, last in self._rules[index].read(text, at + skip):
                         span = first, _end_of_run(text, last)
                         if span not in found:
                             ahead.append(span)

@@ -21,7 +21,7 @@ _NOT_A_MAILBOX = (
     r"|\.(?:example|test|invalid|localhost|py|js|ts|md|rb|txt|json|ya?ml|toml|png|jpe?g|svg|gif|webp|css|html|service|socket"
     r"|timer|target|git|patch|tgz|lock|shape|weight|data)$"
 )
-_EMAIL_CUE = r"[\w?\xc0-\xff]@[A-Za-z0-9][\w\xc0-\xff-]{0,62}\.[A-Za-z0-9]"
+_EMAIL_CUE = r"[\w\xc0-\x{24f}]@[A-Za-z0-9][\w\xc0-\xff-]{0,62}\.[A-Za-z0-9]"
 _DOMAIN = r"@(?:[A-Za-z0-9\xc0-\xff-]{1,63}\.){1,6}(?:[a-z]{2,24}|[A-Z]{2,8}|Com|Org|Net|[A-Z][a-z])(?![\w(]|\.\w)"
 _KNOWN_RESOLVERS = {"208.67.222.222", "208.67.220.220", "149.112.112.112", "114.114.114.114", "93.184.216.34"}
 _VERSION_BEFORE = r"(?i)(?:[a-z\d.]|(?:version|\bver|release|build|section|\boid|\brev)[^\w\n\0]{0,5})\Z"
