@@ -12,7 +12,7 @@ from typing import BinaryIO
 from python_vibe.console import Parser, exit_status, print_json, say, working
 from python_vibe.errors import UsageError
 from training.redact import Redactor, add_rule_options, rules_from
-from training.redact.streams import Place, redact_stream
+from training.redact.streams import Place, redact_file
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -27,7 +27,7 @@ def main(argv: list[str] | None = None) -> int:
     ):
         if _is_standard_output(file):
             raise UsageError(f"{name} is both the input and the output. Send the output to another file.")
-        parts = redact_stream(file, redactor, name)
+        parts = redact_file(file, redactor, name)
         if args.check:
             places = [place for _, found in parts for place in found]
         elif args.json:

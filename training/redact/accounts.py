@@ -39,6 +39,7 @@ _ROOT = (
     r"|nfs|gpfs|lustre|scratch|cluster|data|Data|[Uu]buntu[\w.-]*|Debian|(?:Volumes|mnt|net)/[^/]+)|(?<!\w)-[A-Za-z]"
     r"|\.\./\.\.|\\\\[\w.$-]+)[/\\]{1,8}\Z|(?:%2[Ff]|%5[Cc])\Z"
 )
+_HOME = rf"(?i)(?:home|users){_SEPARATOR}\Z|(?<![^\s\0\"'])~\Z"
 _FLATTENED_ROOT = r"(?:[/\\]--?|(?:^|[\s\0\"'])-|\b[A-Za-z]--|projects[/\\])\Z"
 _ACCOUNT = r"[^\x00-/:-@\[-^`{-\xbf\u2000-\u303f](?:[\w.-]|[^\x00-\xbf\u2000-\u303f]){0,31}[\w.-]*"
 
@@ -61,7 +62,7 @@ def is_ordinary(word: str) -> bool:
 
 
 def follows_home(text: str, at: int) -> bool:
-    return bool(compiled(rf"(?i)(?:home|users){_SEPARATOR}\Z|(?<![^\s\0\"'])~\Z").search(text, max(at - 13, 0), at))
+    return text.endswith(("/home/", "/Users/"), 0, at) or bool(compiled(_HOME).search(text, max(at - 13, 0), at))
 
 
 def home_owners(text: str) -> list[str]:

@@ -5,7 +5,7 @@ import re
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
@@ -15,12 +15,9 @@ from python_vibe.secrets.scanner import EDGE
 
 _JSON_STRING = re.compile(r'"([^"\\]*+(?:\\.[^"\\]*+)*+)"', re.DOTALL)
 _NUMBER = re.compile(r"-?\d[\d.eE+-]*")
-_PUNCTUATION = re.compile(r"(?:[\s\d{}\[\]:,.eE+-]++|true|false|null|NaN|Infinity)*+")
 _LINE_END = re.compile(r"\n|\r(?!\n)")
 _decode = json.JSONDecoder(strict=False).raw_decode
-
-# A string, and whether it may be JSON.
-Field = tuple[str, bool]
+_BETWEEN = f"{EDGE}\n{EDGE}"
 
 
 class Edit(NamedTuple):
@@ -33,92 +30,37 @@ class Edit(NamedTuple):
 class Document:
     """The strings of a JSON field are unescaped, and keep the punctuation between them as their context.
 
-    So `{"password": "a\\"b"}` is scanned as `{|password|: |a"b|}`, where `|` is EDGE. A log has such a piece for every
-    thirty bytes, so only their places in `text` are kept.
+    So `{"password": "a\\"b"}` is scanned as `{|password|: |a"b|}`, where `|` is EDGE.
     """
 
-    def __init__(self, fields: Iterable[Field]) -> None:
-        self._fields: list[str] = []
-        self._first_piece: list[int] = []
-        self._json_fields: set[int] = set()
-        sizes: list[int] = []
-        texts: list[str] = []
-        for field, maybe_json in fields:
-            self._first_piece.append(len(sizes))
-            if maybe_json and (pieces := _json_pieces(field)):
-                self._json_fields.add(len(self._fields))
-                sizes += (*map(len, pieces), 1)
-                texts += (EDGE.join(pieces), "\n")
-            elif field:
-                sizes += (len(field), 1)
-                texts += (field, "\n")
-            self._fields.append(field)
-        self._first_piece.append(len(sizes))
-        self._starts = array("q", accumulate(map(len(EDGE).__add__, sizes), initial=0))
-        self.text = EDGE.join(texts)
+    def __init__(self, fields: Sequence[str], json_fields: Collection[int] = ()) -> None:
+        """`json_fields` are the positions of the fields that hold valid JSON."""
+        self._fields, self._json_fields = fields, json_fields
+        texts = list(fields)
+        for number in json_fields:
+            texts[number] = _laid_out(texts[number])
+        sizes = (len(text) + len(_BETWEEN) if text else 0 for text in texts)
+        self._starts = array("q", accumulate(sizes, initial=0))
+        self.text = _BETWEEN.join([*filter(None, texts), ""]).removesuffix(EDGE)
 
-    def edited(self, edits: Iterable[Edit]) -> Iterator[str]:
-        """The fields after `edits`, which are in order and do not overlap."""
-        by_field: dict[int, dict[int, list[Edit]]] = defaultdict(lambda: defaultdict(list))
-        starts = self._starts
-        for start, end, new, rule in edits:
-            piece = self._piece_at(start)
-            while starts[piece] < end:
-                edit = Edit(max(start - starts[piece], 0), end - starts[piece], new, rule)
-                by_field[self._field_of(piece)][piece].append(edit)
-                piece += 1
-        for number, field in enumerate(self._fields):
-            if number not in by_field:
-                yield field
-            elif number in self._json_fields:
-                yield self._edited_json(number, by_field[number])
-            else:
-                yield apply(field, by_field[number][self._first_piece[number]])
+    def start_of(self, field: int) -> int:
+        return self._starts[field]
+
+    def edited(self, edits: Iterable[Edit]) -> dict[int, str]:
+        """The fields that `edits` change, by position. The edits are in order and do not overlap."""
+        by_field = _by_part(edits, self._starts, len(_BETWEEN))
+        return {
+            number: (_edited_json if number in self._json_fields else apply)(self._fields[number], inside)
+            for number, inside in by_field.items()
+        }
 
     def line_numbers(self, positions: Iterable[int]) -> Iterator[int]:
         """For ascending positions in `text`, the line ends before each in the fields as they were given."""
         before = [0, *accumulate(map(_count_line_ends, self._fields))]
-        for field, inside in groupby(positions, lambda position: self._field_of(self._piece_at(position))):
-            ends = self._line_ends(field) if _count_line_ends(self._fields[field].rstrip()) else []
-            yield from (before[field] + bisect_left(ends, position) for position in inside)
-
-    def _line_ends(self, field: int) -> list[int]:
-        start, end = (self._starts[piece] for piece in self._first_piece[field : field + 2])
-        ends = (match.start() for match in _LINE_END.finditer(self.text, start, end))
-        # Odd pieces are the line ends added between fields, or JSON strings, whose line ends were escapes.
-        return [end for end in ends if self._piece_at(end) % 2 == 0]
-
-    def _piece_at(self, position: int) -> int:
-        return bisect_right(self._starts, position) - 1
-
-    def _field_of(self, piece: int) -> int:
-        return bisect_right(self._first_piece, piece) - 1
-
-    def _edited_json(self, field: int, changes: dict[int, list[Edit]]) -> str:
-        parts = _JSON_STRING.split(self._fields[field])
-        for piece, edits in changes.items():
-            index = piece - self._first_piece[field]
-            if index % 2 == 0:
-                parts[index] = _without_numbers(parts[index], edits)
-            elif index < len(parts):
-                string = self.text[self._starts[piece] : self._starts[piece + 1] - len(EDGE)]
-                parts[index] = _json_string(apply(string, edits))[1:-1]
-        return '"'.join(parts)
-
-
-def _count_line_ends(text: str) -> int:
-    return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
-
-
-def _json_pieces(field: str) -> list[str]:
-    """Punctuation and unescaped strings by turns, or nothing if the field is not JSON after all."""
-    pieces = _JSON_STRING.split(field)
-    try:
-        if "\\" in field:
-            pieces[1::2] = [_decode(f'"{piece}"')[0] if "\\" in piece else piece for piece in pieces[1::2]]
-    except ValueError:
-        return []
-    return pieces if _PUNCTUATION.fullmatch("".join(pieces[::2])) else []
+        for number, inside in groupby(positions, lambda position: bisect_right(self._starts, position) - 1):
+            field = self._fields[number]
+            ends = _line_ends(field, number in self._json_fields) if _count_line_ends(field.rstrip()) else []
+            yield from (before[number] + bisect_left(ends, position - self._starts[number]) for position in inside)
 
 
 def apply(text: str, edits: Iterable[Edit]) -> str:
@@ -130,11 +72,64 @@ def apply(text: str, edits: Iterable[Edit]) -> str:
     return "".join(parts) + text[position:]
 
 
-def _json_string(string: str) -> str:
+def _laid_out(field: str) -> str:
+    if "\\" not in field:
+        return field.replace('"', EDGE)
+    escaped = field.replace("\\\\", "\\u005c").replace('\\"', "\\u0022").replace('"', "\\u0000")
+    return _decode(f'"{escaped}"')[0]
+
+
+def _pieces(parts: Iterable[str]) -> list[str]:
+    """Punctuation and unescaped strings by turns."""
+    return [_decode(f'"{part}"')[0] if "\\" in part else part for part in parts]
+
+
+def _by_part(edits: Iterable[Edit], starts: Sequence[int], gap: int) -> dict[int, list[Edit]]:
+    """The edits that touch each part of a text, with places counted from the part's start."""
+    by_part = defaultdict(list)
+    for start, end, new, rule in edits:
+        part = bisect_right(starts, start) - 1
+        while starts[part] < end:
+            if starts[part + 1] - gap > max(start, starts[part]):
+                by_part[part].append(Edit(max(start - starts[part], 0), end - starts[part], new, rule))
+            part += 1
+    return by_part
+
+
+def _edited_json(field: str, edits: list[Edit]) -> str:
+    start, end, *_ = edits[0]
+    # Most often it is one name in a path, before any escape has moved the places.
+    if len(edits) == 1 and field.count('"', 0, start) % 2 and field.find('"', start) >= end > 0 > field.find("\\", 0, end):
+        return apply(field, edits)
+    parts = _JSON_STRING.split(field)
+    pieces = _pieces(parts)
+    starts = array("q", accumulate((len(piece) + len(EDGE) for piece in pieces), initial=0))
+    clipped = (edit._replace(end=min(edit.end, starts[-1])) for edit in edits)
+    for index, inside in _by_part(clipped, starts, len(EDGE)).items():
+        is_string = index % 2
+        parts[index] = _escaped(apply(pieces[index], inside)) if is_string else _without_numbers(parts[index], inside)
+    return '"'.join(parts)
+
+
+def _count_line_ends(text: str) -> int:
+    return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
+
+
+def _line_ends(field: str, is_json: bool) -> list[int]:
+    """Their places in the field as it is laid out. Those inside a JSON string were escapes."""
+    ends, offset = [], 0
+    for index, piece in enumerate(_pieces(_JSON_STRING.split(field)) if is_json else [field]):
+        if index % 2 == 0:
+            ends += [offset + match.start() for match in _LINE_END.finditer(piece)]
+        offset += len(piece) + len(EDGE)
+    return ends
+
+
+def _escaped(string: str) -> str:
     try:
-        return msgspec.json.encode(string).decode()
+        return msgspec.json.encode(string).decode()[1:-1]
     except UnicodeEncodeError:  # a lone surrogate
-        return json.dumps(string)
+        return json.dumps(string)[1:-1]
 
 
 def _without_numbers(punctuation: str, edits: list[Edit]) -> str:

@@ -1,21 +1,29 @@
-"""Finding values again wherever they recur in a text, in one pass however many there are."""
+"""Values that are known to be private, and finding them again wherever they recur, in one pass however many there are."""
 
 import base64
 import json
 from collections.abc import Iterator
 from enum import Enum
+from functools import cached_property
+from os.path import commonprefix
 from typing import NamedTuple
 from urllib.parse import quote, quote_plus
 
-from ahocorasick_rs import BytesAhoCorasick, MatchKind
+from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
 from python_vibe.secrets.disguises import from_base64, unescaped
 from python_vibe.secrets.scanner import compiled
-from training.redact.accounts import follows_home
+from python_vibe.secrets.values import is_random, wordiness
+from training.redact.accounts import follows_home, is_ordinary
 
+# So much of a secret in a row gives it away. Any such fragment holds a whole one of the secret's anchors.
+FRAGMENT, _ANCHOR = 12, 6
 # Longer values are whole files in base64, which the rules find again by themselves.
 _LONGEST = 8192
 _FOLDED_AT_ONCE = 1 << 16
+# A table of all transitions searches twice as fast, but takes 300 bytes for each character.
+_TABLE_CHARACTERS = 30_000
+PERSONAL = ("user-name", "author", "email", "ip-address", "phone", "card-number", "pattern", "term")
 
 
 class Reach(Enum):
@@ -31,34 +39,129 @@ class Known(NamedTuple):
     identity: str
     reach: Reach
     any_case: bool = False
+    # Whether code could have a name that is spelt so.
+    is_word: bool = False
 
 
-def occurrences(text: str, known: dict[str, Known]) -> Iterator[tuple[int, int, Known]]:
-    spellings = [spelling for spelling in known if len(spelling) <= _LONGEST]
-    if not spellings:
-        return
-    caseless = {spelling.lower(): value for spelling, value in known.items() if value.any_case}
-    # Folding covers ASCII only, so other letters need their cases spelt out.
-    spellings += [case(name) for name in caseless if not name.isascii() for case in (str, str.upper, str.title)]
-    automaton = BytesAhoCorasick({_folded(spelling) for spelling in spellings}, MatchKind.Standard)
-    for _, start, end in automaton.find_matches_as_indexes(_folded(text), overlapping=True):
-        found = text[start:end]
-        value = known.get(found) or caseless.get(found.lower())
-        if value and (value.reach is Reach.ANYWHERE or _within_reach(text, start, end, value.reach)):
-            yield start, end, value
+class KnownValues:
+    """Learn every value first: the first search builds the automaton."""
+
+    def __init__(self, spellings: dict[str, Known] | None = None) -> None:
+        self.spellings = dict(spellings or {})
+        # The secrets that no other text would hold by chance, each with the rule that found it.
+        self.secrets: dict[str, str] = {}
+        self._anchors: dict[str, list[tuple[str, int, Known]]] = {}
+
+    def learn(self, rule: str, found: str) -> Known:
+        """Note a value, and the other spellings under which it may recur."""
+        earlier = self.spellings.get(found)
+        if earlier and earlier.identity in (found, found.lower()) and earlier.rule != "author":
+            return earlier
+        if rule == "user-name":
+            reach = Reach.HOME_FOLDER if is_ordinary(found) else reach_of(found, 8)
+            value = Known(rule, found.lower(), reach, any_case=True, is_word=True)
+            spellings = {found, compiled("[._ ]").sub("-", found), found.replace(" ", "%20")}
+        elif rule == "author":
+            value = Known(rule, found.lower(), Reach.WHOLE_WORD, any_case=True, is_word=found.isalpha())
+            parts = found.split()
+            spellings = set() if is_ordinary(found) else {joint.join(parts) for joint in (" ", ".", "_", "-", "")}
+            for part in parts:
+                if len(part) > 3 and not is_ordinary(part):
+                    self.spellings.setdefault(part, Known(rule, part.lower(), Reach.WHOLE_WORD, is_word=True))
+        elif rule in PERSONAL:
+            value = Known(rule, unescaped(found).lower(), Reach.WHOLE_WORD, any_case=rule == "email")
+            spellings = {found, unescaped(found)} if len(found) > 3 else set()
+        else:
+            value, spellings = self._learn_secret(rule, found)
+        for spelling in spellings - {""}:
+            self.spellings.setdefault(spelling, value)
+        if found in spellings:
+            self.spellings[found] = value
+        return value
+
+    def _learn_secret(self, rule: str, found: str) -> tuple[Known, set[str]]:
+        reach = reach_of(found, 12 if found.isalpha() or found.isdigit() else 8)
+        plain = unescaped(found)
+        value = Known(rule, plain, reach, is_word=found.isidentifier() and not is_random(found))
+        if len(found) < 5 or is_ordinary(found):
+            return value, set()
+        if _is_distinctive(found):
+            self.secrets[found] = rule
+            body = random_part(plain) if rule != "base64" and len(plain) <= _LONGEST else ""
+            for start in range(0, len(body) - _ANCHOR + 1 if len(body) >= FRAGMENT else 0, _ANCHOR):
+                if len(set(anchor := body[start : start + _ANCHOR])) > 2:
+                    self._anchors.setdefault(anchor, []).append((body, start, value))
+        plain_only = rule in ("base64", "private-key") or len(found) < 8
+        return value, {found} if plain_only else {found, *encoded_spellings(plain)}
+
+    def occurrences(self, text: str) -> Iterator[tuple[int, int, Known]]:
+        """Each place where a value stands, and each long fragment of a secret."""
+        if not self.spellings:
+            return
+        spellings, caseless, anchors, covered = self.spellings, self._caseless, self._anchors, 0
+        for _, start, end in self._automaton.find_matches_as_indexes(_folded(text), overlapping=True):
+            found = text[start:end]
+            value = spellings.get(found) or caseless.get(found.lower())
+            if value and (value.reach is Reach.ANYWHERE or _within_reach(text, start, end, value.reach)):
+                yield start, end, value
+            # Keys of one kind may share a start. A few tries bound the time.
+            for body, offset, secret in anchors[found][:8] if end > covered and found in anchors else ():
+                first, last = _fragment_at(text, start, body, offset)
+                if last - first >= FRAGMENT:
+                    covered = max(covered, last)
+                    yield first, last, secret
+
+    @cached_property
+    def _caseless(self) -> dict[str, Known]:
+        return {spelling.lower(): value for spelling, value in self.spellings.items() if value.any_case}
+
+    @cached_property
+    def _automaton(self) -> BytesAhoCorasick:
+        spellings = [spelling for spelling in self.spellings if len(spelling) <= _LONGEST]
+        # Folding covers ASCII only, so other letters need their cases spelt out.
+        spellings += [case(name) for name in self._caseless if not name.isascii() for case in (str.upper, str.title)]
+        patterns = {_folded(spelling) for spelling in (*spellings, *self._caseless, *self._anchors)}
+        small = sum(map(len, patterns)) < _TABLE_CHARACTERS
+        kind = Implementation.DFA if small else Implementation.ContiguousNFA
+        return BytesAhoCorasick(patterns, MatchKind.Standard, kind)
+
+
+def reach_of(value: str, distinctive_length: int) -> Reach:
+    return Reach.ANYWHERE if len(value) >= distinctive_length else Reach.WHOLE_WORD
+
+
+def random_part(secret: str) -> str:
+    """The secret without a vendor's prefix or a key's armour, which others share. Empty if it is made of words."""
+    body = compiled(r"^(?:(?:[a-z]{1,10}\d{0,2}|[A-Z]{1,6})[-_]){1,4}|-----[A-Z ]+-----\s*").sub("", secret)
+    return body if body.isdigit() or wordiness(body) < 0.7 else ""
+
+
+def _is_distinctive(secret: str) -> bool:
+    """A word, a name in code or a short number means something else in another session."""
+    if len(secret) < (10 if secret.isdigit() else 6) or len(set(secret)) < 5:
+        return False
+    plain = compiled(r"[A-Za-z_]+|[a-z]+(?:[ ./-][a-z]+)?|[a-z]+\d?(?:_[a-z]+\d*)+").fullmatch(secret)
+    return not plain or (len(secret) >= 10 and wordiness(secret) < 0.7)
+
+
+def _fragment_at(text: str, start: int, body: str, offset: int) -> tuple[int, int]:
+    """How far `text` reads as `body` does on both sides, given that `start` in it is `offset` in that."""
+    before = commonprefix([text[max(start - min(offset, _ANCHOR), 0) : start][::-1], body[:offset][::-1]])
+    after = commonprefix([text[start : start + len(body) - offset], body[offset:]])
+    return start - len(before), start + len(after)
 
 
 def encoded_spellings(secret: str) -> set[str]:
-    """How a secret reads with escapes added or undone, and in or out of base64."""
-    plain = unescaped(secret)
-    raw = plain.encode(errors="replace")
-    spellings = {plain, json.dumps(plain)[1:-1], quote(raw, safe=""), quote(raw), quote_plus(raw)}
-    spellings.add(base64.b64encode(raw).decode())
+    """How a secret reads with escapes added, and in or out of base64."""
+    raw = secret.encode(errors="replace")
+    spellings = {secret, base64.b64encode(raw).decode()}
+    if not compiled(r"[\w.-]+").fullmatch(secret):
+        spellings |= {json.dumps(secret)[1:-1], quote(raw, safe=""), quote(raw), quote_plus(raw)}
     for shift in range(3):
         # Inside a longer text, the characters at both ends depend on their neighbours.
         inner = base64.b64encode(bytes(shift) + raw).decode()
         spellings.add(inner[(0, 2, 3)[shift] : (shift + len(raw)) * 4 // 3])
-    decoded = from_base64(plain).rstrip("\n")
+    decoded = from_base64(secret).rstrip("\n")
     if compiled(r"[!-~]{8,}").fullmatch(decoded):
         spellings.add(decoded.partition(":")[2] or decoded)
     return {spelling for spelling in spellings if len(spelling) >= 8}
@@ -66,10 +169,11 @@ def encoded_spellings(secret: str) -> set[str]:
 
 def _folded(text: str) -> bytes:
     """One byte for each character. Some characters share a byte, so a match must be confirmed."""
-    parts = (text[start : start + _FOLDED_AT_ONCE] for start in range(0, len(text), _FOLDED_AT_ONCE))
-    return b"".join(
-        (part.encode() if part.isascii() else part.encode("utf-32-le", "surrogatepass")[::4]).lower() for part in parts
-    )
+    try:
+        return text.encode("latin-1").lower()
+    except UnicodeEncodeError:
+        parts = (text[start : start + _FOLDED_AT_ONCE] for start in range(0, len(text), _FOLDED_AT_ONCE))
+        return b"".join(part.encode("utf-32-le", "surrogatepass")[::4].lower() for part in parts)
 
 
 def _within_reach(text: str, start: int, end: int, reach: Reach) -> bool:

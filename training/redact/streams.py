@@ -1,7 +1,9 @@
 """Redacting a file of traces, JSON or plain text, while keeping its other bytes as they are."""
 
 import codecs
+import io
 import json
+import tempfile
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
@@ -10,13 +12,34 @@ import msgspec
 from python_vibe.errors import UserError
 from python_vibe.formats.bounded import read_lines, read_whole
 from python_vibe.formats.trace import Trace, encode_trace
-from training.redact.document import Document, Field
+from training.redact.document import Document
 from training.redact.redactor import Redactor
+
+
+_HELD_BYTES = 16 << 20
+# A part of a file, and whether it is JSON.
+Field = tuple[str, bool]
 
 
 class Place(NamedTuple):
     line: int
     rule: str
+
+
+def redact_file(file: BinaryIO, redactor: Redactor, name: str) -> Iterator[tuple[bytes, list[Place]]]:
+    """As `redact_stream`, but a secret that one trace gives away goes from all. Meanwhile they wait, redacted."""
+    with tempfile.SpooledTemporaryFile(_HELD_BYTES) as waiting:
+        parts = [(waiting.write(part), places) for part, places in redact_stream(file, redactor, name)]
+        again, line = redactor.knowing(redactor.secrets if len(parts) > 1 else {}), 0
+        waiting.seek(0)
+        for size, places in parts:
+            part = waiting.read(size)
+            if again.holds_given_secret(part):
+                pieces = list(redact_stream(io.BytesIO(part), again, name))
+                part = b"".join(piece for piece, _ in pieces)
+                places += (Place(line + place.line, place.rule) for _, found in pieces for place in found)
+            yield part, places
+            line += part.count(b"\n")
 
 
 def redact_stream(file: BinaryIO, redactor: Redactor, name: str) -> Iterator[tuple[bytes, list[Place]]]:
@@ -52,11 +75,13 @@ def _as_trace(line: bytes) -> Trace | None:
 
 
 def _redact_whole(fields: list[Field], first_line: int, redactor: Redactor) -> tuple[bytes, list[Place]]:
-    document = Document(fields)
+    document = Document([text for text, _ in fields], {number for number, field in enumerate(fields) if field[1]})
     edits = redactor.edits(document.text)
     lines = document.line_numbers(edit.start for edit in edits)
     places = [Place(first_line + line, edit.rule) for line, edit in zip(lines, edits, strict=True)]
-    return b"".join(field.encode(errors="surrogateescape") for field in document.edited(edits)), places
+    changed = document.edited(edits)
+    texts = (changed.get(number, text) for number, (text, _) in enumerate(fields))
+    return b"".join(text.encode(errors="surrogateescape") for text in texts), places
 
 
 def _fields(data: bytes, name: str) -> list[Field]:

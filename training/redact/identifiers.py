@@ -1,0 +1,73 @@
+"""Telling where a word that was learned as an account or a password is a name in code, which must stay."""
+
+from collections.abc import Iterator, Sequence
+
+from python_vibe.secrets.scanner import EDGE, compiled
+from training.redact.accounts import follows_home
+from training.redact.recurrence import Known
+
+Occurrence = tuple[int, int, Known]
+
+_CONTEXT = 160
+# Each pattern is matched against a line in which @ stands for the name, after any number that a tool gave the line.
+_START = r"(?:^(?:[\w./-]+[:-])?(?:\s*\d+(?:[\t→:-]| \| ?|\s))?[-+>]*\s*|[;\"'`] ?)"
+_DOTTED = r"(?:[\w.]*\.)?@(?:\.[\w.]*)?"
+_END = r"\s*(?:$|[;#\"'`])"
+# These make it a name wherever it stands in the text.
+_DEFINES = rf"""(?x){_START}(?:
+    from[ ]{_DOTTED}[ ]import[ ]
+  | (?:from[ ][\w.]+[ ])?import[ ]\(?(?:[\w.]+(?:,[ ]?|[ ]as[ ]))*{_DOTTED}(?:(?:,[ ]?|[ ]as[ ])[\w.]+)*\)?{_END}
+  | (?:async[ ])?(?:def|class|function|func|fn)[ ]@[(:\[]
+  | (?:async[ ])?def[ ]\w+\((?:[^"']*,[ ]?)?\**@[,:=)]
+  | (?:(?:const|let|var)[ ]|self\.|cls\.|(?:\w+,[ ])*)@(?:,[ ]\w+)*(?::[ ][\w.\[\], |]+)?[ ][-+*|]?=[ ]\S
+  | (?:async[ ])?for[ ](?:\w+,[ ])*@(?:,[ ]\w+)*[ ]in[ ].*:$
+  | (?:with|except)[ ].*[ ]as[ ]@:
+)|No[ ]module[ ]named[ ]'{_DOTTED}'"""
+# These show a name only in that place, and only outside strings and comments.
+_USES = rf"""(?x)
+    @(?:\.\w+)*(?:\((?!uid=|s\))|\[[^\s\d]|\[\d+[\]:][^:]|\[\d+\]$)
+  | (?:\b(?:self|cls)|[)\]])\.(?:\w+\.)*@
+  | (?:\b[A-Za-z_]\w*\(|\w\[)(?:[^()]*(?:,[ ]|[=(\[*]|[ ]in[ ]))?{_DOTTED}(?:[,=\]]|\)(?!:[ ]\w)|[ ](?:if|for|[-+*/%<>=]+)[ ])
+  | {_START}(?:(?:return|yield|assert|raise|await|del)[ ](?:\S+[ ](?:[-+*/%<>=!]+|in|and|or)[ ])*|@@?(?=\.)){_DOTTED}?
+  | {_START}(?:if|elif|while|for|with)[ ](?:.*[ (])?{_DOTTED}(?:[ )].*)?:$
+  | {_START}[a-z_][\w.\[\]]*[ ][-+*|]?=[ ](?:.*[ (\[{{]{_DOTTED}|@(?:\.\w+|[ ][-+*/%]|[ ](?:if|or|and)[ ]))
+"""
+
+
+def outside_code(text: str, occurrences: Sequence[Occurrence]) -> Iterator[Occurrence]:
+    """The occurrences that are no identifier or import. A home folder is never one."""
+    doubtful: list[tuple[Occurrence, str]] = []
+    names: set[str] = set()
+    for occurrence in occurrences:
+        start, end, value = occurrence
+        if not value.is_word or follows_home(text, start):
+            yield occurrence
+            continue
+        before, name, after = _around(text, start, end)
+        if name not in names:
+            line = f"{before.replace('@', ' ')}@{after.replace('@', ' ')}"
+            if compiled(_DEFINES).search(line):
+                names.add(name)
+            elif not _is_argument_name(text, start, end) and not (_is_unquoted(before) and compiled(_USES).search(line)):
+                doubtful.append((occurrence, name))
+    # Once code shows the word itself, hiding it in prose and paths would only part them from the code.
+    yield from (found for found, name in doubtful if name not in names and text[found[0] : found[1]] not in names)
+
+
+def _around(text: str, start: int, end: int) -> tuple[str, str, str]:
+    """The whole identifier at a place, and the rest of its line on either side."""
+    before = text[max(start - _CONTEXT, 0) : start].rpartition("\n")[2].rpartition(EDGE)[2]
+    after = text[end : end + _CONTEXT].partition("\n")[0].partition(EDGE)[0]
+    head, tail = (compiled(r"\w*").findall(side)[0] for side in (before[::-1], after))
+    return before[: len(before) - len(head)], head[::-1] + text[start:end] + tail, after[len(tail) :].rstrip()
+
+
+def _is_argument_name(text: str, start: int, end: int) -> bool:
+    """Whether it is in a key of a call's JSON."""
+    opens = compiled(r"[{,]\0\w*\Z").search(text, max(start - 40, 0), start)
+    return bool(opens and compiled(r"\w*\0:").match(text, end, end + 40))
+
+
+def _is_unquoted(before: str) -> bool:
+    code = compiled(r"\"[^\"]*\"|'[^']*'").sub("", before)
+    return not compiled(r"[\"'#]").search(code) or bool(compiled(r"\bf[\"'][^\"']*\{[^{}]*\Z").search(code))
