@@ -32,17 +32,19 @@ def test_collecting_again_adds_what_is_new_and_keeps_traces_whose_logs_are_gone(
     (logs / "s2.jsonl").unlink()
     growing.turn("two").save(logs / "s1.jsonl")
     save(logs / "chats.jsonl", [chat("hi", "hello", "more", "yes"), chat("hi", "other")])
-    assert list(map(prompts, collect(logs))) == [["ask one", "ask two"], ["ask gone"], ["hi", "more"], ["hi"]]
-    assert (collect.summary["new"], collect.summary["updated"]) == (2, 1)
+    assert list(map(prompts, collect(logs))) == [["ask one", "ask two"], ["hi", "more"], ["ask gone"], ["hi"]]
+    assert (collect.summary["new"], collect.summary["updated"]) == (1, 2)
 
 
-def test_a_rewind_replaces_the_earlier_trace_but_an_old_backup_does_not(collect, logs):
+def test_turns_that_a_rewind_left_behind_stay_as_a_trace_of_their_own(collect, logs):
     log = ClaudeLog().turn("one")
     backup = log.save(logs / "backup.jsonl")
     collect(log.turn("two").save(logs / "s.jsonl"))
     assert list(map(prompts, collect(backup))) == [["ask one", "ask two"]]
     log.turn("three", parentUuid="s1-3").save(logs / "s.jsonl")
-    assert list(map(prompts, collect(logs))) == [["ask one", "ask three"]]
+    live, left = collect(logs)
+    assert (prompts(live), prompts(left)) == (["ask one", "ask three"], ["ask two"])
+    assert (left.parent, left.session) == (live.id, live.session)
 
 
 def test_a_new_term_is_removed_from_earlier_traces_too_and_makes_no_duplicates(collect, logs):

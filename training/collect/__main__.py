@@ -56,7 +56,7 @@ def _list(paths: list[Path], filters: Filters, as_json: bool) -> None:
     logs, sessions = find_logs(paths, tally), []
     with progress("reading", len(logs)) as advance:
         for path in logs:
-            sessions += [_describe(trace, path) for trace, _ in read_log(path, filters, tally)]
+            sessions += [_describe(found.trace, path) for found in read_log(path, filters, tally)]
             advance()
     if not sessions:
         raise UserError(why_nothing(paths, tally))
@@ -85,6 +85,8 @@ def _print_summary(summary: Summary) -> None:
     for label, counts in (("Redacted", summary.redacted), ("Skipped", summary.skipped)):
         if counts:
             print(f"{label}: " + ", ".join(f"{reason}: {count}" for reason, count in counts.items()))
+    if summary.unchanged_logs:
+        print(f"Unchanged since the last run: {summary.unchanged_logs} log{'s' * (summary.unchanged_logs != 1)}")
     traces = f"{summary.traces} trace{'s' * (summary.traces != 1)}"
     print(printable(f"{summary.out} holds {traces} ({summary.new} new, {summary.updated} updated)."))
 

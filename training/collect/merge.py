@@ -1,78 +1,212 @@
-"""Deciding what the output holds: each conversation once, whichever logs and earlier runs it came from."""
+"""Deciding what the output holds: each turn once, whichever logs and earlier runs it came from, and none lost."""
 
-from collections import Counter
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, chain, takewhile
+from typing import BinaryIO
 
+from msgspec.structs import replace
+
+from python_vibe.formats.trace import Trace
 from training.collect.session import digest
-from training.collect.spool import Entry
+from training.collect.spool import Entry, is_providers_id, numbers, respool
+from training.collect.versions import combine, is_same_session
+
+COPY = "copy of another session"
+# A sign that more stored traces than this have, such as a system prompt, tells none of them apart.
+_COMMON = 12
 
 
-@dataclass(slots=True)
-class Choice:
-    entry: Entry
-    id: str
-    session: str
-    copied: int = 0  # how many of its first messages another trace holds
+def merge(stored: list[Entry], fresh: list[Entry], spool: BinaryIO, skipped: Counter[str]) -> list[Entry]:
+    """The traces to write: those of earlier runs in their order, then the new ones.
+
+    Where several of `fresh` are one session, the last is its latest state.
+    """
+    merger = _Merger(stored, spool, skipped)
+    openings = {entry.marks[:8] for entry in fresh if entry.forkable}
+    inner = {mark for entry in fresh if entry.forkable for mark in numbers(entry.marks)[1:]} if openings else ()
+    sessions = defaultdict(list)
+    for position, entry in enumerate(fresh):
+        sessions[entry.id if entry.named else position].append((len(stored) + position, entry))
+
+    def precedence(versions: list[tuple[int, Entry]]) -> tuple[bool, int]:
+        """Of new sessions that share a history, the longest of those that have its start keeps it."""
+        longest = max((entry for _, entry in versions), key=lambda entry: len(entry.marks))
+        return longest.forkable and numbers(longest.marks)[0] in inner, -len(longest.marks) * longest.named
+
+    for position, entry in chain.from_iterable(sorted(sessions.values(), key=precedence)):
+        merger.add(entry, position)
+    return merger.result()
 
 
-def merge(stored: list[Entry], fresh: list[Entry], skipped: Counter[str]) -> list[Choice]:
-    """The traces to write: those of earlier runs in their order, then the new ones."""
-    entries = [*fresh, *_not_replaced(stored, fresh)]
-    families = _Families()
-    copied = _find_copies(entries, families)
-    choices: dict[str, Choice] = {}
-    for position, entry in enumerate(entries):
-        families.join(entry.id, entry.session or entry.id)
-        if copied[position] == len(entry.marks):
-            skipped["copy of another session"] += position < len(fresh)
-            continue
+class _Merger:
+    def __init__(self, stored: list[Entry], spool: BinaryIO, skipped: Counter[str]) -> None:
+        self._spool, self._skipped = spool, skipped
+        self._stored = stored
+        self._kept: dict[str, Entry] = {}
+        self._positions: dict[str, int] = {}
+        # For each message, and each call with a provider's id, the first trace that has it.
+        self._holders: dict[int, str] = {}
+        self._read: set[str] = set()  # the traces whose logs this run has read
+        self._clashes: Counter[str] = Counter()
+        self._families = _Families()
+        for position, entry in enumerate(stored):
+            # Someone may have joined two files.
+            if entry.id in self._kept:
+                self.add(replace(entry, named=False), position)
+            else:
+                self._keep(entry, position)
+
+    def add(self, entry: Entry, position: int) -> None:
+        keys = _keys(entry)
+        holders = [self._kept[id] for id in dict.fromkeys(filter(None, map(self._holders.get, keys)))]
+        contained = [holder for holder in holders if set(_keys(holder)).issubset(keys)]
+        own = self._kept.get(entry.id) if entry.named else next(iter(contained), None)
+        if own not in contained and all(key in self._holders for key in keys):
+            self._pass_over(entry, self._holders[keys[-1]])
+            return
+        own = own or (None if entry.named else self._redacted_otherwise(entry))
+        if not own and not entry.named:
+            entry = self._under_free_id(entry)
+        for other in contained:
+            if other is not own:
+                position = min(position, self._drop(other))
+                self._families.join(own.id if own else entry.id, other.id)
+        rest = self._without_copied_turns(entry, own)
+        if rest and own:
+            self._skipped[COPY] += own.id in self._read and own.marks == rest.marks and not entry.named
+            self._update(own, rest)
+        elif rest:
+            self._keep(rest, position)
+        else:
+            self._skipped[COPY] += own is None
+        self._read.add(own.id if own else entry.id)
+
+    def result(self) -> list[Entry]:
+        entries = sorted(self._kept.values(), key=lambda entry: self._positions[entry.id])
+        roots = (self._families.root(entry.id) for entry in entries)
+        return [self._changed(entry, session=root) for entry, root in zip(entries, roots, strict=True)]
+
+    def _keep(self, entry: Entry, position: int) -> None:
+        self._kept[entry.id], self._positions[entry.id] = entry, position
+        self._families.join(entry.id, entry.session or entry.id)
+        for key in chain(_keys(entry), numbers(entry.call_marks)):
+            self._holders.setdefault(key, entry.id)
+
+    def _drop(self, entry: Entry) -> int:
+        for key in chain(_keys(entry), numbers(entry.call_marks)):
+            if self._holders.get(key) == entry.id:
+                del self._holders[key]
+        del self._kept[entry.id]
+        return self._positions.pop(entry.id)
+
+    def _changed(self, entry: Entry, **fields: str) -> Entry:
+        if all(getattr(entry, name) == value for name, value in fields.items()):
+            return entry
+        return respool(entry, replace(entry.trace(), **fields), self._spool)
+
+    def _pass_over(self, entry: Entry, holder: str) -> None:
+        """Note a trace that has nothing new. Its subagents belong with the trace that holds its turns."""
+        self._skipped[COPY] += holder != entry.id and entry.id not in self._kept
+        if entry.named:
+            self._families.join(entry.id, entry.session or entry.id)
+            is_new = self._positions[holder] >= len(self._stored)
+            self._families.join(*((holder, entry.id) if is_new else (entry.id, holder)))
+
+    def _under_free_id(self, entry: Entry) -> Entry:
         id = entry.id
-        while id in choices:
-            id = f"{entry.source}-{digest(id, str(entry.marks[-1]))}"
-        choices[id] = Choice(entry, id, entry.session, copied[position])
-    for choice in choices.values():
-        choice.session = families.root(choice.session or choice.id)
-    places = {entry.id: place for place, entry in enumerate(stored)}
-    return sorted(choices.values(), key=lambda choice: places.get(choice.id, len(stored)))
+        while id in self._kept:
+            self._clashes[entry.id] += 1
+            id = f"{entry.source}-{digest(entry.id, str(self._clashes[entry.id]))}"
+        return self._changed(entry, id=id, session=id if entry.session == entry.id else entry.session)
+
+    def _redacted_otherwise(self, entry: Entry) -> Entry | None:
+        """The stored trace of a session that has no name, if another redaction has made them read differently."""
+        votes = Counter(
+            id for sign in _signs(entry) if len(ids := self._stored_by_sign.get(sign, ())) <= _COMMON for id in ids
+        )
+        likely = [self._kept[id] for id, _ in votes.most_common(_COMMON) if id in self._kept and id not in self._read]
+        likely = [other for other in likely if (other.source, other.started) == (entry.source, entry.started)]
+        trace = entry.trace() if likely else None
+        return next((other for other in likely if trace and is_same_session(other.trace(), trace)), None)
+
+    @cached_property
+    def _stored_by_sign(self) -> dict[Hashable, list[str]]:
+        by_sign = defaultdict(list)
+        for entry in self._stored:
+            for sign in _signs(entry):
+                by_sign[sign].append(entry.id)
+        return by_sign
+
+    def _without_copied_turns(self, entry: Entry, own: Entry | None) -> Entry | None:
+        """A fork starts at the prompt of the turn in which it left its parent. None if it has not left it."""
+        mine = {*numbers(own.marks), *numbers(own.call_marks)} if own else set()
+
+        def other_holders(marks: bytes) -> Iterator[str]:
+            held = takewhile(lambda mark: mark in self._holders and mark not in mine, numbers(marks))
+            return (self._holders[mark] for mark in held)
+
+        by_id = list(other_holders(entry.marks)) if entry.forkable else []
+        by_call = list(other_holders(entry.call_marks))
+        if not by_id and not by_call:
+            return entry
+        trace = entry.trace()
+        copied = max(len(by_id), self._copied_under_new_ids(trace, by_call))
+        if copied:
+            self._families.join(own.id if own else entry.id, (by_id or by_call)[0])
+        spoken = [at for at, message in enumerate(trace.messages) if message.role != "system"]
+        if copied == len(spoken):
+            return None
+        start = max((at for at in spoken[1 : copied + 1] if trace.messages[at].role == "user"), default=0)
+        return respool(entry, replace(trace, messages=trace.messages[start:]), self._spool) if start else entry
+
+    def _copied_under_new_ids(self, trace: Trace, holders: Iterable[str]) -> int:
+        """How many of the first messages stand in these other traces too, and next to the same calls."""
+        held = {signature for id in set(holders) for signature in _signatures(self._kept[id].trace())}
+        return sum(1 for _ in takewhile(held.__contains__, _signatures(trace))) if held else 0
+
+    def _update(self, old: Entry, new: Entry) -> None:
+        position = self._drop(old)
+        new = self._changed(new, id=old.id, session=old.session)
+        # A secret may have gone from the stored trace on evidence that this run has not seen.
+        if new.marks.startswith(old.marks) and (old.outdated or b"REDACTED_SECRET_" not in old.line()):
+            self._keep(new, position)
+            return
+        trace, behind = combine(old.trace(), new.trace(), outdated=old.outdated)
+        self._keep(respool(new, trace, self._spool), position)
+        if behind:
+            branch = replace(trace, id=f"{old.source}-{digest(old.id, 'rewound')}", parent=old.id, messages=behind)
+            self._keep(self._under_free_id(respool(old, branch, self._spool)), position)
 
 
-def _not_replaced(stored: list[Entry], fresh: list[Entry]) -> list[Entry]:
-    """A log replaces its earlier trace, unless it stops short of it, as an old backup does."""
-    ends: dict[str, list[int]] = {}
-    for entry in fresh:
-        ends.setdefault(entry.id, []).append(entry.marks[-1])
-    return [entry for entry in stored if all(end in entry.marks[:-1] for end in ends.get(entry.id, []))]
+def _keys(entry: Entry) -> Sequence[int]:
+    """A number for each message, equal only for copies of it. With no ids, it must cover all that came before."""
+    if entry.forkable:
+        return numbers(entry.marks)
+    header = hash((entry.source, entry.started, entry.project, entry.model))
+    return list(accumulate(numbers(entry.marks), lambda before, mark: hash((before, mark)), initial=header))[1:]
 
 
-def _find_copies(entries: list[Entry], families: "_Families") -> list[int]:
-    """How many messages at the start of each entry belong to another. The longest holder of a history keeps it."""
-    related, starts_inside = _related(entries)
-    copied = [0] * len(entries)
-    holders: dict[int, Entry] = {}
-    for position in sorted(related, key=lambda at: (at in starts_inside, -len(entries[at].marks), at)):
-        entry = entries[position]
-        shared = next((count for count, mark in enumerate(entry.marks) if mark not in holders), len(entry.marks))
-        if shared and entry.forkable:
-            families.join(entry.id, holders[entry.marks[0]].id)
-        if entry.forkable or shared == len(entry.marks):
-            copied[position] = shared
-        for mark in entry.marks[shared:]:
-            holders[mark] = entry
-    return copied
+def _signs(entry: Entry) -> set[Hashable]:
+    """What another version of the session may have too."""
+    return {
+        entry.id,
+        (entry.source, entry.started),
+        (entry.source, len(entry.marks), entry.calls),
+        *numbers(entry.marks),
+    }
 
 
-def _related(entries: list[Entry]) -> tuple[list[int], set[int]]:
-    """The few entries that hold the first message of another, and those that start in the middle of another."""
-    openings = Counter(entry.marks[0] for entry in entries)
-    inner = [openings.keys() & set(entry.marks[1:]) - {entry.marks[0]} for entry in entries]
-    held = set().union(*inner)
-    starts_inside = {position for position, entry in enumerate(entries) if entry.marks[0] in held}
-    related = [
-        position
-        for position, entry in enumerate(entries)
-        if openings[entry.marks[0]] > 1 or inner[position] or position in starts_inside
-    ]
-    return related, starts_inside
+def _signatures(trace: Trace) -> Iterator[tuple[str, ...]]:
+    """For each message, the provider's id of the last call up to it, and what tells it from others after that call."""
+    call = ""
+    for message in trace.messages:
+        call = next((call.id for call in message.tool_calls if is_providers_id(call.id)), call)
+        if message.role != "system":
+            calls = [each.id + each.function.arguments * (not is_providers_id(each.id)) for each in message.tool_calls]
+            is_known = is_providers_id(message.tool_call_id) or (calls and is_providers_id(calls[0]))
+            yield call, message.role, message.tool_call_id, *calls, "" if is_known else message.content
 
 
 class _Families:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from python_vibe.formats.trace import Trace
 from training.collect.filters import Filters
 from training.collect.log import Log
+from training.collect.session import digest
 from training.collect.sources import recognise
 from training.redact.accounts import home_owners
 
@@ -23,6 +24,9 @@ class Found(NamedTuple):
     trace: Trace
     # Home folders from parts of the log that are not kept. They tell the redactor which names to remove.
     homes: list[str]
+    # Whether its id is the agent's own name for the session.
+    named: bool
+    continues: list[Path]
 
 
 @dataclass
@@ -58,11 +62,25 @@ def read_log(path: Path, filters: Filters, tally: Tally) -> Iterator[Found]:
             if not any(message.role == "assistant" for message in trace.messages):
                 log.skip("session with no reply")
             elif filters.accepts(trace):
-                yield Found(trace, [f"/home/{name}/" for name in names if name not in trace.project])
+                named = bool(trace.id) and not isinstance(session, Trace)
+                trace.id = trace.id or _id_from_shape(trace)
+                trace.session = trace.session or trace.id
+                homes = [f"/home/{name}/" for name in names if name not in trace.project]
+                yield Found(trace, homes, named, getattr(log, "continues", []))
             else:
                 log.skip(FILTERED)
     except UNREADABLE as error:
         tally.fail(path, error)
+
+
+def _id_from_shape(trace: Trace) -> str:
+    """Name a session after its start and the number of words on each line up to its first reply.
+
+    No redactor changes that and, unlike a hash of the text, it cannot be used to test a guess at a secret.
+    """
+    reply = next(at for at, message in enumerate(trace.messages) if message.role == "assistant")
+    shape = [[len(line.split()) for line in message.content.split("\n")] for message in trace.messages[: reply + 1]]
+    return f"{trace.source}-{digest(trace.started, str(shape))}"
 
 
 def count_calls(trace: Trace) -> int:

@@ -1,22 +1,21 @@
-"""One run: find the logs, redact them, merge them with the output of earlier runs."""
+"""One run: find the logs, redact those that have changed, and merge them with the output of earlier runs."""
 
 import os
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from python_vibe.errors import UserError
-from python_vibe.files import claimed
-from training.collect import store
 from training.collect.filters import Filters
-from training.collect.locations import SPOOL_PREFIX, logs_below, usual_logs
+from training.collect.forgetting import FORGOTTEN, Sieve
+from training.collect.index import ReadLog, hash_of, stamp_of
+from training.collect.locations import logs_below, usual_logs
 from training.collect.merge import merge
 from training.collect.reading import FILTERED, UNRECOGNISED, Tally
-from training.collect.remembered import with_earlier_rules
 from training.collect.session import digest
-from training.collect.workers import spool_logs
+from training.collect.spool import Entry
+from training.collect.store import Store, open_store
+from training.collect.workers import Settings, spool_logs
 from training.redact import Rules
 
 
@@ -31,6 +30,7 @@ class Summary:
     calls: int
     new: int
     updated: int
+    unchanged_logs: int
     sources: dict[str, dict[str, int]]
     redacted: dict[str, int]
     skipped: dict[str, int]
@@ -47,44 +47,68 @@ def find_logs(paths: list[Path], tally: Tally, out: Path | None = None) -> list[
 
 
 def collect(paths: list[Path], out: Path, filters: Filters, rules: Rules) -> Summary:
-    """Runs on one output take turns, so that each keeps the traces and obeys the rules of those before it."""
     tally = Tally()
     logs = find_logs(paths, tally, out)
-    if out.exists() and not out.is_file():
-        raise UserError(f"{out} is not a regular file. Name a file to write, such as {out / 'traces.jsonl'}.")
-    with claimed(out, wait=True), _spool_folder(out) as folder:
-        rules = with_earlier_rules(out, rules)
-        stored = store.spool_stored(out, rules, folder)
-        fresh = spool_logs(logs, filters, rules, folder, tally)
-        if not fresh and not stored:
+    with open_store(out, rules) as store:
+        before = {entry.id: entry.marks for entry in store.entries}
+        fresh, read_logs, unchanged = _read(logs, store, filters, tally)
+        if not (fresh or store.entries or tally.skipped[FORGOTTEN] or store.choices.forgotten):
             raise (UserError if tally.unreadable else NoSessions)(why_nothing(paths, tally))
-        choices = merge(stored, fresh, tally.skipped)
-        totals = store.write(out, choices)
-    ends = {entry.id: entry.marks[-1] for entry in stored}
+        store.save(merge(store.entries, fresh, store.spool, tally.skipped), read_logs)
+        tally.redacted += store.redactor.counts
+    calls: Counter[str] = Counter()
+    for entry in store.entries:
+        calls[entry.source] += entry.calls
+    traces = Counter(entry.source for entry in store.entries)
     return Summary(
         out=str(out),
-        traces=len(choices),
-        calls=totals.calls.total(),
-        new=sum(choice.id not in ends for choice in choices),
-        updated=sum(choice.id in ends and ends[choice.id] != choice.entry.marks[-1] for choice in choices),
-        sources={name: {"traces": count, "calls": totals.calls[name]} for name, count in sorted(totals.traces.items())},
+        traces=len(store.entries),
+        calls=calls.total(),
+        new=sum(entry.id not in before for entry in store.entries),
+        updated=sum(before.get(entry.id, entry.marks) != entry.marks for entry in store.entries),
+        unchanged_logs=unchanged,
+        sources={name: {"traces": count, "calls": calls[name]} for name, count in sorted(traces.items())},
         redacted=dict(tally.redacted.most_common()),
         skipped=dict((+tally.skipped).most_common()),
         unreadable=tally.unreadable,
     )
 
 
-@contextmanager
-def _spool_folder(out: Path) -> Iterator[Path]:
-    """Beside the output, since the system's temporary folder may be held in memory. It replaces a killed run's."""
-    real = Path(os.path.realpath(out))
-    folder = real.with_name(SPOOL_PREFIX + digest(real.name))
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(mode=0o700)
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+def _read(
+    logs: list[Path], store: Store, filters: Filters, tally: Tally
+) -> tuple[list[Entry], dict[str, ReadLog], int]:
+    """The traces of the logs that have changed, the record of all logs, and how many needed no reading."""
+    known, chosen = dict(store.read_logs), hash_of(filters)
+    # Stamps are taken first, so that a log that grows while it is read is read again.
+    stamps, changed = {path: stamp_of(path) for path in logs}, []
+    for path in logs:
+        last = known.get(_name(path))
+        if last and last.stamp == stamps[path] and last.filters in ("", chosen):
+            tally.skipped.update(last.skipped)
+        else:
+            changed.append(path)
+    choices, sieve = store.choices, Sieve(store.choices, store.spool)
+    settings = Settings(filters, choices.rules, tuple(choices.forgotten_projects), store.fingerprints, store.name)
+    readings = spool_logs(changed, settings, store.folder)
+    continued = {_name(path) for reading in readings.values() for path in reading.continues}
+    fresh: list[tuple[Path, Entry]] = []
+    for path, reading in readings.items():
+        entries = [] if _name(path) in continued else list(map(sieve, reading.entries))
+        fresh += ((path, entry) for entry in entries if entry)
+        skipped = reading.tally.skipped
+        skipped[FORGOTTEN] += entries.count(None)
+        tally.add(reading.tally)
+        store.redactor.secrets |= reading.secrets
+        if stamps[path] and not reading.tally.unreadable:
+            known[_name(path)] = ReadLog(stamps[path], chosen if skipped[FILTERED] else "", dict(+skipped))
+    # The logs of one session go from the oldest to the latest. All else keeps its order.
+    first = {entry.id: at for at, (_, entry) in reversed(list(enumerate(fresh))) if entry.named}
+    order = [(first[entry.id], stamps[path][:1]) if entry.named else (at, ()) for at, (path, entry) in enumerate(fresh)]
+    return [fresh[at][1] for at in sorted(range(len(fresh)), key=order.__getitem__)], known, len(logs) - len(changed)
+
+
+def _name(log: Path) -> str:
+    return digest(os.fsencode(os.path.abspath(log)).decode("latin-1"))
 
 
 def why_nothing(paths: list[Path], tally: Tally) -> str:

@@ -2,19 +2,24 @@
 
 import os
 from contextlib import AbstractContextManager, nullcontext, suppress
-from functools import cache, partial
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from python_vibe.console import progress
 from python_vibe.formats.bounded import MAX_BYTES
 from training.collect.filters import Filters
+from training.collect.forgetting import FORGOTTEN, in_projects
 from training.collect.log import Log
 from training.collect.reading import UNREADABLE, Tally, read_log
 from training.collect.sources import recognise
 from training.collect.spool import Entry, open_spool, redacted, spool
 from training.redact import Redactor, Rules
+from training.redact.fingerprints import Fingerprints
 
 # Less than this is read sooner than another process starts.
 BYTES_PER_WORKER = 4 << 20
@@ -31,23 +36,47 @@ class Job(NamedTuple):
     parts: int = 1
 
 
-def spool_logs(paths: list[Path], filters: Filters, rules: Rules, folder: Path, tally: Tally) -> list[Entry]:
+class Settings(NamedTuple):
+    filters: Filters
+    rules: Rules
+    forgotten_projects: tuple[str, ...]
+    fingerprints: Fingerprints
+    choices: str  # their name, which each trace carries
+
+
+@dataclass
+class Reading:
+    """What one log gave."""
+
+    entries: list[Entry] = field(default_factory=list)
+    tally: Tally = field(default_factory=Tally)
+    # In the clear, so they are held in memory alone.
+    secrets: dict[str, str] = field(default_factory=dict)
+    # Earlier files of the same thread, whose turns are in `entries` as far as they still stand.
+    continues: list[Path] = field(default_factory=list)
+
+
+def spool_logs(paths: list[Path], settings: Settings, folder: Path) -> dict[Path, Reading]:
     """Redact the logs into files in `folder`. The entries come in the same order on any number of cores."""
     sizes = {path: _size(path) for path in paths}
     total = sum(sizes.values())
     workers = max(1, min(_cores(), total // BYTES_PER_WORKER))
     jobs = [job for path, size in sizes.items() for job in _jobs(path, size, workers)]
+    readings = {path: Reading() for path in paths}
     numbered: dict[Path, list[tuple[int, Entry]]] = {path: [] for path in paths}
-    work = partial(_run, filters=filters, rules=rules, folder=folder)
     with _mapper(min(workers, len(jobs))) as each:
         # Workers fork here, before the progress bar has a thread.
-        results = each(work, sorted(jobs, key=lambda job: -job.size))
+        results = each(partial(_run, settings=settings, folder=folder), sorted(jobs, key=lambda job: -job.size))
         with progress("collecting", total) as advance:
-            for job, entries, counted in results:
-                numbered[job.path] += [(number * job.parts + job.part, entry) for number, entry in enumerate(entries)]
-                tally.add(counted)
+            for job, part in results:
+                numbered[job.path] += [(at * job.parts + job.part, entry) for at, entry in enumerate(part.entries)]
+                readings[job.path].tally.add(part.tally)
+                readings[job.path].secrets |= part.secrets
+                readings[job.path].continues += part.continues
                 advance(job.size)
-    return [entry for pairs in numbered.values() for _, entry in sorted(pairs, key=lambda pair: pair[0])]
+    for path, pairs in numbered.items():
+        readings[path].entries = [entry for _, entry in sorted(pairs, key=lambda pair: pair[0])]
+    return readings
 
 
 def _cores() -> int:
@@ -77,21 +106,27 @@ def _mapper(workers: int) -> AbstractContextManager[Any]:
     return parallel_map(workers)
 
 
-@cache
-def _redactor(rules: Rules) -> Redactor:
-    return Redactor(rules)
+@lru_cache(maxsize=1)
+def _redactor(rules: Rules, fingerprints: Fingerprints) -> Redactor:
+    return Redactor(rules, fingerprints)
 
 
-def _run(job: Job, filters: Filters, rules: Rules, folder: Path) -> tuple[Job, list[Entry], Tally]:
-    tally, redactor = Tally(), _redactor(rules)
-    redactor.counts.clear()
+def _run(job: Job, settings: Settings, folder: Path) -> tuple[Job, Reading]:
+    reading, met, redactor = Reading(), Tally(), _redactor(settings.rules, settings.fingerprints)
+    redactor.counts, redactor.secrets = reading.tally.redacted, reading.secrets
     with open_spool(folder) as file:
-        traces = islice(read_log(job.path, filters, tally), job.part, None, job.parts)
-        spooled = [spool(redacted(trace, redactor, homes), file) for trace, homes in traces]
+        for found in islice(read_log(job.path, settings.filters, met), job.part, None, job.parts):
+            reading.continues = found.continues
+            if in_projects(found.trace.project, settings.forgotten_projects):
+                reading.tally.skipped[FORGOTTEN] += 1
+                continue
+            entry = spool(redacted(replace(found.trace, rules=settings.choices), redactor, found.homes), file)
+            if entry.size <= MAX_BYTES - _ROOM_FOR_IDS:
+                reading.entries.append(replace(entry, named=found.named))
+            else:
+                # The output could not be read again with such a line in it.
+                reading.tally.skipped[f"session over {MAX_BYTES >> 20} MB"] += 1
     # Every part meets the same skips.
-    tally = Tally() if job.part else tally
-    tally.redacted.update(redactor.counts)
-    # The output could not be read again with such a line in it.
-    entries = [entry for entry in spooled if entry.size <= MAX_BYTES - _ROOM_FOR_IDS]
-    tally.skipped[f"session over {MAX_BYTES >> 20} MB"] += len(spooled) - len(entries)
-    return job, entries, tally
+    if not job.part:
+        reading.tally.add(met)
+    return job, reading

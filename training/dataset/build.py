@@ -4,6 +4,7 @@ import hashlib
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,6 +17,8 @@ from python_vibe.files import atomic_dir, atomic_file, sha256_of
 from python_vibe.formats import prompt, protocol
 from python_vibe.formats.trace import Trace, encode_trace, read_traces
 from training.base_model import fetch, load_tokenizer
+from training.collect.enforcement import Enforcement
+from training.collect.spool import redacted
 from training.dataset import splits
 from training.dataset.exchanges import check_calls
 from training.dataset.overlap import Copies, HeldOut
@@ -24,6 +27,7 @@ from training.dataset.stats import FILE, SPLITS, Size, Stats, Unusable, read_sta
 from training.evaluate.suites import held_out_texts
 from training.recipe import Recipe
 from training.records import write_record
+from training.redact import Redactor
 
 _FILES = [f"{split}.jsonl" for split in SPLITS]
 
@@ -62,7 +66,7 @@ def build(trace_paths: Sequence[Path], recipe: Recipe, out: Path) -> Stats:
 def inputs_hash(trace_paths: Sequence[Path], recipe: Recipe) -> str:
     settings = [__version__, protocol.VERSION, prompt.SYSTEM, recipe.max_length, recipe.data]
     settings += [recipe.base_model, recipe.revision]
-    inputs = [settings, sorted(held_out_texts()), [sha256_of(path) for path in trace_paths]]
+    inputs = [settings, sorted(held_out_texts()), [sha256_of(path) for path in trace_paths], *Enforcement().summary()]
     return hashlib.sha256(msgspec.json.encode(inputs, order="sorted")).hexdigest()
 
 
@@ -80,7 +84,7 @@ def tokenizer_of(recipe: Recipe) -> Any:
 
 def _spool(trace_paths: Sequence[Path], recipe: Recipe, stats: Stats, spool: IO[bytes]) -> Iterator[_Spooled]:
     maker, copies, held_out = RowMaker(tokenizer_of(recipe), stats), Copies(), HeldOut(held_out_texts())
-    for trace in _traces(trace_paths):
+    for trace in _traces(trace_paths, stats):
         stats.source(trace.source).traces += 1
         try:
             _screen(trace, recipe, copies, held_out)
@@ -101,11 +105,22 @@ def _spool(trace_paths: Sequence[Path], recipe: Recipe, stats: Stats, spool: IO[
         )
 
 
-def _traces(paths: Sequence[Path]) -> Iterator[Trace]:
+def _traces(paths: Sequence[Path], stats: Stats) -> Iterator[Trace]:
+    """As the user's rules and forgets leave them: a file may be an older copy, or the rules newer than it."""
+    enforcement, redactor_for = Enforcement(), cache(Redactor)
     with progress("building rows", sum(path.stat().st_size for path in paths)) as advance:
         for path in paths:
+            names = enforcement.names_at(path)
             for trace in read_traces(path):
-                yield trace
+                if trace.rules and trace.rules not in stats.rules:
+                    enforcement.require([trace.rules], path)
+                    stats.rules.append(trace.rules)
+                rules = enforcement.rules(trace.id, [trace.rules, *names])
+                if enforcement.is_forgotten(trace.id):
+                    stats.source(trace.source).traces += 1
+                    stats.dropped["forgotten"] += 1
+                else:
+                    yield redacted(trace, redactor_for(rules)) if rules.terms or rules.patterns else trace
                 advance(len(encode_trace(trace)))
 
 

@@ -37,6 +37,8 @@ class Stats(msgspec.Struct, kw_only=True):
     protocol: int = 0
     max_length: int = 0
     split_by: str = ""
+    # The names of the user's redaction rules and forgets that its traces carry.
+    rules: list[str] = []
     splits: dict[str, Size] = {}
     sources: dict[str, Source] = {}
     # Counts by reason: whole traces, assistant turns that carry no loss, and core calls with no translation.

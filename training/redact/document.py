@@ -99,7 +99,11 @@ def _by_part(edits: Iterable[Edit], starts: Sequence[int], gap: int) -> dict[int
 def _edited_json(field: str, edits: list[Edit]) -> str:
     start, end, *_ = edits[0]
     # Most often it is one name in a path, before any escape has moved the places.
-    if len(edits) == 1 and field.count('"', 0, start) % 2 and field.find('"', start) >= end > 0 > field.find("\\", 0, end):
+    if (
+        len(edits) == 1
+        and field.count('"', 0, start) % 2
+        and field.find('"', start) >= end > 0 > field.find("\\", 0, end)
+    ):
         return apply(field, edits)
     parts = _JSON_STRING.split(field)
     pieces = _pieces(parts)

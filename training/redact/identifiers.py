@@ -27,7 +27,8 @@ _DEFINES = rf"""(?x){_START}(?:
 _USES = rf"""(?x)
     @(?:\.\w+)*(?:\((?!uid=|s\))|\[[^\s\d]|\[\d+[\]:][^:]|\[\d+\]$)
   | (?:\b(?:self|cls)|[)\]])\.(?:\w+\.)*@
-  | (?:\b[A-Za-z_]\w*\(|\w\[)(?:[^()]*(?:,[ ]|[=(\[*]|[ ]in[ ]))?{_DOTTED}(?:[,=\]]|\)(?!:[ ]\w)|[ ](?:if|for|[-+*/%<>=]+)[ ])
+  | (?:\b[A-Za-z_]\w*\(|\w\[)(?:[^()]*(?:,[ ]|[=(\[*]|[ ]in[ ]))?{_DOTTED}
+    (?:[,=\]]|\)(?!:[ ]\w)|[ ](?:if|for|[-+*/%<>=]+)[ ])
   | {_START}(?:(?:return|yield|assert|raise|await|del)[ ](?:\S+[ ](?:[-+*/%<>=!]+|in|and|or)[ ])*|@@?(?=\.)){_DOTTED}?
   | {_START}(?:if|elif|while|for|with)[ ](?:.*[ (])?{_DOTTED}(?:[ )].*)?:$
   | {_START}[a-z_][\w.\[\]]*[ ][-+*|]?=[ ](?:.*[ (\[{{]{_DOTTED}|@(?:\.\w+|[ ][-+*/%]|[ ](?:if|or|and)[ ]))
@@ -48,7 +49,9 @@ def outside_code(text: str, occurrences: Sequence[Occurrence]) -> Iterator[Occur
             line = f"{before.replace('@', ' ')}@{after.replace('@', ' ')}"
             if compiled(_DEFINES).search(line):
                 names.add(name)
-            elif not _is_argument_name(text, start, end) and not (_is_unquoted(before) and compiled(_USES).search(line)):
+            elif not _is_argument_name(text, start, end) and not (
+                _is_unquoted(before) and compiled(_USES).search(line)
+            ):
                 doubtful.append((occurrence, name))
     # Once code shows the word itself, hiding it in prose and paths would only part them from the code.
     yield from (found for found, name in doubtful if name not in names and text[found[0] : found[1]] not in names)

@@ -1,11 +1,10 @@
-"""Values that are known to be private, and finding them again wherever they recur, in one pass however many there are."""
+"""Values that are known to be private, and finding them wherever they recur, in one pass however many there are."""
 
 import base64
 import json
 from collections.abc import Iterator
 from enum import Enum
 from functools import cached_property
-from os.path import commonprefix
 from typing import NamedTuple
 from urllib.parse import quote, quote_plus
 
@@ -146,9 +145,15 @@ def _is_distinctive(secret: str) -> bool:
 
 def _fragment_at(text: str, start: int, body: str, offset: int) -> tuple[int, int]:
     """How far `text` reads as `body` does on both sides, given that `start` in it is `offset` in that."""
-    before = commonprefix([text[max(start - min(offset, _ANCHOR), 0) : start][::-1], body[:offset][::-1]])
-    after = commonprefix([text[start : start + len(body) - offset], body[offset:]])
-    return start - len(before), start + len(after)
+    before = _shared_start(text[max(start - _ANCHOR, 0) : start][::-1], body[max(offset - _ANCHOR, 0) : offset][::-1])
+    return start - before, start + _shared_start(text[start : start + len(body) - offset], body[offset:])
+
+
+def _shared_start(first: str, second: str) -> int:
+    if first == second:
+        return len(first)
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((at for at, (one, other) in pairs if one != other), min(len(first), len(second)))
 
 
 def encoded_spellings(secret: str) -> set[str]:

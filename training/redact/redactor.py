@@ -86,7 +86,7 @@ class Redactor:
         return Trace(version=trace.version, project=changed.get(0, trace.project), messages=messages, **metadata)
 
     def holds_given_secret(self, line: bytes) -> bool:
-        """Whether a trace, as it is stored, holds a secret given to `knowing`. This is far quicker than redacting it."""
+        """Whether a stored trace holds a secret given to `knowing`. This is far quicker than redacting it."""
         return bool(self._given.spellings) and any(self._given.occurrences(line.decode("latin-1")))
 
     def edits(self, text: str, labels: Span = (0, 0)) -> list[Edit]:
