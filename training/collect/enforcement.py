@@ -1,12 +1,21 @@
 """The user's rules and forgets as the later stages see them: by the ids of traces, wherever their file is now."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+import msgspec
+
+from python_vibe.formats.trace import read_jsonl
 from training.collect.choices import Choices, all_choices, joined, place_of, require_choices
 from training.redact import Rules
+
+
+class Origin(msgspec.Struct):
+    id: str = ""
+    rules: str = ""
 
 
 class Enforcement:
@@ -34,6 +43,19 @@ class Enforcement:
 
     def is_forgotten(self, id: str) -> bool:
         return id in self._forgotten
+
+    def holds_forgotten(self, file: Path) -> bool:
+        return bool(self._forgotten) and any(origin.id in self._forgotten for _, _, origin in self.lines(file))
+
+    def lines(self, file: Path) -> Iterator[tuple[int, bytes, Origin]]:
+        """Each row or trace of a file, with its number. Stops at one whose choices cannot be found."""
+        for number, line in read_jsonl(file, msgspec.Raw, "a row or a trace"):
+            origin = Origin()
+            # The user's own rows may have ids of any type.
+            with suppress(msgspec.ValidationError):
+                origin = msgspec.json.decode(line, type=Origin)
+            self.require([origin.rules], file)
+            yield number, bytes(line), origin
 
     def rules(self, id: str, names: Sequence[str] = ()) -> Rules:
         """The rules for a trace, together with those of `names`."""

@@ -54,6 +54,9 @@ def open_store(path: Path, rules: Rules) -> Iterator["Store"]:
 class Store:
     """`entries` are the stored traces as today's redactor and the user's choices leave them."""
 
+    choices: Choices
+    name: str  # of the choices; empty while there are none
+
     def __init__(self, path: Path, rules: Rules, folder: Path, spool: BinaryIO) -> None:
         self.path, self.folder, self.spool = path, folder, spool
         self._index = index = read_index(path)

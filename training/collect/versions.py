@@ -87,10 +87,10 @@ def _steps(trace: Trace) -> list[_Step]:
 def _align(olds: list[_Step], news: list[_Step]) -> list[_Pair]:
     """Every step of both in order, paired where they are the same. Between two pairs the old steps come first."""
     by_id = all(step.message.id for step in (*olds, *news) if step.message.role != "system")
-    keys = [[_key(step.message, by_id) for step in steps] for steps in (olds, news)]
+    old_keys, new_keys = ([_key(step.message, by_id) for step in steps] for steps in (olds, news))
     pairs: list[_Pair] = []
     old_at = new_at = 0
-    for old_start, new_start, size in SequenceMatcher(None, *keys).get_matching_blocks():
+    for old_start, new_start, size in SequenceMatcher(None, old_keys, new_keys).get_matching_blocks():
         # One "Done." is like another, unless it is where the versions start or overlap.
         at_edge = new_start == 0 and (old_start in (0, len(olds) - 1) or len(news) == 1)
         if size != 1 or by_id or at_edge or olds[old_start].message.tool_calls:
@@ -207,7 +207,8 @@ class _Chooser:
     def step(self, old: _Step | None, new: _Step | None) -> _Step:
         if not (old and new):
             return old or new or _Step(Message("system"))
-        calls, ids = list(new.message.tool_calls), {}
+        calls = list(new.message.tool_calls)
+        ids: dict[str, str] = {}
         for call in old.message.tool_calls:
             unpaired = (at for at, now in enumerate(calls) if now.id not in ids.values() and _same_call(call, now))
             if (at := next(unpaired, None)) is None:

@@ -1,13 +1,15 @@
 """A dataset folder, or a file of traces, as a dataset repository with its card."""
 
 import codecs
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from python_vibe import __version__
 from python_vibe.errors import UserError
 from python_vibe.formats.trace import read_traces
-from training.publish.bundle import CARD, Bundle
+from training.publish.bundle import CARD, Bundle, Check
+from training.publish.choices import against_choices
 from training.publish.markdown import card, fenced, table
 from training.publish.privacy import Inspection
 from training.publish.rows import by_source, read_rows
@@ -15,6 +17,7 @@ from training.publish.rows import by_source, read_rows
 # Our files, by the Hub's names for the splits.
 SPLITS = {"train": "train.jsonl", "validation": "valid.jsonl", "test": "test.jsonl"}
 TRACES = "traces.jsonl"
+_RULES_NAME = re.compile(rb'(?<=,"rules":")[0-9a-f]{16}(?=")')
 ROWS = (
     "Chat rows for tuning a coding agent. Each has `messages`; an assistant message with `weight` 0 is context only. "
     "python-vibe trains on them as they are. TRL and mlx-lm load them too, but ignore `weight`."
@@ -41,6 +44,9 @@ def add_data(bundle: Bundle, path: Path, repo: str, allowed: Sequence[str]) -> N
         raise UserError(f"{files['train'][1]} is empty, so there is nothing to publish.")
     # `datasets` fails on an empty split.
     counts = {split: sources for split, sources in counts.items() if sources}
+    if places := against_choices((files[split][1] for split in counts), allowed):
+        advice = "Collect into the file again" if bundle.holds == "traces" else "Build the dataset again"
+        bundle.checks.append(Check("your rules", "failed", f"{path} is stale at {places}. {advice}"))
     inspection = Inspection(allowed, [repo])
     for split in counts:
         name, file = files[split]
@@ -52,9 +58,11 @@ def add_data(bundle: Bundle, path: Path, repo: str, allowed: Sequence[str]) -> N
 
 
 def _copy_lines(source: Path, out: Path) -> None:
-    """Without a BOM, CRLF or blank lines, on which other readers stumble."""
+    """Without a BOM, CRLF or blank lines, on which other readers stumble, or the name of the user's rules."""
     with source.open("rb") as lines, out.open("wb") as file:
-        file.writelines(line + b"\n" for raw in lines if (line := raw.removeprefix(codecs.BOM_UTF8).strip()))
+        for raw in lines:
+            if line := raw.removeprefix(codecs.BOM_UTF8).strip():
+                file.write(_RULES_NAME.sub(b"", line, count=1) + b"\n")
 
 
 def _card(repo: str, files: dict[str, str], counts: dict[str, dict[str, int]]) -> str:

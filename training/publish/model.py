@@ -12,6 +12,7 @@ from training.export.lora import read_adapter
 from training.manifest import MANIFEST, Manifest, read_manifest
 from training.publish.base import Base, licence_of, public_base
 from training.publish.bundle import CARD, RUNNER, Bundle, Check
+from training.publish.choices import against_choices
 from training.publish.model_card import Facts, model_card
 from training.publish.privacy import Inspection
 from training.publish.recall import Recall, probe
@@ -42,6 +43,7 @@ def add_model(bundle: Bundle, target: Target, repo: str, choices: Choices) -> No
     manifest, adapter = read_manifest(target.path), read_adapter(target.path)
     gguf = _add_export(bundle, target, choices)
     evaluation = _add_evaluation(bundle, gguf, choices)
+    _check_training_rows(bundle, manifest, choices)
     recall = _probe(bundle, gguf, manifest, choices) if choices.public else None
     trained_on = public_base(manifest.recipe.base_model, manifest.base_revision, choices.base_model)
     same = adapter.base_model == manifest.recipe.base_model
@@ -108,6 +110,17 @@ def _add_evaluation(bundle: Bundle, gguf: Path | None, choices: Choices) -> Eval
         evaluation = public_evaluation(evaluation)
         write_record(bundle.staged(EVALUATION), evaluation)
     return evaluation
+
+
+def _check_training_rows(bundle: Bundle, manifest: Manifest, choices: Choices) -> None:
+    """A model can repeat what the user has since forgotten or ruled out. That shows only while its rows are there."""
+    rows = _training_rows(manifest, choices.data)
+    if places := against_choices([rows] if rows else [], choices.allow):
+        found = f"the model was trained on what you have since removed, at {places}"
+        if choices.accept_recall:
+            bundle.checks.append(Check("your rules", "overridden", found))
+        else:
+            bundle.checks.append(Check("your rules", "failed", f"{found}. Train it again, or pass --accept-recall"))
 
 
 def _probe(bundle: Bundle, gguf: Path | None, manifest: Manifest, choices: Choices) -> str | None:

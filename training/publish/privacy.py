@@ -16,6 +16,7 @@ from training.publish.metadata import metadata_of
 from training.publish.wheel import runner_files
 from training.redact import Redactor, Rules
 from training.redact.accounts import home_owners, is_ordinary, is_personal_account
+from training.redact.fingerprints import read_fingerprints
 from training.redact.streams import redact_stream
 
 SHOWN = 8
@@ -59,9 +60,9 @@ class Inspection:
                 self._note(name, ["local path"])
 
     def rows(self, path: Path) -> None:
-        """Rows or traces, in which the redactor must find nothing more, personal data included."""
+        """Rows or traces, in which the redactor must find nothing more, nor a secret that other traces gave away."""
         self._files += 1
-        redactor = Redactor(Rules(allow=tuple(self._allowed)))
+        redactor = Redactor(Rules(allow=tuple(self._allowed)), read_fingerprints())
         with path.open("rb") as file, progress(f"scanning {path.name}", path.stat().st_size) as advance:
             for number, line in enumerate(file, 1):
                 parts = redact_stream(io.BytesIO(line), redactor, str(path))
@@ -73,9 +74,7 @@ class Inspection:
     def check(self, advice: str) -> Check:
         if not self._places:
             return Check("privacy", "passed", f"no secret, local path or user name in {self._files} files")
-        places = list(self._places)
-        more = f" and {len(places) - SHOWN} more" if len(places) > SHOWN else ""
-        found = f"private data at {', '.join(places[:SHOWN])}{more}"
+        found = f"private data at {listed(list(self._places))}"
         return Check("privacy", "failed", f"{found}. {advice}, or pass --allow VALUE if a value is harmless")
 
     def _findings(self, text: str) -> Iterator[tuple[str, int]]:
@@ -89,6 +88,10 @@ class Inspection:
 
     def _note(self, place: str, rules: list[str]) -> None:
         self._places |= dict.fromkeys(f"{place} ({rule})" for rule in rules)
+
+
+def listed(places: Sequence[str]) -> str:
+    return ", ".join(places[:SHOWN]) + (f" and {len(places) - SHOWN} more" if len(places) > SHOWN else "")
 
 
 def _blanked(text: str, values: Sequence[str]) -> str:

@@ -17,8 +17,6 @@ class SourcedRow(msgspec.Struct):
     messages: list[dict[str, Any]]
     tools: list[dict[str, Any]] | None = None
     source: Any = ""
-    id: Any = ""
-    rules: Any = ""
 
 
 def read_rows(path: Path) -> Iterator[tuple[int, SourcedRow]]:

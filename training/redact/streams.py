@@ -15,7 +15,6 @@ from python_vibe.formats.trace import Trace, encode_trace
 from training.redact.document import Document
 from training.redact.redactor import Redactor
 
-
 _HELD_BYTES = 16 << 20
 # A part of a file, and whether it is JSON.
 Field = tuple[str, bool]

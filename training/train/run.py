@@ -18,6 +18,7 @@ from python_vibe.files import DISK_FULL
 from python_vibe.formats import protocol
 from training.adapter import MLX, Adapter, Tensors, write_mlx, write_peft
 from training.base_model import base_hash, fetch, load_tokenizer
+from training.collect.enforcement import Enforcement
 from training.export.support import why_unsupported
 from training.manifest import Manifest, write_manifest
 from training.recipe import Recipe
@@ -73,6 +74,8 @@ def run(recipe: Recipe, data: Path | None, folder: AdapterFolder, group: Group, 
     )
     if finished := group.from_leader(lambda: _already_trained(wanted, folder, dry_run=dry_run)):
         return Result("up_to_date", finished)
+    if Enforcement().holds_forgotten(data / "train.jsonl"):
+        raise UserError(f"{data} is stale: it holds a trace that you have forgotten. Build the dataset again.")
     estimate = _checked(recipe, rows.workload, folder, group)
     group.say(f"{recipe.name}: {estimate}")
     if not unbuilt:
@@ -103,7 +106,8 @@ def _already_trained(wanted: Manifest, folder: AdapterFolder, *, dry_run: bool) 
 
 
 def _needed_to_resume(data: Path, folder: AdapterFolder) -> Survey | None:
-    rows = survey(data) if (data / "train.jsonl").is_file() else None
+    file = data / "train.jsonl"
+    rows = survey(data) if file.is_file() and not Enforcement().holds_forgotten(file) else None
     return rows if rows and folder.resumes_on(rows.hash) else None
 
 
