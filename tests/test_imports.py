@@ -12,8 +12,8 @@ from tests.support.real import REPO
 # A part may import only the parts before it.
 RUNNER = """installation errors console files settings formats secrets engines safety project skills actions drafting
     agent server commands cli __main__"""
-PIPELINE = """bundled records processes recipe manifest base_model examples adapter survey redact collect cases synth
-    export evaluate dataset train report publish demo doctor __main__"""
+PIPELINE = """bundled records processes recipe manifest base_model examples adapter survey redact collect traces cases
+    synth export evaluate dataset train report publish demo doctor __main__"""
 ORDER = [*(f"python_vibe.{name}" for name in RUNNER.split()), *(f"training.{name}" for name in PIPELINE.split())]
 UNIX_ONLY = {"fcntl", "grp", "pty", "pwd", "readline", "resource", "syslog", "termios", "tty"}
 

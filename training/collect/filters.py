@@ -21,7 +21,7 @@ class Filters:
     def accepts(self, trace: Trace) -> bool:
         day = trace.started[:10]
         return (
-            (not self.sources or trace.source in self.sources)
+            (not self.sources or trace.source.lower() in self.sources)
             and _contains_any(trace.project, self.projects)
             and _contains_any(trace.model, self.models)
             and day >= self.since
@@ -37,16 +37,17 @@ def _plain(text: str) -> str:
     return text.casefold().replace("\\", "/").rstrip("/")
 
 
-def add_filter_options(parser: argparse.ArgumentParser) -> None:
+def add_filter_options(parser: argparse.ArgumentParser, *, any_source: bool = False) -> None:
+    """`any_source` is for stored traces, which need not have come from a log."""
     group = parser.add_argument_group("filters (--source, --project and --model may be repeated)")
     group.add_argument(
         "--source",
         action="append",
         default=[],
         type=str.lower,
-        choices=SOURCES,
+        choices=None if any_source else SOURCES,
         metavar="NAME",
-        help=", ".join(SOURCES),
+        help=", ".join(SOURCES) + ", synthetic or any other" * any_source,
     )
     for flag, meaning in (("--project", "working folder"), ("--model", "model's name")):
         group.add_argument(flag, action="append", default=[], metavar="TEXT", help=f"the {meaning} contains this")

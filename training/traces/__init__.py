@@ -1,0 +1,1 @@
+"""The user's view of a file of traces."""
