@@ -43,7 +43,7 @@ def test_it_holds_the_packages_and_their_data_and_nothing_that_was_collected(ins
         assert any(name.endswith(ending) for name in held), ending
 
 
-def test_collect_and_the_runner_need_no_extra(installed, tmp_path):
+def test_collect_traces_and_the_runner_need_no_extra(installed, tmp_path):
     (tmp_path / "mathy.py").write_text(MATHY)
     with scripted_model(FIX, DONE) as (flags, _):
         ran = run_light(installed, "python_vibe", "run", "Fix add", "--yes", *flags)
@@ -53,6 +53,8 @@ def test_collect_and_the_runner_need_no_extra(installed, tmp_path):
     assert run_light(installed, "training.collect", samples, "--out", "traces.jsonl").returncode == 0
     traces = map(json.loads, (tmp_path / "traces.jsonl").read_bytes().splitlines())
     assert {trace["source"] for trace in traces} == {"claude-code", "codex"}
+    listed = run_light(installed, "training.traces", "list", "--file", "traces.jsonl")
+    assert (listed.returncode, "codex" in listed.stdout) == (0, True), listed.stderr
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import pytest
 
 from python_vibe.console import exit_status
 from python_vibe.files import sha256_of
+from python_vibe.formats.trace import Message, ToolCall, Trace, write_traces
 from tests.support.runs import chat, write_rows
 from tests.support.suites import fake_export, figures, results
 from training.dataset.stats import FILE, Size, Source, Stats
@@ -127,3 +128,39 @@ def test_a_wrong_call_gets_one_line_and_writes_nothing(dataset, tmp_path, capsys
     assert exit_status(partial(main, [str(tmp_path / folder), "--out", str(tmp_path / out)])) == status
     assert len(capsys.readouterr().err.splitlines()) == 1
     assert before == {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+
+
+def test_a_file_of_traces_is_counted_and_sampled_with_its_text_kept_as_text(tmp_path):
+    edit = ToolCall.of("1", "Edit", {"file_path": "a.py", "old_string": "x = 1", "new_string": "x = REDACTED_SECRET_1"})
+    messages = [
+        Message("user", f"{MARKUP} REDACTED_EMAIL_1 REDACTED_SECRET_1"),
+        Message("assistant", tool_calls=[edit, ToolCall.of("2", MARKUP, {MARKUP: MARKUP})]),
+        Message("tool", MARKUP, tool_call_id="2"),
+        Message("tool", "no such line", tool_call_id="1", failed=True),
+    ]
+    facts = {"source": "codex", "project": MARKUP, "model": MARKUP, "started": "2026-03-04T05:06:07Z"}
+    traces = [Trace(id=f"{MARKUP}{number}", messages=messages, **facts) for number in range(12)]
+    traces.append(Trace(id="big", source="pi", parent="x", messages=[Message("user", "The long one " + "x" * 9000)]))
+    write_traces(tmp_path / "traces.jsonl", traces)
+    page = report(tmp_path / "traces.jsonl")
+    for expected in (
+        "characters 13 1 24 12",
+        "agent traces calls codex 12 24 pi 1 0",
+        f"project traces calls {MARKUP} 12 24 unknown 1 0",
+        "language traces calls Python 12 24",
+        "month traces calls 2026-03 12 24",
+        f"tool calls failed Edit 12 12 {MARKUP} 12 0",
+        "secret 24 12 email 12 12",
+        "The largest traces pi The long one",
+        "- x = 1 + x = REDACTED_SECRET_1",
+    ):
+        assert expected in page.text
+    assert not {"script", "img"} & {tag for tag, _ in page.tags}
+
+
+@pytest.mark.parametrize(("content", "cause"), [("\n", "holds no traces"), ('{"a": 1}\n', ":1 is not a trace")])
+def test_a_file_without_traces_gets_one_line_and_no_page(tmp_path, capsys, content, cause):
+    (path := tmp_path / "traces.jsonl").write_text(content)
+    assert exit_status(partial(main, [str(path), "--out", str(tmp_path / "report.html")])) == 1
+    assert cause in capsys.readouterr().err
+    assert not (tmp_path / "report.html").exists()

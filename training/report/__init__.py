@@ -1,1 +1,1 @@
-"""One self-contained HTML page about a dataset, a run or an export."""
+"""One self-contained HTML page about a file of traces, a dataset, a run or an export."""

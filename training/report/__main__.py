@@ -1,4 +1,4 @@
-"""Write one self-contained HTML page about a dataset, a run or an export. It quotes your data: keep it private."""
+"""Write one HTML page about traces, a dataset, a run or an export. It quotes your data: keep it private."""
 
 import sys
 from pathlib import Path
@@ -14,7 +14,9 @@ def main(argv: list[str] | None = None) -> int:
         description=__doc__,
         example="python -m training.report adapters/demo --out report.html",
     )
-    parser.add_argument("folder", metavar="DIR", type=Path, help="a dataset, adapter or export folder")
+    parser.add_argument(
+        "path", metavar="PATH", type=Path, help="a file of traces, or a dataset, adapter or export folder"
+    )
     parser.add_argument("--out", type=Path, default=Path("report.html"), help="the page (default: %(default)s)")
     parser.add_argument("--json", action="store_true", help="print the page's path and sections as JSON")
     args = parser.parse_args(argv)
@@ -26,7 +28,7 @@ def main(argv: list[str] | None = None) -> int:
         from training.report.contents import gather
         from training.report.page import render
 
-        contents = gather(args.folder.expanduser())
+        contents = gather(args.path.expanduser())
     write_atomic(args.out, render(contents), mode=0o600)
     if args.json:
         print_json({"out": args.out, "sections": contents.sections})

@@ -1,4 +1,4 @@
-"""Finding what a folder has to report: a run brings its dataset and its export's evaluation with it."""
+"""Finding what a file or folder has to report: a run brings its dataset and its export's evaluation with it."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +12,7 @@ from training.export.record import RECORD, read_export
 from training.manifest import MANIFEST, Manifest, read_manifest
 from training.report.curves import Chart, loss_chart
 from training.report.dataset import Dataset, describe
+from training.report.traces import Traces, describe_traces
 from training.survey import survey
 from training.train.folder import METRICS
 
@@ -19,6 +20,7 @@ from training.train.folder import METRICS
 @dataclass
 class Contents:
     title: str
+    traces: Traces | None = None
     dataset: Dataset | None = None
     manifest: Manifest | None = None
     chart: Chart | None = None
@@ -33,11 +35,16 @@ class Contents:
             "evaluation": self.gate or self.suites,
             "training": self.manifest or self.chart,
             "dataset": self.dataset,
+            "traces": self.traces,
         }
         return [name for name, present in found.items() if present]
 
 
-def gather(folder: Path) -> Contents:
+def gather(path: Path) -> Contents:
+    return Contents(path.name, traces=describe_traces(path)) if path.is_file() else _gather_folder(path)
+
+
+def _gather_folder(folder: Path) -> Contents:
     recover_dir(folder)
     contents = Contents(folder.resolve().name)
     if (folder / MANIFEST).is_file() or (folder / METRICS).is_file():
@@ -47,7 +54,10 @@ def gather(folder: Path) -> Contents:
     elif (folder / "train.jsonl").is_file():
         contents.dataset = describe(folder)
     else:
-        raise UserError(f"{folder} is not a dataset, adapter or export folder. Name one, such as adapters/demo.")
+        raise UserError(
+            f"{folder} is not a dataset, adapter or export folder, nor a file of traces. "
+            "Name one, such as adapters/demo or data/traces.jsonl."
+        )
     if not contents.sections:
         raise UserError(f"{folder} has nothing to report yet. {' '.join(contents.notes)}")
     return contents

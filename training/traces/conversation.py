@@ -2,13 +2,13 @@
 
 import shlex
 from collections.abc import Iterator
-from os.path import commonprefix
 from typing import Any, NamedTuple
 
 import msgspec
 
 from python_vibe.formats.trace import Trace
 from training.traces.calls import COMMAND_KEYS, Call, decoded, leaves
+from training.traces.ids import shared_start
 
 # The arguments that hold an edit's text before and after, as the agents name them.
 _EDIT_KEYS = {
@@ -19,6 +19,7 @@ _EDIT_KEYS = {
     "oldText": "newText",
     "search": "replace",
 }
+_SHELLS = ("sh", "bash", "zsh")
 _MAX_DEPTH = 8
 INDENT = "    "
 
@@ -34,7 +35,7 @@ class Turn(NamedTuple):
 
 def turns(trace: Trace) -> Iterator[Turn]:
     for number, who, said in parts(trace):
-        text = said if isinstance(said, str) else "\n".join(_argument_lines(said.arguments, "edit" not in said.name))
+        text = said if isinstance(said, str) else "\n".join(_argument_lines(said.arguments, "edit" not in said.name.lower()))
         yield Turn(number, who, text, trace.messages[number - 1].role == "assistant")
 
 
@@ -73,8 +74,8 @@ def _commands(key: str, value: object) -> list[str]:
         case list() if all(isinstance(word, str) for word in value):
             if key == "commands":
                 return value
-            if len(value) == 3 and value[1] in ("-c", "-lc"):
-                return [" ".join(value)]
+            if len(value) == 3 and value[0].rpartition("/")[2] in _SHELLS and value[1] in ("-c", "-lc"):
+                return value[2:]
             return [shlex.join(value)]
     return []
 
@@ -97,8 +98,8 @@ def _value_lines(key: str, value: object, runs: bool, depth: int) -> Iterator[st
 def _diff(old: str, new: str) -> Iterator[str]:
     """The lines that both start and end with are context. All between is one change, which takes linear time."""
     before, after = (text.split("\n") if text else [] for text in (old, new))
-    head = len(commonprefix([before, after]))
-    tail = len(commonprefix([before[head:][::-1], after[head:][::-1]]))
+    head = shared_start(before, after)
+    tail = shared_start(before[head:][::-1], after[head:][::-1])
     yield from (f"  {line}" for line in before[:head])
     yield from (f"- {line}" for line in before[head : len(before) - tail])
     yield from (f"+ {line}" for line in after[head : len(after) - tail])

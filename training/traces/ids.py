@@ -1,9 +1,8 @@
 """Naming a trace by the start of its id, or of the hash in it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from os.path import commonprefix
 
 from python_vibe.commands.table import one_line
 from python_vibe.errors import UsageError, UserError
@@ -32,7 +31,7 @@ def short_ids(ids: Iterable[str]) -> dict[str, str]:
     names = sorted({(name, id) for id in ids for name in _names(id)})
     lengths = dict.fromkeys(names, SHORT)
     for pair in pairwise(names):
-        shared = len(commonprefix([name for name, _ in pair]))
+        shared = shared_start(*(name for name, _ in pair))
         for entry in pair:
             lengths[entry] = max(lengths[entry], shared + 1)
     return {
@@ -40,6 +39,12 @@ def short_ids(ids: Iterable[str]) -> dict[str, str]:
         for (name, id), length in lengths.items()
         if name == _names(id)[1]
     }
+
+
+def shared_start(one: Sequence[str], other: Sequence[str]) -> int:
+    """How many characters or lines both begin with."""
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((index for index, (left, right) in pairs if left != right), min(len(one), len(other)))
 
 
 def _names(id: str) -> tuple[str, str]:
