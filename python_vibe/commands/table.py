@@ -41,7 +41,9 @@ def print_table(rows: Iterable[Sequence[object]], shares: Mapping[int, float] | 
     else:
         widths = [min(width, _MAX_PADDED) for width in widths]
     for row in cells:
-        print(_GAP.join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip())
+        print(
+            _GAP.join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+        )
 
 
 def _fitted(widths: list[int], shares: Mapping[int, float], room: int) -> list[int]:
