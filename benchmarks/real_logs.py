@@ -20,6 +20,7 @@ MESSAGES_PER_SECRET = 4
 _KINDS = {vendor_token: 40, in_context: 45, disguised: 10, private_key: 5}
 # Sessions and records have UUIDs. Messages, requests and calls have a prefix.
 _ID = re.compile(rb"[0-9a-f]{8}-(?:[0-9a-f]{4}-){3}([0-9a-f]{12})|(?:msg|req|toolu|call)_(\w{12,})")
+_MODEL = re.compile(rb'"model": ?"([^"]*)"')
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,17 @@ def lay_out(source: Path, folder: Path) -> Logs:
             elif (target := project / f"{session}.jsonl").exists():
                 target = project / f"{session}-{number}.jsonl"
         target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, target)
+        target.write_bytes(_with_a_model(path.read_bytes()) if record else path.read_bytes())
     shutil.rmtree(folder / "unpacked", ignore_errors=True)
     if not logs.claude_code:
         raise UserError(f"{source} holds no Claude Code log. Name a folder of them, or of .tar.xz archives of them.")
     return logs
+
+
+def _with_a_model(log: bytes) -> bytes:
+    """dataclaw drops a session whose first reply is the client's own notice, so that reply gets a model's name."""
+    first = _MODEL.search(log)
+    return log[: first.start(1)] + b"claude" + log[first.end(1) :] if first and first[1] == b"<synthetic>" else log
 
 
 def _files(source: Path, unpacked: Path) -> Iterator[Path]:

@@ -32,7 +32,7 @@ def stored(tmp_path, monkeypatch):
         Message("tool", "ß" * 200 + " 1 failed", tool_call_id="2", failed=True),
         Message("tool", "edited", tool_call_id="1"),
     ]
-    action = Message("assistant", "Action: read\nPath: a.py")
+    action = Message("assistant", tool_calls=[ToolCall.of("1", "read", {"Path": "a.py"})])
     traces = [
         trace(PART, Message("user", "Explore"), parent=MAIN, started="2026-03-09T00:00:00Z"),
         trace(OTHER, Message("user", "Rename it"), action, source="synthetic", started="2026-03-02T00:00:00Z"),

@@ -8,7 +8,6 @@ from pathlib import Path
 from python_vibe.errors import UserError
 from python_vibe.formats.trace import Trace, read_traces
 from training.redact.placeholders import PLACEHOLDER
-from training.traces.calls import calls_in
 from training.traces.conversation import Turn, turns
 from training.traces.summary import Summary, summarise
 
@@ -72,13 +71,13 @@ class Traces:
         """A call failed if its result says so, or if its turn is marked as not to be imitated."""
         unanswered: dict[str, str] = {}
         for message in trace.messages:
-            for call in calls_in(message):
+            for call in message.tool_calls:
                 self.calls["tool"][call.name] += 1
                 if message.failed:
                     self.failures[call.name] += 1
                 else:
                     unanswered[call.id] = call.name
-            if message.role != "assistant" and (name := unanswered.pop(message.tool_call_id, None)) and message.failed:
+            if message.role == "tool" and (name := unanswered.pop(message.tool_call_id, None)) and message.failed:
                 self.failures[name] += 1
 
     def groups(self, heading: str) -> list[tuple[str, int, int]]:

@@ -18,6 +18,7 @@ _EDIT_KEYS = {
     "oldString": "newString",
     "oldText": "newText",
     "search": "replace",
+    "Find": "Replace",
 }
 _SHELLS = ("sh", "bash", "zsh")
 _MAX_DEPTH = 8
@@ -35,7 +36,11 @@ class Turn(NamedTuple):
 
 def turns(trace: Trace) -> Iterator[Turn]:
     for number, who, said in parts(trace):
-        text = said if isinstance(said, str) else "\n".join(_argument_lines(said.arguments, "edit" not in said.name.lower()))
+        text = (
+            said
+            if isinstance(said, str)
+            else "\n".join(_argument_lines(said.arguments, "edit" not in said.name.lower()))
+        )
         yield Turn(number, who, text, trace.messages[number - 1].role == "assistant")
 
 
