@@ -7,7 +7,7 @@ from python_vibe.errors import UsageError
 
 STAGES = {
     "collect": "read coding agents' session logs into redacted traces",
-    "traces": "list, read and search the collected traces",
+    "traces": "list, read, search and forget the collected traces",
     "redact": "remove secrets and personal data from a file",
     "synth": "make verified traces from Python source",
     "dataset": "turn traces into train, valid and test rows",

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from python_vibe.commands.printable import printable
+from python_vibe.commands.table import print_table
 from python_vibe.console import Parser, exit_status, print_json, progress, say
 from python_vibe.errors import UserError
 from python_vibe.formats.trace import Trace
@@ -64,7 +65,7 @@ def _list(paths: list[Path], filters: Filters, as_json: bool) -> None:
     if as_json:
         print_json({"sessions": sessions, "skipped": +tally.skipped})
     else:
-        _print_table([list(sessions[0]), *(list(session.values()) for session in sessions)])
+        print_table([list(sessions[0]), *(list(session.values()) for session in sessions)])
 
 
 def _describe(trace: Trace, log: Path) -> dict[str, object]:
@@ -79,7 +80,7 @@ def _describe(trace: Trace, log: Path) -> dict[str, object]:
 
 
 def _print_summary(summary: Summary) -> None:
-    _print_table(
+    print_table(
         [["source", "traces", "calls"], *([name, *counts.values()] for name, counts in summary.sources.items())]
     )
     for label, counts in (("Redacted", summary.redacted), ("Skipped", summary.skipped)):
@@ -89,13 +90,6 @@ def _print_summary(summary: Summary) -> None:
         print(f"Unchanged since the last run: {summary.unchanged_logs} log{'s' * (summary.unchanged_logs != 1)}")
     traces = f"{summary.traces} trace{'s' * (summary.traces != 1)}"
     print(printable(f"{summary.out} holds {traces} ({summary.new} new, {summary.updated} updated)."))
-
-
-def _print_table(rows: list[list]) -> None:
-    cells = [[printable(str(value)).replace("\n", " ") or "-" for value in row] for row in rows]
-    widths = [min(max(map(len, column)), 50) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 def _warn(unreadable: list[str]) -> None:

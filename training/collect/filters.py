@@ -2,12 +2,21 @@
 
 import argparse
 import os
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from datetime import date
+from typing import Protocol
 
 from python_vibe.errors import UsageError
-from python_vibe.formats.trace import Trace
 from training.collect.sources import SOURCES
+from training.redact.accounts import home_owners
+
+
+class Described(Protocol):
+    source: str
+    project: str
+    model: str
+    started: str
 
 
 @dataclass(frozen=True)
@@ -18,18 +27,27 @@ class Filters:
     since: str = ""
     until: str = ""
 
-    def accepts(self, trace: Trace) -> bool:
+    def accepts(self, trace: Described) -> bool:
         day = trace.started[:10]
         return (
             (not self.sources or trace.source.lower() in self.sources)
-            and _contains_any(trace.project, self.projects)
-            and _contains_any(trace.model, self.models)
+            and contains_any(trace.project, self.projects)
+            and contains_any(trace.model, self.models)
             and day >= self.since
             and (not self.until or "" < day <= self.until)
         )
 
+    def for_stored(self) -> "Filters":
+        """For redacted traces, where a home folder is called `user`."""
+        return replace(self, projects=tuple(spelt for text in self.projects for spelt in stored_spellings(text)))
 
-def _contains_any(text: str, parts: tuple[str, ...]) -> bool:
+
+def stored_spellings(project: str) -> tuple[str, ...]:
+    owners = home_owners(project)
+    return (project, re.sub(re.escape(owners[0]), "user", project)) if owners else (project,)
+
+
+def contains_any(text: str, parts: tuple[str, ...]) -> bool:
     return not parts or any(_plain(part) in _plain(text) for part in parts)
 
 

@@ -6,9 +6,8 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from python_vibe.formats.trace import Trace
 from training.collect.choices import Choices, Forgotten
-from training.collect.filters import Filters
+from training.collect.filters import contains_any, stored_spellings
 from training.collect.spool import Entry, call_mark, numbers, respool
 
 FORGOTTEN = "forgotten session"
@@ -53,10 +52,9 @@ def records_of(entries: Iterable[Entry], going: Mapping[str, str], staying: list
             yield Forgotten(id=entry.session, went_with=went_with or entry.id)
 
 
-def in_projects(project: str, texts: Iterable[str]) -> bool:
-    return any(
-        Filters(projects=(text,)).accepts(Trace(id="", source="", project=project, messages=[])) for text in texts
-    )
+def forgotten_with(project: str, texts: Iterable[str]) -> str:
+    """The first of the forgotten projects' texts that this project has, if any."""
+    return next((text for text in texts if contains_any(project, stored_spellings(text))), "")
 
 
 class Sieve:
@@ -64,7 +62,6 @@ class Sieve:
 
     def __init__(self, choices: Choices, spool: BinaryIO) -> None:
         self._spool = spool
-        self._projects = choices.forgotten_projects
         self._ids = {gone.id for gone in choices.forgotten}
         self._marks = {mark for gone in choices.forgotten if gone.forkable for mark in numbers(gone.marks)}
         self._marks.update(mark for gone in choices.forgotten for mark in numbers(gone.call_marks))
@@ -76,8 +73,6 @@ class Sieve:
     def __call__(self, entry: Entry) -> Entry | None:
         """None if nothing is left. A fork or a resumed copy keeps its turns after the last forgotten one."""
         if (entry.named and entry.id in self._ids) or entry.parent in self._ids:
-            return None
-        if in_projects(entry.project, self._projects):
             return None
         if not entry.forkable and any(_is_version_of(entry, gone) for gone in self._by_start.get(entry.started, ())):
             return None

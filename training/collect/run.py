@@ -90,6 +90,7 @@ def _read(
     choices, sieve = store.choices, Sieve(store.choices, store.spool)
     settings = Settings(filters, choices.rules, tuple(choices.forgotten_projects), store.fingerprints, store.name)
     readings = spool_logs(changed, settings, store.folder)
+    store.forget({id: text for reading in readings.values() for id, text in reading.forgotten.items()})
     continued = {_name(path) for reading in readings.values() for path in reading.continues}
     fresh: list[tuple[Path, Entry]] = []
     for path, reading in readings.items():

@@ -16,7 +16,7 @@ from python_vibe.errors import UserError
 from python_vibe.files import atomic_file, claimed, write_atomic
 from python_vibe.formats.trace import read_jsonl, read_traces
 from training.collect.choices import Choices, choices_for, joined, note_beside, path_of, place_of, save_choices
-from training.collect.forgetting import in_projects, records_of
+from training.collect.forgetting import forgotten_with, records_of
 from training.collect.index import Index, ReadLog, hash_of, read_index, stamp_of, write_index
 from training.collect.locations import SPOOL_PREFIX
 from training.collect.session import digest
@@ -104,10 +104,8 @@ class Store:
         return gone
 
     def forget_project(self, text: str) -> list[Entry]:
-        """A stored project is redacted, so the text is tried in that form too."""
         self.choose(joined([self.choices, Choices(forgotten_projects=[text])]))
-        spellings = text, Redactor(self.choices.rules).text(text)
-        return self.forget({entry.id: text for entry in self.entries if in_projects(entry.project, spellings)})
+        return self.forget({entry.id: text for entry in self.entries if forgotten_with(entry.project, [text])})
 
     def save(self, entries: list[Entry], logs: dict[str, ReadLog]) -> None:
         """Replace the file if it would differ. The index comes last, so that after a kill all is done again."""
@@ -142,7 +140,9 @@ class Store:
         try:
             yield
         except UserError as error:
-            raise UserError(f"{str(error).rstrip('.')}. It was left as it is: name another file with --out.") from None
+            raise UserError(
+                f"{str(error).rstrip('.')}. It was left as it is: name another file with --out or --file."
+            ) from None
 
     def _take_choices(self, names: set[str], rules: Rules) -> None:
         found, place = choices_for(self.path, sorted(names)), place_of(self.path)

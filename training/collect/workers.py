@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from python_vibe.console import progress
 from python_vibe.formats.bounded import MAX_BYTES
 from training.collect.filters import Filters
-from training.collect.forgetting import FORGOTTEN, in_projects
+from training.collect.forgetting import FORGOTTEN, forgotten_with
 from training.collect.log import Log
 from training.collect.reading import UNREADABLE, Tally, read_log
 from training.collect.sources import recognise
@@ -52,6 +52,8 @@ class Reading:
     tally: Tally = field(default_factory=Tally)
     # In the clear, so they are held in memory alone.
     secrets: dict[str, str] = field(default_factory=dict)
+    # The ids of its sessions in forgotten projects. A stored project may be redacted past recognition.
+    forgotten: dict[str, str] = field(default_factory=dict)
     # Earlier files of the same thread, whose turns are in `entries` as far as they still stand.
     continues: list[Path] = field(default_factory=list)
 
@@ -72,6 +74,7 @@ def spool_logs(paths: list[Path], settings: Settings, folder: Path) -> dict[Path
                 numbered[job.path] += [(at * job.parts + job.part, entry) for at, entry in enumerate(part.entries)]
                 readings[job.path].tally.add(part.tally)
                 readings[job.path].secrets |= part.secrets
+                readings[job.path].forgotten |= part.forgotten
                 readings[job.path].continues += part.continues
                 advance(job.size)
     for path, pairs in numbered.items():
@@ -117,7 +120,8 @@ def _run(job: Job, settings: Settings, folder: Path) -> tuple[Job, Reading]:
     with open_spool(folder) as file:
         for found in islice(read_log(job.path, settings.filters, met), job.part, None, job.parts):
             reading.continues = found.continues
-            if in_projects(found.trace.project, settings.forgotten_projects):
+            if text := forgotten_with(found.trace.project, settings.forgotten_projects):
+                reading.forgotten |= {found.trace.id: text} if found.named else {}
                 reading.tally.skipped[FORGOTTEN] += 1
                 continue
             entry = spool(redacted(replace(found.trace, rules=settings.choices), redactor, found.homes), file)

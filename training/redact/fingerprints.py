@@ -22,7 +22,7 @@ from training.redact.recurrence import FRAGMENT, random_part
 
 _HASH_BYTES = 8
 _LONGEST_WORD = 8192
-_WORD = r"[^\s\0\"'`]{6,}"
+_WORD = r"[^\s\0]{6,}"
 # Words, numbers and punctuation, as most paths and code are. No block of a random value is looked for in them.
 _PLAIN = r"(?:[\W_]*+(?:[a-z]{1,15}+|[A-Z]{1,15}+(?![a-z])|(?=[A-Z]))(?:[A-Z][a-z]{2,15}+)*+\d{0,4}+(?![^\W_])|[\W_]*+\d{1,9}+(?![^\W_]))*+[\W_]*+"  # noqa: E501
 
@@ -100,8 +100,10 @@ def _readings(word: str) -> set[str]:
     """What in a word could be a whole value: all of it, or a part that punctuation sets off."""
     if word.isalnum():
         return {word}
-    parts = {word, *compiled(r"[=:,;()\[\]{}<>|，。：]|\\[nrt]").split(word)}  # noqa: RUF001
-    parts |= {word.partition("=")[2], *(part.rpartition("@")[0] for part in parts), word.removeprefix("-p")}
+    parts = {word, *compiled("[\"'`]").split(word), word.strip("\"'`")}
+    parts |= {*compiled(r"[\"'`=:,;()\[\]{}<>|，。：]|\\[nrt]").split(word)}  # noqa: RUF001
+    parts |= {part.partition("=")[2].strip("\"'") for part in parts} | {part.rpartition("@")[0] for part in parts}
+    parts.add(word.removeprefix("-p"))
     parts |= {part.rstrip(marks) for part in parts for marks in (".", ".?!*")}
     return {part for part in (*parts, *compiled(r"[\w-]{6,}").findall(word)) if len(part) >= 6}
 

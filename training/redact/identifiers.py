@@ -9,29 +9,31 @@ from training.redact.recurrence import Known
 Occurrence = tuple[int, int, Known]
 
 _CONTEXT = 160
-# Each pattern is matched against a line in which @ stands for the name, after any number that a tool gave the line.
-_START = r"(?:^(?:[\w./-]+[:-])?(?:\s*\d+(?:[\t→:-]| \| ?|\s))?[-+>]*\s*|[;\"'`] ?)"
-_DOTTED = r"(?:[\w.]*\.)?@(?:\.[\w.]*)?"
+# Each pattern is matched against a line in which § stands for the name, after any number that a tool gave the line.
+_LINE_START = r"^(?:[\w./-]+[:-](?=\d))?(?:\s*\d+(?:[\t→:-]| \| ?|\s))?[-+>]*\s*"
+_START = rf"(?:{_LINE_START}|[;\"'`] ?)"
+_DOTTED = r"(?:[\w.]*\.)?§(?:\.[\w.]*)?"
 _END = r"\s*(?:$|[;#\"'`])"
 # These make it a name wherever it stands in the text.
 _DEFINES = rf"""(?x){_START}(?:
     from[ ]{_DOTTED}[ ]import[ ]
   | (?:from[ ][\w.]+[ ])?import[ ]\(?(?:[\w.]+(?:,[ ]?|[ ]as[ ]))*{_DOTTED}(?:(?:,[ ]?|[ ]as[ ])[\w.]+)*\)?{_END}
-  | (?:async[ ])?(?:def|class|function|func|fn)[ ]@[(:\[]
-  | (?:async[ ])?def[ ]\w+\((?:[^"']*,[ ]?)?\**@[,:=)]
-  | (?:(?:const|let|var)[ ]|self\.|cls\.|(?:\w+,[ ])*)@(?:,[ ]\w+)*(?::[ ][\w.\[\], |]+)?[ ][-+*|]?=[ ]\S
-  | (?:async[ ])?for[ ](?:\w+,[ ])*@(?:,[ ]\w+)*[ ]in[ ].*:$
-  | (?:with|except)[ ].*[ ]as[ ]@:
+  | (?:async[ ])?(?:def|class|function|func|fn)[ ]§[(:\[]
+  | (?:async[ ])?def[ ]\w+\((?:[^"']*,[ ]?)?\**§[,:=)]
+  | (?:(?:const|let|var)[ ]|self\.|cls\.|(?:\w+,[ ])*)§(?:,[ ]\w+)*(?::[ ][\w.\[\], |]+)?[ ][-+*|]?=[ ]\S
+  | (?:async[ ])?for[ ](?:\w+,[ ])*§(?:,[ ]\w+)*[ ]in[ ].*:$
+  | (?:with|except)[ ].*[ ]as[ ]§:
 )|No[ ]module[ ]named[ ]'{_DOTTED}'"""
 # These show a name only in that place, and only outside strings and comments.
 _USES = rf"""(?x)
-    @(?:\.\w+)*(?:\((?!uid=|s\))|\[[^\s\d]|\[\d+[\]:][^:]|\[\d+\]$)
-  | (?:\b(?:self|cls)|[)\]])\.(?:\w+\.)*@
+    §(?:\.\w+)*(?:\((?!uid=|s\))|\[[^\s\d]|\[\d+[\]:][^:]|\[\d+\]$)
+  | (?:\b(?:self|cls)|[)\]])\.(?:\w+\.)*§
   | (?:\b[A-Za-z_]\w*\(|\w\[)(?:[^()]*(?:,[ ]|[=(\[*]|[ ]in[ ]))?{_DOTTED}
     (?:[,=\]]|\)(?!:[ ]\w)|[ ](?:if|for|[-+*/%<>=]+)[ ])
-  | {_START}(?:(?:return|yield|assert|raise|await|del)[ ](?:\S+[ ](?:[-+*/%<>=!]+|in|and|or)[ ])*|@@?(?=\.)){_DOTTED}?
+  | {_LINE_START}(?:(?:return|yield|assert|raise|await|del)[ ](?:\S+[ ](?:[-+*/%<>=!]+|in|and|or)[ ])*|@(?=\S+\.|\S+\())
+    {_DOTTED}(?![ ](?!(?:if|in|is|and|or|not|for)\b)[a-z])
   | {_START}(?:if|elif|while|for|with)[ ](?:.*[ (])?{_DOTTED}(?:[ )].*)?:$
-  | {_START}[a-z_][\w.\[\]]*[ ][-+*|]?=[ ](?:.*[ (\[{{]{_DOTTED}|@(?:\.\w+|[ ][-+*/%]|[ ](?:if|or|and)[ ]))
+  | {_START}[a-z_][\w.\[\]]*[ ][-+*|]?=[ ](?:(?:.*[ (\[{{]|\w+\.){_DOTTED}|§(?:\.\w+|[ ][-+*/%]|[ ](?:if|or|and)[ ]))
 """
 
 
@@ -46,7 +48,7 @@ def outside_code(text: str, occurrences: Sequence[Occurrence]) -> Iterator[Occur
             continue
         before, name, after = _around(text, start, end)
         if name not in names:
-            line = f"{before.replace('@', ' ')}@{after.replace('@', ' ')}"
+            line = f"{before.replace('§', ' ')}§{after.replace('§', ' ')}"
             if compiled(_DEFINES).search(line):
                 names.add(name)
             elif not _is_argument_name(text, start, end) and not (

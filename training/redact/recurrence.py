@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
@@ -145,11 +145,12 @@ def _is_distinctive(secret: str) -> bool:
 
 def _fragment_at(text: str, start: int, body: str, offset: int) -> tuple[int, int]:
     """How far `text` reads as `body` does on both sides, given that `start` in it is `offset` in that."""
-    before = _shared_start(text[max(start - _ANCHOR, 0) : start][::-1], body[max(offset - _ANCHOR, 0) : offset][::-1])
-    return start - before, start + _shared_start(text[start : start + len(body) - offset], body[offset:])
+    before = shared_start(text[max(start - _ANCHOR, 0) : start][::-1], body[max(offset - _ANCHOR, 0) : offset][::-1])
+    return start - before, start + shared_start(text[start : start + len(body) - offset], body[offset:])
 
 
-def _shared_start(first: str, second: str) -> int:
+def shared_start(first: Sequence[str], second: Sequence[str]) -> int:
+    """How many characters or lines both begin with."""
     if first == second:
         return len(first)
     pairs = enumerate(zip(first, second, strict=False))

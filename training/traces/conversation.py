@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from python_vibe.formats.trace import Trace
+from training.redact.recurrence import shared_start
 from training.traces.calls import COMMAND_KEYS, Call, decoded, leaves
-from training.traces.ids import shared_start
 
 # The arguments that hold an edit's text before and after, as the agents name them.
 _EDIT_KEYS = {

@@ -1,11 +1,12 @@
 """Naming a trace by the start of its id, or of the hash in it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import pairwise
 
 from python_vibe.commands.table import one_line
 from python_vibe.errors import UsageError, UserError
+from training.redact.recurrence import shared_start
 
 SHORT = 8
 _HASH = re.compile(r"(?:^|-)([0-9a-f]{8}.*)", re.DOTALL)
@@ -39,12 +40,6 @@ def short_ids(ids: Iterable[str]) -> dict[str, str]:
         for (name, id), length in lengths.items()
         if name == _names(id)[1]
     }
-
-
-def shared_start(one: Sequence[str], other: Sequence[str]) -> int:
-    """How many characters or lines both begin with."""
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((index for index, (left, right) in pairs if left != right), min(len(one), len(other)))
 
 
 def _names(id: str) -> tuple[str, str]:

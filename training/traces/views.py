@@ -31,7 +31,7 @@ class Selection:
     filters: Filters
 
     def __iter__(self) -> Iterator[Trace]:
-        return filter(self.filters.accepts, self.unfiltered())
+        return filter(self.filters.for_stored().accepts, self.unfiltered())
 
     def unfiltered(self) -> Iterator[Trace]:
         if not self.file.is_file():
@@ -43,12 +43,12 @@ class Selection:
 
 
 def list_traces(selection: Selection, as_json: bool) -> None:
-    ids, sources, chosen = [], set(), []
+    ids, sources, chosen, accepts = [], set(), [], selection.filters.for_stored().accepts
     with working("reading"):
         for trace in selection.unfiltered():
             ids.append(trace.id)
             sources.add(trace.source)
-            if selection.filters.accepts(trace):
+            if accepts(trace):
                 chosen.append(summarise(trace))
     chosen = in_order(chosen)
     if as_json:
@@ -56,7 +56,7 @@ def list_traces(selection: Selection, as_json: bool) -> None:
     elif chosen:
         _print_list(chosen, ids)
     elif ids:
-        say(one_line(f"None of {_count(len(ids))} passes the filters. Their sources: {', '.join(sorted(sources))}."))
+        say(one_line(f"None of {count_of(len(ids))} passes the filters. Their sources: {', '.join(sorted(sources))}."))
     else:
         say(one_line(f"{selection.file} holds no traces."))
 
@@ -72,7 +72,7 @@ def _print_list(chosen: list[Summary], ids: list[str]) -> None:
     print_table(rows, shares={2: 1, 3: 1, 4: 1, 6: 2.5})
     if short:
         legend = f" {PART}marks a subagent, or turns that were rewound." * any(one.parent for one in chosen)
-        print(f"{_count(len(chosen))}.{legend}")
+        print(f"{count_of(len(chosen))}.{legend}")
 
 
 def show_trace(selection: Selection, prefix: str, as_json: bool) -> None:
@@ -129,7 +129,7 @@ def search_traces(selection: Selection, wanted: str, as_json: bool) -> None:
     if as_json:
         print("]}" if count else '{"traces": []}')
     else:
-        print(f"Found in {_count(count)}." if count else "No trace matches.")
+        print(f"Found in {count_of(count)}." if count else "No trace matches.")
 
 
 def _facts(trace: Trace) -> dict[str, str]:
@@ -146,5 +146,5 @@ def _match_lines(trace: Trace, found: list[Match], wanted: str) -> Iterator[str]
         yield f"{INDENT}and {len(found) - MATCHES_SHOWN:,} more"
 
 
-def _count(traces: int) -> str:
+def count_of(traces: int) -> str:
     return f"{traces:,} trace{'s' * (traces != 1)}"
