@@ -27,6 +27,8 @@ class Log:
     def __init__(self, path: Path, skipped: Counter[str] | None = None) -> None:
         self.path = path
         self.skipped: Counter[str] = Counter() if skipped is None else skipped
+        # Earlier files of the same session, which reading this one has taken in.
+        self.continues: list[Path] = []
         self._cut = False
 
     def skip(self, reason: str, count: int = 1) -> None:

@@ -1,18 +1,22 @@
 """What every reader fills in: a conversation whose results are paired with their calls."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Any
+from zlib import crc32
 
 from python_vibe.formats.trace import Message, Role, ToolCall, Trace
 from training.collect.log import Log
+from training.collect.markup import without_injected, without_reasoning
 from training.collect.values import dig, output_of, parse, string, timestamp
 
 INJECTED = "injected text"
 REWOUND = "record undone by a rewind"
+REPEATED = "repeated record"
 UNKNOWN = "unknown record type"
+UNKNOWN_BLOCK = "unknown part of a message"
+CLIENT_COMMAND = "command to the agent's client"
 
 _FAILURE_OPENING = re.compile(
     r"\s*(?:(?:error|ERROR|Error)(?::| executing)|<tool_use_error>|Exit code:? -?[1-9]|Ran into \[Errno"
@@ -42,6 +46,8 @@ class _Step:
     message: Message
     origin: str
     results: list[Message] = field(default_factory=list)
+    # The calls that have no result yet: the logged id of each, under its id in the trace.
+    waiting: dict[str, str] = field(default_factory=dict)
 
 
 class Session:
@@ -51,17 +57,21 @@ class Session:
         self.source = source
         self.key = key
         self.parent = parent
+        # The key of the session that called this one, if it is a subagent.
+        self.caller = ""
         self.project = project
         self.started = ""
         self.outcome = ""
         # For agents that copy history into new logs: an id of the record being read, which its copies share.
         self.origin = ""
-        self._models: Counter[str] = Counter()
+        # Whether an origin could be guessed, as a time can.
+        self.origin_is_guessable = False
+        self._models: dict[str, int] = {}
         self._steps: list[_Step] = []
         self._reply: _Step | None = None
         self._replies: dict[str, _Step] = {}
         self._open: dict[str, list[tuple[_Step, str]]] = {}
-        self._uses: Counter[str] = Counter()
+        self._uses: dict[str, int] = {}
 
     def note(self, *, time: Any = None, project: Any = None, model: Any = None) -> None:
         """Keep the first time and folder that the log gives, and the model that it names most."""
@@ -70,7 +80,7 @@ class Session:
         if project and not self.project:
             self.project = string(project)
         if model and isinstance(model, str):
-            self._models[model] += 1
+            self._models[model] = self._models.get(model, 0) + 1
 
     def system(self, text: str) -> None:
         """Instructions or a summary. After the opening they only repeat or steer the conversation."""
@@ -79,33 +89,33 @@ class Session:
         elif text.strip():
             self._add("system", text)
 
-    def prompt(self, text: str) -> None:
-        if text.strip():
-            self._add("user", text)
-
-    def typed(self, pieces: list[str], injected: tuple[str, ...]) -> None:
-        """A prompt made of the pieces that do not open as injected text does."""
-        kept = [piece for piece in pieces if piece.strip() and not piece.lstrip().startswith(injected)]
-        self.log.skip(INJECTED, len(pieces) - len(kept))
-        self.prompt("\n".join(kept))
+    def prompt(self, *pieces: str, notices: tuple[str, ...] = ()) -> None:
+        """Add what the user typed in the blocks of one message. A block that opens with a notice is the client's."""
+        kept = []
+        for piece in pieces:
+            typed = "" if piece.lstrip().startswith(notices) else without_injected(piece, alone=len(pieces) == 1)
+            if typed.strip() and not typed.startswith(notices):
+                kept.append(typed)
+            elif piece.strip():
+                self.log.skip(INJECTED)
+        if kept:
+            self._add("user", "\n".join(kept))
 
     def reply(self, text: str = "", *, id: str = "", failed: bool = False) -> None:
         """Start an assistant turn, or add to the earlier one with this `id`. Later calls belong to it."""
         step = self._replies.get(id) or self._add("assistant", "")
         if id:
             self._replies[id] = step
-        if text.strip():
+        if text and (text := without_reasoning(text)).strip():
             step.message.content += f"\n\n{text}" if step.message.content else text
-        step.message.failed |= failed
+        if failed:
+            step.message.failed = True
         self._reply = step
 
     def call(self, id: Any, name: Any, arguments: Any) -> None:
-        step = self._reply = self._reply or self._add("assistant", "")
         logged = _call_id(id)
-        self._uses[logged] += 1
-        uses = self._uses[logged]
-        unique = logged if logged and uses == 1 else f"{logged or 'call'}#{uses}"
-        step.message.tool_calls.append(ToolCall.of(unique, string(name) or "unknown", _as_object(arguments)))
+        step, unique = self._call(logged, name, arguments)
+        step.waiting[unique] = logged
         self._open.setdefault(logged, []).append((step, unique))
 
     def result(self, id: Any, content: Any, *, failed: bool | None = None) -> Message | None:
@@ -115,25 +125,21 @@ class Session:
         """
         self._reply = None
         logged = _call_id(id)
-        waiting = self._open.get(logged) if logged else self._first_open() or self._open.get("")
+        if not logged and self.waiting:
+            logged = next(iter(self._steps[-1].waiting.values()))
+        waiting = self._open.get(logged)
         if not waiting:
             self.log.skip("result without a call")
             return None
-        step, unique = waiting.pop(_first_of_last_step(waiting))
-        text = output_of(content)
-        result = Message("tool", text, tool_call_id=unique, failed=looks_failed(text) if failed is None else failed)
-        step.results.append(result)
-        return result
+        step, unique = waiting.pop(_first_of_last_step(waiting) if len(waiting) > 1 else 0)
+        step.waiting.pop(unique, None)
+        return _answer(step, unique, content, failed)
 
     def answered_call(self, id: Any, name: Any, arguments: Any, content: Any, *, failed: bool | None) -> None:
-        """A call that was logged together with its result. The turn stays open for more."""
-        self.call(id, name, arguments)
-        step = self._reply
+        """A call that was logged together with its result, if it has one. The turn stays open for more."""
+        step, unique = self._call(_call_id(id), name, arguments)
         if content is not None or failed:
-            self.result(id, content, failed=failed)
-        else:
-            self._open[_call_id(id)].pop()
-        self._reply = step
+            _answer(step, unique, content, failed)
 
     def observation(self, text: str) -> None:
         """Output that answers no call, from an agent whose commands are part of its text."""
@@ -145,10 +151,19 @@ class Session:
             function = call.get("function") or call
             self.call(call.get("id"), dig(function, "name"), dig(function, "arguments"))
 
+    def is_open(self, id: Any) -> bool:
+        """Whether a call with this id has no result yet."""
+        return bool(self._open.get(_call_id(id)))
+
     @property
     def waiting(self) -> bool:
         """Whether the latest turn has a call with no result yet."""
-        return bool(self._steps) and len(self._steps[-1].results) < len(self._steps[-1].message.tool_calls)
+        return bool(self._steps) and bool(self._steps[-1].waiting)
+
+    @property
+    def answered(self) -> bool:
+        """Whether the latest turn is the model's."""
+        return bool(self._steps) and self._steps[-1].message.role == "assistant"
 
     def __len__(self) -> int:
         return len(self._steps)
@@ -165,12 +180,13 @@ class Session:
             id=self._id(self.key),
             source=self.source,
             session=self._id(self.parent or self.key),
+            parent=self._id(self.caller),
             # It may come from a file's path, which need not be UTF-8.
             project=self.project.encode(errors="surrogateescape").decode(errors="replace"),
             model=max(self._models, key=self._models.__getitem__, default=""),
             started=self.started,
             outcome=self.outcome,
-            messages=[message for step in self._steps for message in _messages(step)],
+            messages=self._messages(),
         )
 
     def _id(self, key: str) -> str:
@@ -181,12 +197,30 @@ class Session:
         self._steps.append(_Step(Message(role, text), self.origin))
         return self._steps[-1]
 
-    def _first_open(self) -> list[tuple[_Step, str]] | None:
-        if not self.waiting:
-            return None
-        step = self._steps[-1]
-        call = step.message.tool_calls[len(step.results)]
-        return self._open.get(call.id) or self._open.get(call.id.rpartition("#")[0])
+    def _call(self, logged: str, name: Any, arguments: Any) -> tuple[_Step, str]:
+        step = self._reply = self._reply or self._add("assistant", "")
+        uses = self._uses[logged] = self._uses.get(logged, 0) + 1
+        unique = logged if logged and uses == 1 else f"{logged or 'call'}#{uses}"
+        step.message.tool_calls.append(ToolCall.of(unique, string(name) or "unknown", _as_object(arguments)))
+        return step, unique
+
+    def _messages(self) -> list[Message]:
+        messages = []
+        identify = _id_without_text if self.origin_is_guessable else _id_with_text
+        for step in self._steps:
+            if step.message.content or step.message.tool_calls:
+                for message in (step.message, *step.results):
+                    if step.origin:
+                        message.id = identify(step.origin, message)
+                    messages.append(message)
+        return messages
+
+
+def _answer(step: _Step, call: str, content: Any, failed: bool | None) -> Message:
+    text = output_of(content)
+    result = Message("tool", text, [], call, looks_failed(text) if failed is None else failed)
+    step.results.append(result)
+    return result
 
 
 def _first_of_last_step(waiting: list[tuple[_Step, str]]) -> int:
@@ -196,16 +230,16 @@ def _first_of_last_step(waiting: list[tuple[_Step, str]]) -> int:
     return index
 
 
-def _messages(step: _Step) -> list[Message]:
-    if not (step.message.content or step.message.tool_calls):
-        return []
-    messages = [step.message, *step.results]
-    if step.origin:
-        # The origin is random and never written, so the hash cannot be used to test a guess at a secret.
-        for message in messages:
-            calls = [call.id + call.function.arguments for call in message.tool_calls]
-            message.id = digest(step.origin, message.tool_call_id, message.content, *calls)
-    return messages
+def _id_with_text(origin: str, message: Message) -> str:
+    """The origin is random and never written, so the hash cannot be used to test a guess at a secret."""
+    calls = [call.id + call.function.arguments for call in message.tool_calls]
+    return digest(origin, message.tool_call_id, message.content, *calls)
+
+
+def _id_without_text(origin: str, message: Message) -> str:
+    """Hash one byte of a checksum in place of the text: enough to part two turns of one moment, but no more."""
+    checksum = 0 if message.role == "tool" else crc32(message.content.encode(errors="replace")) % 256
+    return digest(origin, message.role, message.tool_call_id, str(checksum), *(call.id for call in message.tool_calls))
 
 
 def _call_id(id: Any) -> str:
@@ -213,6 +247,8 @@ def _call_id(id: Any) -> str:
 
 
 def _as_object(arguments: Any) -> dict[str, Any]:
+    if type(arguments) is dict:
+        return arguments
     if arguments is None or arguments == "":
         return {}
     value = parse(arguments)

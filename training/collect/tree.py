@@ -1,6 +1,6 @@
 """Logs whose records name their parents. A rewind leaves the abandoned branch in the file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from training.collect.log import Log
@@ -34,7 +34,7 @@ def parents_first(records: list[T], links: list[Link]) -> list[T]:
 def live_branch(links: Sequence[Link], tip: int) -> list[int]:
     """The positions from a root to `tip`. A parent of None marks a root.
 
-    Where the parent is lost, as on a broken line, the branch goes on from the record before.
+    Where the parent is "" or lost, as on a broken line, the branch goes on from the record before.
     """
     positions: dict[str, int] = {}
     for position, (id, _) in enumerate(links):
@@ -51,15 +51,23 @@ def live_branch(links: Sequence[Link], tip: int) -> list[int]:
     return branch[::-1]
 
 
-def live_records(log: Log, records: list[Record], id_key: str, parent_key: str) -> list[Record]:
-    """The records on the branch whose message was written last. All of them, if they form no tree."""
+def live_records(
+    log: Log, records: list[Record], id_key: str, parent_key: str, may_rewind: Callable[[Record], bool]
+) -> list[Record]:
+    """The records on the branch whose message was written last. All of them, if they form no tree.
+
+    A record for which `may_rewind` is false follows the one before it, whichever parent it names.
+    """
     spoken = [position for position, record in enumerate(records) if "message" in record]
     parents = {string(record, parent_key) for record in records} - {""}
-    links = [
-        (id, None if record.get(parent_key, "") is None and id in parents else string(record, parent_key))
-        for record in records
-        for id in [string(record, id_key)]
-    ]
+
+    def link(record: Record) -> Link:
+        id = string(record, id_key)
+        if not may_rewind(record):
+            return id, ""
+        return id, None if record.get(parent_key, "") is None and id in parents else string(record, parent_key)
+
+    links = list(map(link, records))
     ids = {links[position][0] for position in live_branch(links, max(spoken, default=-1))}
     kept = [record for record, (id, _) in zip(records, links, strict=True) if not id or id in ids]
     log.skip(REWOUND, len(spoken) - sum("message" in record for record in kept))

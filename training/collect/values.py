@@ -4,6 +4,7 @@ import json
 import re
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import unquote
 
 import msgspec
 
@@ -118,6 +119,11 @@ def without(text: str, *tags: str) -> str:
             ends = [piece.partition(f"</{tag}>") for piece in pieces]
             text = (first + "".join(after if end else f"<{tag}>{inner}" for inner, end, after in ends)).strip()
     return text
+
+
+def folder_of(uri: str) -> str:
+    """The path in a file:// address."""
+    return re.sub(r"^file://(/(?=\w:))?", "", unquote(uri))
 
 
 def timestamp(value: Any) -> str:

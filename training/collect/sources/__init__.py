@@ -12,10 +12,12 @@ from training.collect.log import Log
 from training.collect.session import Session
 from training.collect.sources import (
     aider,
+    amp,
     atif,
     claude_code,
     cline,
     codex,
+    copilot_cli,
     cursor,
     gemini_cli,
     mini_swe_agent,
@@ -56,6 +58,8 @@ FORMATS = (
     Format(mini_swe_agent.NAME, "record", mini_swe_agent.recognises, mini_swe_agent.read, mini_swe_agent.places),
     Format(gemini_cli.NAME, "record", gemini_cli.recognises, gemini_cli.read, gemini_cli.places),
     Format(opencode.NAME, "record", opencode.recognises, opencode.read, opencode.places),
+    Format(amp.NAME, "record", amp.recognises, amp.read, amp.places),
+    Format(copilot_cli.NAME, "record", copilot_cli.recognises, copilot_cli.read, copilot_cli.places),
     Format(cline.NAME, "record", cline.recognises, cline.read, cline.places),
     Format(openhands.NAME, "record", openhands.recognises, openhands.read, openhands.places),
     Format(codex.NAME, "record", codex.recognises, codex.read, codex.places),

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from training.collect.folders import Places
 from training.collect.log import Log
-from training.collect.session import Session
+from training.collect.markup import without_reasoning
+from training.collect.session import CLIENT_COMMAND, REPEATED, Session
 
 NAME = "aider"
 _HISTORY = ".aider.chat.history.md"
@@ -15,7 +16,9 @@ _HEADER = re.compile(r"^# aider chat started at (\d{4}-.*)$", re.MULTILINE)
 _MODEL = re.compile(r"(?:Main model|Models?): (\S+) with (\S+) edit format")
 _SEARCH, _DIVIDER, _REPLACE = map(re.compile, (r"<{5,9} SEARCH>?\s*$", r"={5,9}\s*$", r">{5,9} REPLACE\s*$"))
 _FILE_NAME = re.compile(r"[#*` ]{0,9}([^\s*`][^*`]{0,255}?)[*`: ]{0,9}")
-_ASKING = ("/ask ", "/code ", "/architect ")
+_ASKING = re.compile(r"/(?:ask|code|architect|context)\s+(?=\S)")
+_OWN_QUESTION = re.compile(r"# Question: |[^\n]{1,200}\? \(Y\)es/\(N\)o[^\n]{0,100}\Z")
+_LONG_REPORT = re.compile(r"> (?:# \d+ SEARCH/REPLACE block|UnifiedDiff|Traceback \(|litellm\.|# Fix any errors)")
 _LOCAL_COMMAND = re.compile(r"/[a-z-]+(?:\s|$)|!")
 Edit = tuple[str, dict[str, str]]
 
@@ -41,6 +44,8 @@ def read_text(log: Log) -> Iterator[Session]:
 def _fill(session: Session, lines: list[str]) -> None:
     edits: list[Edit] = []
     whole_files = False
+    # When aider hands a request, or an architect's plan, to another coder, it logs the text again as the user's.
+    handed_on = ""
     for speaker, run in groupby(_speakers(lines), key=lambda pair: pair[0]):
         said = [line for _, line in run]
         if speaker == "aider":
@@ -49,9 +54,16 @@ def _fill(session: Session, lines: list[str]) -> None:
                 whole_files = model[2] == "whole"
             _report(session, edits, said)
         elif speaker == "user":
-            _prompt(session, "\n".join(said).strip())
+            text = "\n".join(said).strip()
+            # The user may well repeat a reply of a few words, which is no plan.
+            if text and text.split() == handed_on.split() and (not session.answered or len(text.split()) > 3):
+                session.log.skip(REPEATED)
+                handed_on = ""
+            else:
+                handed_on = _prompt(session, text)
         elif any(said):
-            prose, edits = _edits(said, whole_files)
+            handed_on = without_reasoning("\n".join(said))
+            prose, edits = _edits(handed_on.split("\n"), whole_files)
             session.reply(prose)
             for name, arguments in edits:
                 session.call("", name, arguments)
@@ -60,13 +72,22 @@ def _fill(session: Session, lines: list[str]) -> None:
 
 
 def _speakers(lines: list[str]) -> Iterator[tuple[str, str]]:
-    """Who wrote each line. aider ends its own lines and the user's with two spaces, which a model's heading lacks."""
+    """Who wrote each line. aider ends its own lines and the user's with two spaces, which a model's heading lacks.
+
+    A report of several lines has "> " only before the first, and the spaces only after the last. It is told from a
+    quotation by following another of aider's lines directly, since a blank line comes before every reply.
+    """
     padded = any(line.startswith("> ") and line.endswith("  ") for line in lines[:5])
-    speaker, fenced = "aider", False
-    for line in lines:
+    speaker, fenced, in_report = "aider", False, False
+    for before, line, after in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
         marked = line.endswith("  ") if padded else not fenced
-        if marked and line.startswith("#### "):
-            speaker, text = "user", line[5:].removesuffix("  ")
+        if marked and line.startswith("#### ") and not (in_report and before):
+            speaker, text, in_report = "user", line[5:].removesuffix("  "), False
+        elif in_report:
+            text = line.rstrip()
+            in_report = not (marked and (not after or after.startswith("> ")))
+        elif padded and not marked and line.startswith("> ") and _opens_report(line, before, speaker):
+            speaker, text, in_report = "aider", line[2:], True
         elif marked and line.startswith("> "):
             speaker, text = "aider", line[2:].rstrip()
         elif line:
@@ -79,13 +100,20 @@ def _speakers(lines: list[str]) -> Iterator[tuple[str, str]]:
         yield speaker, text
 
 
-def _prompt(session: Session, text: str) -> None:
-    if text.startswith(_ASKING):
-        session.prompt(text.partition(" ")[2])
-    elif _LOCAL_COMMAND.match(text) or text == "<blank>":
-        session.log.skip("command to the agent's client")
+def _opens_report(line: str, before: str, speaker: str) -> bool:
+    return (speaker != "model" and bool(before)) or bool(_LONG_REPORT.match(line))
+
+
+def _prompt(session: Session, text: str) -> str:
+    """Add what the user typed. Returns the request, if aider will hand it to another coder."""
+    if asking := _ASKING.match(text):
+        session.prompt(text[asking.end() :])
+        return text[asking.end() :]
+    if _LOCAL_COMMAND.match(text) or _OWN_QUESTION.match(text) or text == "<blank>":
+        session.log.skip(CLIENT_COMMAND)
     else:
         session.prompt(text)
+    return ""
 
 
 def _report(session: Session, edits: list[Edit], lines: list[str]) -> None:

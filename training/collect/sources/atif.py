@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from training.collect.log import Log
-from training.collect.session import UNKNOWN, Session
+from training.collect.session import REPEATED, UNKNOWN, Session
 from training.collect.values import Record, dig, objects, output_of, string, text_of
 
 NAME = "atif"
@@ -25,7 +25,7 @@ def _sessions(log: Log, trajectory: Record, family: str) -> Iterator[Session]:
         session.note(time=step.get("timestamp"))
         source, text = step.get("source"), text_of(step.get("message"))
         if step.get("is_copied_context"):
-            log.skip("repeated record")
+            log.skip(REPEATED)
         elif source == "agent":
             session.note(model=step.get("model_name") or dig(trajectory, "agent", "model_name"))
             _agent_step(session, step, text)

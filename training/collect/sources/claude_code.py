@@ -8,20 +8,26 @@ import msgspec
 
 from training.collect.folders import Places, moved
 from training.collect.log import Log
-from training.collect.session import INJECTED, REWOUND, UNKNOWN, Session
+from training.collect.markup import without_injected
+from training.collect.session import INJECTED, REPEATED, REWOUND, UNKNOWN, UNKNOWN_BLOCK, Session
+from training.collect.sources.blocks import PLAIN
 from training.collect.tree import Link, live_branch, parents_first
-from training.collect.values import Record, between, dig, output_of, string, texts, without
+from training.collect.values import Record, between, dig, output_of, string, texts
 
 NAME = "claude-code"
-_BOOKKEEPING = (
-    *("system", "attachment", "progress", "summary", "file-history-snapshot", "queue-operation", "permission-mode"),
-    *("mode", "ai-title", "custom-title", "last-prompt", "worktree-state", "agent-name", "pr-link", "tag"),
+_SPOKEN = ("user", "assistant")
+_KNOWN = frozenset(
+    {*_SPOKEN, "system", "attachment", "progress", "summary", "file-history-snapshot", "file-history-delta", "mode"}
+    | {"queue-operation", "permission-mode", "ai-title", "custom-title", "last-prompt", "worktree-state", "tag"}
+    | {"agent-name", "pr-link", "atis-latch", "bridge-session"}
 )
-_INJECTED = (
-    *("<command-name>", "<command-message>", "<local-command-", "<task-notification>", "[Request interrupted by user"),
-    *("<bash-input>", "<bash-stdout>", "<bash-stderr>", "<user-prompt-submit-hook>", "Caveat: The messages below"),
+# Whole blocks that the client wrote. It follows some tags with advice of its own.
+_NOTICES = (
+    *("<task-notification>", "<cross-session-message", "<teammate-message", "<channel source=", "<tick>"),
+    *("[Request interrupted by user", "Caveat: The messages below", "Another Claude session sent a message"),
+    *("Stop hook feedback:", "[SYSTEM NOTIFICATION"),
 )
-_CONTEXT_TAGS = ("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics")
+_COMMAND = ("<command-", "<local-command-caveat>", "<bash-input>")
 _REJECTED = ("The user doesn't want to", "<tool_use_error>", "[Request interrupted by user")
 
 
@@ -45,12 +51,13 @@ class _Message(msgspec.Struct, gc=False):
 class _Attachment(msgspec.Struct, gc=False):
     type: Any = None
     prompt: Any = None
+    origin: Any = None
 
 
 class _Line(msgspec.Struct, rename="camel", gc=False):
     """Only the fields in use are decoded. The rest, such as `toolUseResult`, is half of a typical file."""
 
-    type: Any = None
+    type: str | None = None
     uuid: str | None = None
     parent_uuid: str | None = ""
     logical_parent_uuid: str | None = None
@@ -59,6 +66,8 @@ class _Line(msgspec.Struct, rename="camel", gc=False):
     is_sidechain: Any = False
     is_meta: Any = False
     is_compact_summary: Any = False
+    origin: Any = None
+    forked_from: Any = None
     timestamp: Any = None
     cwd: Any = None
     message: _Message | list | str | float | None = None
@@ -66,7 +75,6 @@ class _Line(msgspec.Struct, rename="camel", gc=False):
 
 
 _LINE = msgspec.json.Decoder(_Line)
-_SPOKEN = ("user", "assistant")
 
 
 def places() -> Places:
@@ -83,11 +91,12 @@ def read(log: Log) -> Iterator[Session]:
         # Lines copied from a resumed session can keep its id, so the last one counts.
         key = next((line.session_id for line in reversed(lines) if line.session_id), "")
         session = Session(log, NAME, f"{key}/{agent}" if agent else key, parent=key)
+        session.caller = key if agent else ""
         for line in lines:
             session.note(time=line.timestamp, project=line.cwd)
             if session.started and session.project:
                 break
-        _fill(session, _live(log, lines))
+        _fill(session, lines if agent else _live(log, lines))
         yield session
 
 
@@ -98,10 +107,10 @@ def _threads(log: Log) -> dict[str, list[_Line]]:
     subagent = ""
     lines = list(log.records(_LINE))
     for line in parents_first(lines, [(line.uuid or "", line.parent_uuid) for line in lines]):
-        if line.type not in _SPOKEN and line.type not in _BOOKKEEPING:
+        if line.type not in _KNOWN:
             log.skip(UNKNOWN)
         if line.uuid in thread_of:
-            log.skip("repeated record")
+            log.skip(REPEATED)
         elif line.uuid or line.type in _SPOKEN:
             if line.is_sidechain:
                 inherited = line.parent_uuid and (thread_of.get(line.parent_uuid) or subagent)
@@ -114,32 +123,62 @@ def _threads(log: Log) -> dict[str, list[_Line]]:
 
 
 def _live(log: Log, lines: list[_Line]) -> list[_Line]:
-    """The branch written last, with the parallel calls and results that hang off it."""
-    spoken = [position for position, line in enumerate(lines) if line.type in _SPOKEN]
-    kept = set(live_branch(_links(lines), max(spoken, default=-1)))
-    if aside := [position for position in spoken if position not in kept]:
-        replies = {_message(lines[position]).id for position in kept} - {None}
-        kept.update(position for position in aside if _message(lines[position]).id in replies)
-        calls = {block.id for position in kept for block in _blocks(lines[position])} - {None}
-        kept.update(at for at in aside if any(block.tool_use_id in calls for block in _blocks(lines[at])))
-        log.skip(REWOUND, sum(position not in kept for position in aside))
-    return [lines[position] for position in sorted(kept)]
+    """The lines that no rewind undid.
+
+    A rewind puts a new prompt in the place of an earlier one. Any other line with an old parent undoes nothing:
+    parallel calls, hooks and API errors all have them, and the lines that follow build on those.
+    """
+    returns = [
+        position
+        for position, line in enumerate(lines[1:], 1)
+        if line.type == "user" and line.parent_uuid != lines[position - 1].uuid and _is_typed(line)
+    ]
+    if not returns:
+        return lines
+    asked_after = _asked_after(lines)
+    parents = {line.parent_uuid for line in lines}
+    links: list[Link] = [(line.uuid or "", "") for line in lines]
+    for position in returns:
+        line = lines[position]
+        if line.parent_uuid is not None:
+            rewinds = asked_after.get(line.parent_uuid, position) < position
+        else:
+            rewinds = bool(line.uuid) and line.uuid in parents and line.session_id == lines[0].session_id
+        if rewinds:
+            links[position] = (line.uuid or "", line.parent_uuid)
+    kept = [lines[position] for position in live_branch(links, len(lines) - 1)]
+    log.skip(REWOUND, sum(line.type in _SPOKEN for line in lines) - sum(line.type in _SPOKEN for line in kept))
+    return kept
 
 
-def _links(lines: list[_Line]) -> list[Link]:
-    """A line with no parent starts the session afresh only if it is a prompt that was answered in the same session."""
-    parents = {line.parent_uuid for line in lines} - {None}
-    links: list[Link] = []
-    for line in lines:
-        restarts = (
-            line.parent_uuid is None
-            and line.type == "user"
-            and line.uuid in parents
-            and line.session_id == lines[0].session_id
-            and not line.is_compact_summary
-        )
-        links.append((line.uuid or "", None if restarts else line.parent_uuid or line.logical_parent_uuid or ""))
-    return links
+def _asked_after(lines: list[_Line]) -> dict[str, int]:
+    """For each line that a prompt follows with no work in between, the position of that prompt."""
+    prompts: dict[str, int] = {}
+    prompt = 0
+    for position in reversed(range(len(lines))):
+        line = lines[position]
+        if prompt and line.uuid:
+            prompts[line.uuid] = prompt
+        if line.type == "assistant" and _message(line).model != "<synthetic>":
+            prompt = 0
+        elif line.type == "user" and _is_typed(line):
+            prompt = position
+    return prompts
+
+
+def _is_typed(line: _Line) -> bool:
+    """Whether the line is a prompt or a command of the user's."""
+    pieces = [block.text for block in _blocks(line) if block.text]
+    if not pieces or line.is_compact_summary or _is_automatic(line.origin):
+        return False
+    return pieces[0].startswith(_COMMAND) or (
+        not line.is_meta and any(without_injected(piece) and not piece.startswith(_NOTICES) for piece in pieces)
+    )
+
+
+def _is_automatic(origin: Any) -> bool:
+    """Recent versions say who sent a message. A subagent's prompts come from its coordinator."""
+    return string(origin, "kind") not in ("", "human", "coordinator")
 
 
 def _message(line: _Line) -> _Message:
@@ -148,6 +187,8 @@ def _message(line: _Line) -> _Message:
 
 def _blocks(line: _Line) -> list[_Block]:
     content = _message(line).content
+    if type(content) is list and len(content) == 1 and type(content[0]) is _Block:
+        return content  # type: ignore[return-value]
     items = content if isinstance(content, list) else [content]
     return [item if isinstance(item, _Block) else _Block("text", string(item)) for item in items]
 
@@ -155,7 +196,8 @@ def _blocks(line: _Line) -> list[_Block]:
 def _fill(session: Session, lines: list[_Line]) -> None:
     command = ""  # A slash command is a prompt only if the model then answers it.
     for line in lines:
-        session.origin = line.uuid or ""
+        # A fork gives its copies new ids, and names the old ones.
+        session.origin = (line.forked_from and string(line.forked_from, "messageUuid")) or line.uuid or ""
         if line.type == "assistant":
             if _assistant(session, line, command):
                 command = ""
@@ -163,7 +205,7 @@ def _fill(session: Session, lines: list[_Line]) -> None:
             said = _user(session, line)
             command = _slash_command(said) if said else command
         elif isinstance(line.attachment, _Attachment) and line.attachment.type == "queued_command":
-            _prompt(session, texts(line.attachment.prompt))
+            _prompt(session, texts(line.attachment.prompt), line.attachment.origin)
 
 
 def _assistant(session: Session, line: _Line, command: str) -> bool:
@@ -179,6 +221,8 @@ def _assistant(session: Session, line: _Line, command: str) -> bool:
         session.reply(block.text or "", id=message.id or session.origin)
         if block.type == "tool_use":
             session.call(block.id, block.name, block.input)
+        elif string(block.type) not in PLAIN and block.text is None:
+            session.log.skip(UNKNOWN_BLOCK)
     return True
 
 
@@ -191,18 +235,23 @@ def _user(session: Session, line: _Line) -> str:
             session.result(block.tool_use_id, output, failed=bool(block.is_error) or output.startswith(_REJECTED))
         elif block.text:
             pieces.append(block.text)
+        elif string(block.type) not in PLAIN:
+            session.log.skip(UNKNOWN_BLOCK)
     if line.is_compact_summary:
         session.system("\n".join(pieces))
     elif line.is_meta:
         session.log.skip(INJECTED)
     elif pieces:
-        _prompt(session, pieces)
+        _prompt(session, pieces, line.origin)
         return pieces[-1]
     return ""
 
 
-def _prompt(session: Session, pieces: list[str]) -> None:
-    session.typed([without(piece, *_CONTEXT_TAGS) for piece in pieces], _INJECTED)
+def _prompt(session: Session, pieces: list[str], origin: Any) -> None:
+    if _is_automatic(origin):
+        session.log.skip(INJECTED)
+    else:
+        session.prompt(*pieces, notices=_NOTICES)
 
 
 def _slash_command(text: str) -> str:

@@ -7,7 +7,9 @@ from typing import Any
 
 from training.collect.folders import Places, settings_folder
 from training.collect.log import Log
-from training.collect.session import INJECTED, Session, looks_failed
+from training.collect.markup import after_reasoning
+from training.collect.session import INJECTED, UNKNOWN, Session, looks_failed
+from training.collect.sources.blocks import CALLS, add_calls, count_unknown
 from training.collect.values import Record, between, blocks, dig, objects, output_of, parse, string, text_of, without
 
 NAME = "cline"
@@ -61,15 +63,21 @@ def read(log: Log) -> Iterator[Session]:
         is_roo = "roo-cline" in str(folder) or any(map(_written_by_roo, messages[:1]))
         session = Session(log, ROO if is_roo else NAME, string(record, "sessionId") or task)
         if string(record, "agent") not in ("", "lead"):
-            session.key, session.parent = f"{session.key}/{record['agent']}/{log.path.name}", session.key
+            session.parent = session.caller = session.key
+            session.key = f"{session.key}/{record['agent']}/{log.path.name}"
         for message in messages:
             session.note(time=message.get("ts"), model=dig(message, "modelInfo", "id") or message.get("model"))
             if message.get("isSummary") or message.get("isTruncationMarker"):
                 log.skip(INJECTED)
             elif message.get("role") == "assistant":
                 _reply(session, blocks(message.get("content")))
-            else:
+                session.openai_calls(objects(message, "tool_calls"))
+            elif message.get("role") == "user":
                 _user(session, blocks(message.get("content")))
+            elif message.get("role") == "tool" and "tool_call_id" in message:
+                _result(session, message["tool_call_id"], message.get("content"), False)
+            elif message.get("type") != "reasoning":
+                log.skip(UNKNOWN)
         # Cline names a task after the time at which it began.
         session.note(time=task.isdecimal() and len(task) == 13 and int(task), project=_manifest_cwd(log))
         yield session
@@ -88,24 +96,22 @@ def _manifest_cwd(log: Log) -> str:
 
 
 def _reply(session: Session, content: list[Record]) -> None:
-    calls = [block for block in content if block.get("type") == "tool_use"]
-    prose, written = (text_of(content), []) if calls else _xml_calls(text_of(content))
-    session.reply(without(prose, "thinking").strip())
-    for call in [*calls, *written]:
-        session.call(call.get("id"), call.get("name"), call.get("input"))
+    text = after_reasoning(text_of(content))
+    prose, written = (text, []) if any(block.get("type") in CALLS for block in content) else _xml_calls(text)
+    session.reply(prose.strip())
+    add_calls(session, [*content, *written])
 
 
 def _xml_calls(text: str) -> tuple[str, list[Record]]:
     """Nothing is escaped, so a value may hold any tag. One call is run for each reply: the first."""
-    thought = text.find("</thinking>") if text.lstrip().startswith("<thinking>") else 0
-    for opening in _XML_CALL.finditer(text, max(thought, 0)):
+    for opening in _XML_CALL.finditer(text):
         if _XML_ARGUMENT.match(text[opening.end() : opening.end() + 100].lstrip()):
             closing = f"</{opening[1]}>"
             end = text.rfind(closing) if opening[1] in ("write_to_file", "replace_in_file", "apply_diff") else -1
             end = end if end > 0 else text.find(closing, opening.end())
             if end < opening.end():
                 break
-            call = {"name": opening[1], "input": _xml_arguments(text[opening.end() : end])}
+            call = {"type": "tool_use", "name": opening[1], "input": _xml_arguments(text[opening.end() : end])}
             return text[: opening.start()], [call]
     return text, []
 
@@ -125,6 +131,7 @@ def _xml_arguments(body: str) -> dict[str, str]:
 
 
 def _user(session: Session, content: list[Record]) -> None:
+    count_unknown(session, content)
     pieces = []
     for block in content:
         if block.get("type") == "tool_result":

@@ -9,16 +9,23 @@ from python_vibe.formats.trace import Message
 from training.collect.folders import Places, moved
 from training.collect.log import Log
 from training.collect.session import INJECTED, UNKNOWN, Session, with_exit_code
+from training.collect.sources.codex_history import thread_records
 from training.collect.values import Record, between, dig, objects, output_of, parse, string, text_of, texts
 
 NAME = "codex"
 _ENVELOPES = ("session_meta", "turn_context", "response_item", "event_msg", "compacted", "world_state")
 _BOOKKEEPING = ("reasoning", "ghost_snapshot", "compaction", "compaction_summary", "world_state")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output")
-_INJECTED = (
-    *("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<turn_aborted>", "<skill>"),
-    *("<user_shell_command>", "<subagent_notification>", "<user_action>", "<image", "</image>"),
+_NOTICES = (
+    *(
+        "# AGENTS.md instructions",
+        "<skill>\n<name>",
+        "<permissions instructions>",
+        "Warning: apply_patch was requested",
+    ),
+    *("Warning: The maximum number of unified exec", "Another language model started to solve this problem"),
 )
+_IMAGE_MARK = re.compile(r"</?image(?: name=[^>]{0,1000})?>")
 _IDE_REQUEST = "## My request for Codex:\n"
 _HEADERS = ("Exit code:", "Command:", "Chunk ID:", "Wall time", "Script ", "Process ")
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$", re.MULTILINE)
@@ -44,7 +51,7 @@ def recognises(record: Record) -> bool:
 
 def read(log: Log) -> Iterator[Session]:
     rollout = _Rollout(log)
-    for record in log.records():
+    for record in thread_records(log):
         rollout.add(record)
     yield rollout.session
 
@@ -78,7 +85,10 @@ class _Rollout:
         self._turn = forked_from or string(meta, "id")
         if not self.session.key:
             self.session.key = string(meta, "id")
-            self.session.parent = string(meta, "source", "subagent", "thread_spawn", "parent_thread_id") or forked_from
+            spawned_by = string(meta, "source", "subagent", "thread_spawn", "parent_thread_id")
+            self.session.parent = spawned_by or forked_from
+            if dig(meta, "source", "subagent"):
+                self.session.caller = spawned_by or string(meta, "parent_thread_id")
             self.session.note(time=meta.get("timestamp"), project=meta.get("cwd"))
 
     def _event(self, event: Record) -> None:
@@ -120,7 +130,8 @@ class _Rollout:
             for piece in pieces:
                 if piece.startswith("<environment_context>"):
                     session.note(project=between(piece, "<cwd>", "</cwd>"))
-            session.typed([piece.split(_IDE_REQUEST, 1)[-1] for piece in pieces], _INJECTED)
+            said = [piece.split(_IDE_REQUEST, 1)[-1] for piece in pieces if not _IMAGE_MARK.fullmatch(piece)]
+            session.prompt(*said, notices=_NOTICES)
             if len(session) > length:
                 self._prompts.append(length)
         else:

@@ -6,12 +6,12 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from training.collect.folders import Places, settings_folder
 from training.collect.log import Log
 from training.collect.session import UNKNOWN, Session
-from training.collect.values import Record, between, blocks, dig, objects, parse, string, text_of, without
+from training.collect.sources.blocks import add_calls, add_results
+from training.collect.values import Record, between, blocks, dig, folder_of, objects, parse, string, text_of, without
 
 NAME = "cursor"
 _TEXT_MARK = re.compile(r"^(user:$|assistant:$|\[Thinking\]|\[Tool call\]|\[Tool result\])(.*)\n?", re.MULTILINE)
@@ -34,12 +34,12 @@ def read(log: Log) -> Iterator[Session]:
     for record in log.records():
         content = blocks(dig(record, "message", "content"))
         if record.get("role") == "user":
+            add_results(session, content)
             session.prompt(_query(text_of(content)))
         elif record.get("role") == "assistant":
             session.reply(text_of(content).removesuffix("[REDACTED]").rstrip())
-            for block in content:
-                if block.get("type") == "tool_use":
-                    session.call(block.get("id"), block.get("name"), block.get("input"))
+            add_calls(session, content)
+            session.openai_calls(objects(record, "message", "tool_calls"))
         elif record.get("type") != "turn_ended":
             log.skip(UNKNOWN)
     yield session
@@ -51,11 +51,13 @@ def _transcript_session(log: Log) -> Session:
     if "agent-transcripts" not in parts[:-1]:
         return Session(log, NAME)
     at = parts.index("agent-transcripts")
-    return Session(log, NAME, parts[-1], parent=parts[at + 1], project="-" + parts[at - 1].lstrip("-"))
+    session = Session(log, NAME, parts[-1], parent=parts[at + 1], project="-" + parts[at - 1].lstrip("-"))
+    session.caller = session.parent if "subagents" in parts[at:] else ""
+    return session
 
 
 def _query(text: str) -> str:
-    return (between(text, "<user_query>", "</user_query>") or without(text, "timestamp", "attached_files")).strip()
+    return (between(text, "<user_query>", "</user_query>") or without(text, "timestamp")).strip()
 
 
 def recognises_text(head: str) -> bool:
@@ -113,7 +115,7 @@ def _bubbles(database: sqlite3.Connection, id: str, composer: Any) -> Iterator[A
 
 def _bubble(session: Session, bubble: Record) -> None:
     for uri in blocks(bubble.get("workspaceUris")):
-        session.note(project=re.sub(r"^file://(/(?=\w:))?", "", unquote(string(uri, "text"))))
+        session.note(project=folder_of(string(uri, "text")))
     session.note(time=bubble.get("createdAt"), model=dig(bubble, "modelInfo", "modelName"))
     if bubble.get("type") == 1:
         session.prompt(string(bubble, "text"))
@@ -133,3 +135,5 @@ def _bubble(session: Session, bubble: Record) -> None:
         session.call(dig(tool, "toolCallId"), dig(tool, "name"), arguments)
         if result is not None or failed:
             session.result(dig(tool, "toolCallId"), result, failed=failed)
+    elif dig(tool, "toolCallId") or dig(tool, "rawArgs") or bubble.get("toolResults") or bubble.get("type") != 2:
+        session.log.skip(UNKNOWN)

@@ -6,7 +6,8 @@ from typing import Any
 
 from training.collect.folders import Places, settings_folder
 from training.collect.log import Log
-from training.collect.session import INJECTED, Session, with_exit_code
+from training.collect.markup import without_reasoning
+from training.collect.session import INJECTED, UNKNOWN, Session, with_exit_code
 from training.collect.values import Record, between, dig, objects, parse, string, text_of
 
 NAME = "mini-swe-agent"
@@ -45,19 +46,39 @@ def _message(session: Session, message: Record) -> None:
         session.system(text)
     elif role == "assistant":
         _reply(session, message, text)
-    elif role == "tool" or session.waiting:
+    elif role is None and "output" in message and message.get("type") != "function_call_output":
+        _response(session, objects(message, "output"))
+    elif role == "tool" or session.waiting or "call_id" in message or _RETURN_CODE.match(text):
+        text = text or text_of(message.get("output"))
         code, output = _output(text)
         failed = bool(code) or text.startswith((*_FORMAT_ERROR, "Command not executed", "The last command <command>"))
-        session.result(message.get("tool_call_id"), with_exit_code(code, output), failed=failed)
+        session.result(
+            message.get("tool_call_id") or message.get("call_id"), with_exit_code(code, output), failed=failed
+        )
     elif role == "exit" or text.startswith(_FORMAT_ERROR):
         session.log.skip(INJECTED)
-    else:
+    elif role == "user":
         session.prompt(text)
+    else:
+        session.log.skip(UNKNOWN)
+
+
+def _response(session: Session, items: list[Record]) -> None:
+    """A reply in the shape of the Responses API."""
+    session.reply("\n".join(text_of(item.get("content")) for item in items if item.get("type") == "message"))
+    for item in items:
+        if item.get("type") == "function_call":
+            session.call(item.get("call_id"), item.get("name"), item.get("arguments"))
+        elif item.get("type") not in ("message", "reasoning"):
+            session.log.skip(UNKNOWN)
 
 
 def _reply(session: Session, message: Record, text: str) -> None:
     calls = objects(message, "tool_calls")
     commands = [string(action, "command") for action in objects(message, "extra", "actions")]
+    # A command that was only drafted while thinking is not the one that ran.
+    if (said := without_reasoning(text)) is not text and _FENCE.search(said):
+        text = said
     if not calls and (fence := _FENCE.search(text)):
         fenced, closed, _ = text[fence.end() :].partition("\n```")
         if closed:

@@ -7,7 +7,7 @@ from pathlib import Path
 from training.collect.folders import Places
 from training.collect.log import Log
 from training.collect.session import INJECTED, UNKNOWN, Session, looks_failed
-from training.collect.values import Record, dig, objects, string, text_of, without
+from training.collect.values import Record, dig, objects, string, text_of
 
 NAME = "openhands"
 _EVENT_FILES = "event-*.json"
@@ -18,6 +18,7 @@ _BOOKKEEPING = (
 )
 # Actions that a model without function calling writes as text.
 _TEXT_ACTIONS = ("run", "run_ipython", "read", "write", "edit", "browse", "browse_interactive")
+_SILENT_ACTIONS = ("null", "think", "recall", "change_agent_state", "condensation", "condensation_request")
 
 
 def places() -> Places:
@@ -97,6 +98,8 @@ def _action(session: Session, event: Record, calls: dict[str, str]) -> None:
         session.prompt(text)
     elif action in ("message", "finish") and event.get("source") == "agent":
         session.reply(text)
+    elif event.get("source") == "agent" and action not in _SILENT_ACTIONS:
+        session.log.skip(UNKNOWN)
 
 
 def _observation(session: Session, event: Record, calls: dict[str, str]) -> None:
@@ -123,7 +126,7 @@ def _is_failure(exit_code: object) -> bool:
 def _sdk_event(session: Session, event: Record) -> None:
     kind, id = event["kind"], event.get("tool_call_id")
     if kind == "ActionEvent":
-        session.reply(without(text_of(event.get("thought")), "think"), id=string(event, "llm_response_id"))
+        session.reply(text_of(event.get("thought")), id=string(event, "llm_response_id"))
         arguments = dig(event, "tool_call", "arguments") or dig(event, "tool_call", "function", "arguments")
         session.call(id, event.get("tool_name"), arguments or event.get("action"))
     elif kind == "ObservationEvent":

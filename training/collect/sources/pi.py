@@ -7,8 +7,9 @@ from typing import Any
 from training.collect.folders import Places
 from training.collect.log import Log
 from training.collect.session import INJECTED, UNKNOWN, Session
+from training.collect.sources.blocks import add_reply
 from training.collect.tree import live_records
-from training.collect.values import Record, dig, objects, string, text_of
+from training.collect.values import Record, dig, string, text_of
 
 NAME = "pi"
 _KNOWN = (
@@ -34,12 +35,18 @@ def read(log: Log) -> Iterator[Session]:
     session.key = string(header, "id")
     session.parent = PureWindowsPath(string(header, "parentSession")).stem.rpartition("_")[2]
     session.note(time=header.get("timestamp"), project=header.get("cwd"))
-    for record in live_records(log, records, "id", "parentId"):
+    for record in live_records(log, records, "id", "parentId", _may_rewind):
         if record.get("type") == "message":
             # Entry ids are short, so the time makes them unique. A fork keeps both.
             session.origin = string(record, "id") and f"{record['id']}/{record.get('timestamp')}"
             _message(session, record.get("message"))
     yield session
+
+
+def _may_rewind(record: Record) -> bool:
+    """The user can go back to any entry. What an extension writes is not the user's doing."""
+    is_root = record.get("parentId") is None
+    return "message" in record if is_root else record.get("type") not in ("custom", "custom_message")
 
 
 def _message(session: Session, message: Any) -> None:
@@ -48,11 +55,8 @@ def _message(session: Session, message: Any) -> None:
         session.prompt(text_of(content))
     elif role == "assistant":
         session.note(model=message.get("model"))
-        session.reply(text_of(content), failed=message.get("stopReason") in ("aborted", "error"))
-        for block in objects(content):
-            if block.get("type") == "toolCall":
-                session.call(block.get("id"), block.get("name"), block.get("arguments"))
+        add_reply(session, content, failed=message.get("stopReason") in ("aborted", "error"))
     elif role == "toolResult":
         session.result(message.get("toolCallId"), content, failed=bool(message.get("isError")))
     else:
-        session.log.skip(INJECTED)
+        session.log.skip(INJECTED if role in ("bashExecution", "custom", "hookMessage") else UNKNOWN)

@@ -28,9 +28,9 @@ def read(log: Log) -> Iterator[Session]:
         session.key = string(record, "sessionId") or session.key
         session.note(time=record.get("timestamp"), project=record.get("cwd"))
         log.skip(UNKNOWN, record.get("type") not in ("user", "assistant", "tool_result", "system"))
-    for record in live_records(log, records, "uuid", "parentUuid"):
+    for record in live_records(log, records, "uuid", "parentUuid", _may_rewind):
         kind, parts = record.get("type"), dig(record, "message", "parts")
-        session.origin = string(record, "uuid")
+        session.origin = string(record, "forkedFrom", "messageUuid") or string(record, "uuid")
         if kind == "assistant":
             session.note(model=record.get("model"))
             session.reply(text_of(parts), id=session.origin)
@@ -40,3 +40,8 @@ def read(log: Log) -> Iterator[Session]:
             if kind == "user":
                 add_prompt(session, parts)
     yield session
+
+
+def _may_rewind(record: Record) -> bool:
+    """Results, telemetry and hooks can be written late, under an old parent."""
+    return record.get("type") in ("user", "assistant") or record.get("subtype") == "rewind"

@@ -1,18 +1,23 @@
-"""SWE-agent: a run as chat messages under `history`, and again as steps under `trajectory`."""
+"""SWE-agent: a run as chat messages under `history`, and usually again as steps under `trajectory`."""
 
 import re
 from collections.abc import Iterator
 
 from training.collect.log import Log
-from training.collect.session import Session
+from training.collect.session import INJECTED, UNKNOWN, Session
 from training.collect.values import Record, blocks, objects, parse, string, text_of
 
 NAME = "swe-agent"
+_OWN_KEYS = {"agent", "action", "thought", "message_type", "tool_call_ids"}
 _SHELL_PROMPT = re.compile(r"\n?\(Open file: .{0,1000}\)\n\(Current directory: .{0,1000}\)\nbash-\$\s*\Z")
 
 
 def recognises(record: Record) -> bool:
-    return any("action" in step for step in objects(record, "trajectory")) or record.keys() >= {"trajectory", "history"}
+    return (
+        any("action" in step for step in objects(record, "trajectory"))
+        or record.keys() >= {"trajectory", "history"}
+        or any("role" in message and message.keys() & _OWN_KEYS for message in objects(record, "history"))
+    )
 
 
 def read(log: Log) -> Iterator[Session]:
@@ -48,6 +53,12 @@ def _message(session: Session, message: Record) -> None:
         if not session.waiting and string(message, "action"):
             session.call("", "bash", {"command": message["action"].strip()})
     elif role == "tool" or session.waiting:
-        session.result(text_of(blocks(message.get("tool_call_ids"))[:1]), _SHELL_PROMPT.sub("", text))
+        id = text_of(blocks(message.get("tool_call_ids"))[:1]) or message.get("tool_call_id")
+        session.result(id, _SHELL_PROMPT.sub("", text))
+    elif role != "user":
+        session.log.skip(UNKNOWN)
+    elif session.answered:
+        # Nobody types during a run: this is the agent's complaint about a reply that held no action.
+        session.log.skip(INJECTED)
     else:
         session.prompt(text)
