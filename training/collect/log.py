@@ -56,11 +56,24 @@ class Log:
             if decoder is _RECORD:
                 yield from self._document
                 return
-        for line in self._lines() if self._document is None else map(msgspec.json.encode, self._document):
-            if (record := parse(line, decoder)) is not None:
-                yield record
-            else:
-                self.skip("broken line" if line.lstrip().startswith(b"{") else "line that is no object")
+        decode = decoder.decode
+        with self._open() as file:
+            lines = read_lines(file, self.path) if self._document is None else map(msgspec.json.encode, self._document)
+            for line in lines:
+                try:
+                    record = decode(line)
+                except (ValueError, RecursionError):
+                    record = self._mended(line.removeprefix(codecs.BOM_UTF8), decoder)
+                if record is not None:
+                    yield record
+
+    def _mended(self, line: bytes, decoder: msgspec.json.Decoder) -> Any:
+        if not line or line.isspace():
+            return None
+        record = parse(line, decoder)
+        if record is None:
+            self.skip("broken line" if line.lstrip().startswith(b"{") else "line that is no object")
+        return record
 
     @contextmanager
     def database(self) -> Iterator[sqlite3.Connection]:
@@ -103,11 +116,11 @@ class Log:
                     yield line.removeprefix(codecs.BOM_UTF8)
 
     def _open(self) -> IO[bytes]:
-        with self.path.open("rb") as file:
-            compressed = file.read(4) == b"\x28\xb5\x2f\xfd"
-        if compressed:
-            return io.BufferedReader(_Zstandard(self), HEAD_BYTES)
-        return self.path.open("rb", buffering=HEAD_BYTES)
+        file = io.BufferedReader(io.FileIO(self.path), HEAD_BYTES)
+        if file.peek(4)[:4] != b"\x28\xb5\x2f\xfd":
+            return file
+        file.close()
+        return io.BufferedReader(_Zstandard(self), HEAD_BYTES)
 
 
 class _Zstandard(io.RawIOBase):

@@ -6,18 +6,20 @@ Both are told from a quotation by their place. An element counts where it opens 
 import re
 from collections.abc import Iterator
 
-_FENCE = r"^ {0,3}(?P<fence>`{3,}|~{3,})(?P<language>[^`\n]*)$"
-_BLANKS = re.compile(r"\s*")
+_FENCE = re.compile(r"^ {0,3}(`{3,}|~{3,})([^`\n]*)$", re.MULTILINE)
 
-# What clients put before or after a prompt, or send in its place.
-_CLIENT_TAGS = (
-    r"system[-_](?:reminder|notification|note|instruction)|ide_[a-z_]{1,30}|local-command-[a-z]{1,20}"
-    r"|command-(?:name|message|args|contents)|bash-(?:input|stdout|stderr)|[a-z-]{1,30}-hook|hook_(?:context|prompt)"
-    r"|(?:task|subagent)[-_]notification|(?:cross-session|teammate|agent)-message|user-memory-input|fork-boilerplate"
-    r"|environment_(?:context|details)|user_(?:instructions|shell_command|action|info)|turn_aborted|current_datetime"
-    r"|recommended_plugins|collaboration_mode|session_context|state_snapshot|attached_files|in-app-browser-context"
+# What clients put anywhere in a prompt, and what they put only before it or in its place.
+_ADDED_TAGS = (
+    r"system[-_](?:reminder|notification|note|instruction)|ide_[a-z_]{1,30}|environment_details|attached_files"
+    r"|(?:user-prompt-submit|session-start)-hook|hook_context"
 )
-_INJECTED = re.compile(rf"{_FENCE}|<(?P<name>{_CLIENT_TAGS})(?: [^<>\n]{{0,1000}})?>", re.MULTILINE)
+_OPENING_TAGS = (
+    r"local-command-[a-z]{1,20}|command-(?:name|message|args|contents)|bash-(?:input|stdout|stderr)|hook_prompt"
+    r"|(?:task|subagent)[-_]notification|(?:cross-session|teammate|agent)-message|user-memory-input|fork-boilerplate"
+    r"|environment_context|user_(?:instructions|shell_command|action)|turn_aborted|current_datetime|model_switch"
+    r"|recommended_plugins|collaboration_mode|session_context|state_snapshot|in-app-browser-context"
+)
+_INJECTED = re.compile(rf"<(?P<name>(?P<added>{_ADDED_TAGS})|{_OPENING_TAGS})(?: [^<>\n]{{0,1000}})?>")
 # Clients add tags all the time. Theirs have names of several words, mostly with one of these among them.
 _COMPOUND = re.compile(r"\s*<([a-z]{1,30}(?:[-_][a-z]{1,30}){1,9})( [^<>\n]{0,1000})?>")
 _CLIENT_WORDS = re.compile(
@@ -25,38 +27,45 @@ _CLIENT_WORDS = re.compile(
 )
 
 _THINK = r"think|thinking|seed:think|thinking-content-[0-9a-f]{1,64}"
-_REASONING = re.compile(rf"{_FENCE}|<(?P<name>{_THINK})>|(?P<end></(?:{_THINK})>)", re.MULTILINE | re.IGNORECASE)
+_REASONING = re.compile(rf"<(?i:(?P<name>{_THINK})|(?P<end>/(?:{_THINK})))>")
 # These names are also found in ordinary XML, so they count only at the start of a reply.
 _OPENING_REASONING = re.compile(rf"\s*<({_THINK}|thoughts?|reasoning|scratchpad)>", re.IGNORECASE)
 _END_OF_THOUGHT = re.compile(r"(?:\n[ \t]*|[.!?。] ?)\Z")
 
 
-def without_injected(piece: str, *, alone: bool = True) -> str:
-    """What the user typed in one block of a message. `alone` says that the message has no other block."""
+def without_injected(piece: str) -> str:
+    """What the user typed in one block of a message."""
     if "<" not in piece:
         return piece
-    kept, position = [], 0
+    kept, position, is_first = [], 0, True
     for tag, end in _elements(_INJECTED, piece):
         start = tag.start()
         if end < 0:
             # The end of a long one can be cut off.
             if not start and piece[tag.end() : tag.end() + 1] in ("", "\r", "\n"):
                 return ""
-        elif _opens_line(piece, start, position) or _ends_text(piece, start, end):
+        elif (is_first and _follows(piece, start, position)) or (tag["added"] and _is_apart(piece, tag, end, position)):
+            is_first = is_first and _follows(piece, start, position)
             kept.append(piece[position:start])
             position = end
     typed = "".join([*kept, piece[position:]]).strip() if kept else piece
-    return "" if _is_client_element(typed, alone) else typed
+    return "" if _is_client_element(typed) else typed
 
 
-def _is_client_element(text: str, alone: bool) -> bool:
-    """Whether the text is nothing but one element that no list names, yet looks like a client's."""
+def is_element(text: str) -> bool:
+    """Whether the text is nothing but an element that is named as clients name theirs. The user may have typed it."""
     tag = _COMPOUND.match(text)
-    if not tag or not text.rstrip().endswith(f"</{tag[1]}>"):
+    return tag is not None and text.rstrip().endswith(f"</{tag[1]}>")
+
+
+def _is_client_element(text: str) -> bool:
+    """Whether the text is an element that no list names, yet is surely a client's."""
+    tag = _COMPOUND.match(text)
+    if not tag or not is_element(text):
         return False
     holds_elements = text[tag.end() :].lstrip().startswith("<")
     is_sent = tag[1].endswith("message") and " from=" in (tag[2] or "")
-    return is_sent or (not holds_elements and (not alone or bool(_CLIENT_WORDS.search(tag[1]))))
+    return is_sent or (not holds_elements and bool(_CLIENT_WORDS.search(tag[1])))
 
 
 def without_reasoning(reply: str) -> str:
@@ -73,7 +82,7 @@ def without_reasoning(reply: str) -> str:
                 kept, position, may_be_open = [""], tag.end(), False
         elif end > 0:
             may_be_open = False
-            if _opens_line(text, start, position):
+            if _follows(text, start, position) or text[start - 1] == "\n":
                 kept.append(text[position:start])
                 position = end
     return "".join([*kept, text[position:]]).strip() if kept else text
@@ -86,7 +95,7 @@ def after_reasoning(reply: str) -> str:
         end = reply.find(f"</{tag[1]}>", tag.end())
         if end < 0:
             # Either the reply was cut off while thinking, or it is a sentence about the tag.
-            is_cut = reply[tag.end() : tag.end() + 1] != " " and "<" not in reply[tag.end() :].replace("< ", "")
+            is_cut = reply[tag.end() : tag.end() + 1] not in (" ", ",", ":", ".")
             position = len(reply) if is_cut else position
             break
         position = end + len(tag[1]) + 3
@@ -104,15 +113,15 @@ def _elements(pattern: re.Pattern[str], text: str) -> Iterator[tuple[re.Match[st
     position, fence = 0, ""
     last_closing: dict[str, int] = {}
     while found := pattern.search(text, position):
-        position = found.end()
-        if marks := found["fence"]:
+        for line in _FENCE.finditer(text, position, found.start()):
             if not fence:
-                fence = marks
-            elif marks.startswith(fence) and not found["language"].strip():
+                fence = line[1]
+            elif line[1].startswith(fence) and not line[2].strip():
                 fence = ""
-        elif not fence and text[found.start() - 1 : found.start()] != "`":
+        position = found.end()
+        if not fence and text[found.start() - 1 : found.start()] != "`":
             closing = f"</{found['name']}>"
-            if closing not in last_closing and len(last_closing) < 100:
+            if found["name"] and closing not in last_closing and len(last_closing) < 100:
                 last_closing[closing] = text.rfind(closing)
             if last_closing.get(closing, -1) < position:
                 yield found, -1
@@ -121,12 +130,13 @@ def _elements(pattern: re.Pattern[str], text: str) -> Iterator[tuple[re.Match[st
                 yield found, position
 
 
-def _opens_line(text: str, start: int, after: int) -> bool:
-    """Whether a line opens at `start`, or only blanks part it from position `after`. Indented code does not count."""
-    blanks = _BLANKS.match(text, after, min(start, after + 100))
-    return bool(blanks and blanks.end() == start) or text[max(start - 4, 0) : start].rstrip(" ").endswith("\n")
+def _follows(text: str, start: int, position: int) -> bool:
+    """Whether only blanks lie between `position` and `start`."""
+    return start - position < 100 and not text[position:start].strip()
 
 
-def _ends_text(text: str, start: int, end: int) -> bool:
-    """Whether the element was appended to the text, rather than written as the last words of a sentence."""
-    return text[start - 1] != " " and len(text) - end < 10 and not text[end:].strip()
+def _is_apart(text: str, tag: re.Match[str], end: int, position: int) -> bool:
+    """Whether an element opens a line or was appended to the text, rather than written as a part of a sentence."""
+    before = text[tag.start() - 1]
+    is_last = _follows(text, len(text), end) and (before != " " or text[tag.end()] in "\r\n")
+    return before == "\n" or is_last or _follows(text, tag.start(), position)

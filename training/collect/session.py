@@ -8,7 +8,7 @@ from zlib import crc32
 
 from python_vibe.formats.trace import Message, Role, ToolCall, Trace
 from training.collect.log import Log
-from training.collect.markup import without_injected, without_reasoning
+from training.collect.markup import is_element, without_injected, without_reasoning
 from training.collect.values import dig, output_of, parse, string, timestamp
 
 INJECTED = "injected text"
@@ -90,16 +90,20 @@ class Session:
             self._add("system", text)
 
     def prompt(self, *pieces: str, notices: tuple[str, ...] = ()) -> None:
-        """Add what the user typed in the blocks of one message. A block that opens with a notice is the client's."""
-        kept = []
-        for piece in pieces:
-            typed = "" if piece.lstrip().startswith(notices) else without_injected(piece, alone=len(pieces) == 1)
-            if typed.strip() and not typed.startswith(notices):
-                kept.append(typed)
-            elif piece.strip():
-                self.log.skip(INJECTED)
-        if kept:
-            self._add("user", "\n".join(kept))
+        """Add what the user typed in the blocks of one message. A block that opens with a notice is the client's.
+
+        So is an element of an unknown name that has a block or a turn to itself, just before or beside a prompt.
+        """
+        said = [piece for piece in pieces if piece.strip()]
+        typed = [without_injected(piece) for piece in said if not piece.lstrip().startswith(notices)]
+        typed = [piece for piece in typed if piece and not piece.startswith(notices)]
+        plain = [piece for piece in typed if not is_element(piece)]
+        self.log.skip(INJECTED, len(said) - len(plain or typed))
+        if plain and self._steps and (last := self._steps[-1].message).role == "user" and is_element(last.content):
+            last.content = ""
+            self.log.skip(INJECTED)
+        if typed:
+            self._add("user", "\n".join(plain or typed))
 
     def reply(self, text: str = "", *, id: str = "", failed: bool = False) -> None:
         """Start an assistant turn, or add to the earlier one with this `id`. Later calls belong to it."""

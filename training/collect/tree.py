@@ -13,6 +13,9 @@ Link = tuple[str, str | None]  # the id of a record, and that of its parent
 
 def parents_first(records: list[T], links: list[Link]) -> list[T]:
     """Move each record that was written before its parent, as a quick result can be, to just after it."""
+    positions = {id: position for position, (id, _) in enumerate(links) if id}
+    if all(positions.get(parent, -1) < position for position, (_, parent) in enumerate(links) if parent):
+        return records
     unplaced = {id for id, _ in links} - {""}
     waiting: dict[str | None, list[int]] = {}
     order = []

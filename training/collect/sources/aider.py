@@ -75,18 +75,20 @@ def _speakers(lines: list[str]) -> Iterator[tuple[str, str]]:
     """Who wrote each line. aider ends its own lines and the user's with two spaces, which a model's heading lacks.
 
     A report of several lines has "> " only before the first, and the spaces only after the last. It is told from a
-    quotation by following another of aider's lines directly, since a blank line comes before every reply.
+    quotation by following another of aider's lines directly, since a blank line comes before every reply, or by
+    coming before the first request.
     """
-    padded = any(line.startswith("> ") and line.endswith("  ") for line in lines[:5])
-    speaker, fenced, in_report = "aider", False, False
+    opening = takewhile(lambda line: not line.startswith("#### "), lines)
+    padded = any(line.startswith("> ") and line.endswith("  ") for line in opening)
+    speaker, fenced, in_report, asked = "aider", False, False, False
     for before, line, after in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
         marked = line.endswith("  ") if padded else not fenced
         if marked and line.startswith("#### ") and not (in_report and before):
-            speaker, text, in_report = "user", line[5:].removesuffix("  "), False
+            speaker, text, in_report, asked = "user", line[5:].removesuffix("  "), False, True
         elif in_report:
             text = line.rstrip()
             in_report = not (marked and (not after or after.startswith("> ")))
-        elif padded and not marked and line.startswith("> ") and _opens_report(line, before, speaker):
+        elif padded and not marked and line.startswith("> ") and (not asked or _opens_report(line, before, speaker)):
             speaker, text, in_report = "aider", line[2:], True
         elif marked and line.startswith("> "):
             speaker, text = "aider", line[2:].rstrip()

@@ -135,34 +135,33 @@ def _live(log: Log, lines: list[_Line]) -> list[_Line]:
     ]
     if not returns:
         return lines
-    asked_after = _asked_after(lines)
+    replaced = _prompts_after(lines)
     parents = {line.parent_uuid for line in lines}
     links: list[Link] = [(line.uuid or "", "") for line in lines]
     for position in returns:
-        line = lines[position]
-        if line.parent_uuid is not None:
-            rewinds = asked_after.get(line.parent_uuid, position) < position
-        else:
-            rewinds = bool(line.uuid) and line.uuid in parents and line.session_id == lines[0].session_id
-        if rewinds:
-            links[position] = (line.uuid or "", line.parent_uuid)
+        line, id = lines[position], links[position][0]
+        if line.parent_uuid is None:
+            if id in parents and line.session_id == lines[0].session_id:
+                links[position] = (id, None)
+        elif line.parent_uuid and (first := replaced[line.parent_uuid]) < position:
+            links[position] = (id, links[first - 1][0] if first else None)
     kept = [lines[position] for position in live_branch(links, len(lines) - 1)]
     log.skip(REWOUND, sum(line.type in _SPOKEN for line in lines) - sum(line.type in _SPOKEN for line in kept))
     return kept
 
 
-def _asked_after(lines: list[_Line]) -> dict[str, int]:
-    """For each line that a prompt follows with no work in between, the position of that prompt."""
-    prompts: dict[str, int] = {}
-    prompt = 0
+def _prompts_after(lines: list[_Line]) -> dict[str | None, int]:
+    """For the id of a line, the position of the first prompt that is its child or follows with no reply in between."""
+    prompts: dict[str | None, int] = {}
+    prompt = None
     for position in reversed(range(len(lines))):
         line = lines[position]
-        if prompt and line.uuid:
+        if prompt is not None:
             prompts[line.uuid] = prompt
         if line.type == "assistant" and _message(line).model != "<synthetic>":
-            prompt = 0
+            prompt = None
         elif line.type == "user" and _is_typed(line):
-            prompt = position
+            prompt = prompts[line.parent_uuid] = position
     return prompts
 
 
@@ -186,7 +185,7 @@ def _message(line: _Line) -> _Message:
 
 
 def _blocks(line: _Line) -> list[_Block]:
-    content = _message(line).content
+    content = line.message.content if isinstance(line.message, _Message) else string(line.message)
     if type(content) is list and len(content) == 1 and type(content[0]) is _Block:
         return content  # type: ignore[return-value]
     items = content if isinstance(content, list) else [content]
@@ -221,7 +220,7 @@ def _assistant(session: Session, line: _Line, command: str) -> bool:
         session.reply(block.text or "", id=message.id or session.origin)
         if block.type == "tool_use":
             session.call(block.id, block.name, block.input)
-        elif string(block.type) not in PLAIN and block.text is None:
+        elif block.text is None and string(block.type) not in PLAIN:
             session.log.skip(UNKNOWN_BLOCK)
     return True
 
@@ -263,6 +262,8 @@ def _slash_command(text: str) -> str:
 
 def _without_reminders(output: str) -> str:
     """Drop the reminders that follow a result. One inside the text of a file stays."""
+    if "</system-reminder>" not in output[-40:]:
+        return output
     end = len(output)
     while output[max(end - 40, 0) : end].rstrip().endswith("</system-reminder>"):
         start = output.rfind("\n<system-reminder>", 0, end)

@@ -19,11 +19,16 @@ _OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call
 _NOTICES = (
     *(
         "# AGENTS.md instructions",
-        "<skill>\n<name>",
+        "<skill>",
         "<permissions instructions>",
         "Warning: apply_patch was requested",
     ),
     *("Warning: The maximum number of unified exec", "Another language model started to solve this problem"),
+)
+# An item's place in its turn is part of the ids in stored traces. Any other message takes a place, even if left out.
+_UNNUMBERED = (
+    *("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<turn_aborted>", "<skill>"),
+    *("<user_shell_command>", "<subagent_notification>", "<user_action>"),
 )
 _IMAGE_MARK = re.compile(r"</?image(?: name=[^>]{0,1000})?>")
 _IDE_REQUEST = "## My request for Codex:\n"
@@ -134,6 +139,8 @@ class _Rollout:
             session.prompt(*said, notices=_NOTICES)
             if len(session) > length:
                 self._prompts.append(length)
+            elif any(piece.strip() and not piece.lstrip().startswith(_UNNUMBERED) for piece in said):
+                self._turn_start -= 1
         else:
             session.log.skip(INJECTED)
 

@@ -144,10 +144,9 @@ def _gist(message: Record) -> tuple[str, ...]:
 def _call_ids(message: Record) -> list[str]:
     """The id, or else the name, of each call that the message makes or answers."""
     parts = objects(message, "content")
-    calls = objects(message, "toolCalls") or [
-        part.get("functionCall") or part.get("functionResponse") for part in parts
-    ]
-    return [string(call, "id") or string(call, "name") for call in calls if call]
+    inline = [part.get("functionCall") or part.get("functionResponse") for part in parts]
+    calls = objects(message, "toolCalls") or objects(inline)
+    return [string(call, "id") or string(call, "name") for call in calls]
 
 
 def _with_first_results(message: Record, earlier: Record) -> Record:

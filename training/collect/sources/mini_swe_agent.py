@@ -35,7 +35,8 @@ def read(log: Log) -> Iterator[Session]:
         session.outcome = string(run, "info", "exit_status")
         session.note(model=dig(config, "model", "model_name"))
         for message in objects(run, "messages"):
-            session.note(time=dig(message, "extra", "timestamp"))
+            if not session.started and "extra" in message:
+                session.note(time=dig(message, "extra", "timestamp"))
             _message(session, message)
         yield session
 
