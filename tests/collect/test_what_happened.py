@@ -204,6 +204,20 @@ def test_aider_reports_and_reasoning_hold_no_edits_of_the_model(logs):
     assert story(trace) == ["user: go", "assistant: > A quotation\nof mine.", "assistant: Sorry."]
 
 
+def test_aider_output_without_a_prefix_on_each_line_is_not_a_reply(logs):
+    output = (
+        "> Tokens: 3k sent.\nCost: $1.  \n> Applied edit to a.py  \n> cd shop   \nmake install  \n> Run them? n  \n"
+    )
+    trace = aider(logs, f"\n#### go  \n\n{EDIT.replace('a.py', 'a.py' + chr(10))}\n{output}")
+    assert story(trace) == ["user: go", "assistant: edit()", "tool: Applied edit to a.py"]
+
+
+def test_the_end_of_a_plain_code_block_opens_no_whole_file(logs):
+    reply = "You now have:\n```\nrequests\n```\nKeep it."
+    trace = aider(logs, f"> Model: m with whole edit format  \n\n#### look  \n\n{reply}\n")
+    assert story(trace) == ["user: look", f"assistant: {reply}"]
+
+
 def opencode_2(path, sessions):
     with closing(sqlite3.connect(path, isolation_level=None)) as database:
         database.execute("CREATE TABLE session_v2 (id, parent_id, directory)")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby, takewhile
+from itertools import groupby, pairwise, takewhile
 from pathlib import Path
 
 from training.collect.folders import Places
@@ -13,12 +13,15 @@ from training.collect.session import CLIENT_COMMAND, REPEATED, Session
 NAME = "aider"
 _HISTORY = ".aider.chat.history.md"
 _HEADER = re.compile(r"^# aider chat started at (\d{4}-.*)$", re.MULTILINE)
-_MODEL = re.compile(r"(?:Main model|Models?): (\S+) with (\S+) edit format")
+_MODEL = re.compile(r"(?:Main model|Models?): (\S+) with (?:\S+ )?(\S+) edit format")
 _SEARCH, _DIVIDER, _REPLACE = map(re.compile, (r"<{5,9} SEARCH>?\s*$", r"={5,9}\s*$", r">{5,9} REPLACE\s*$"))
 _FILE_NAME = re.compile(r"[#*` ]{0,9}([^\s*`][^*`]{0,255}?)[*`: ]{0,9}")
+_PATH = re.compile(r"[\w./\\$@-]{1,255}\.\w{1,10}")
 _ASKING = re.compile(r"/(?:ask|code|architect|context)\s+(?=\S)")
 _OWN_QUESTION = re.compile(r"# Question: |[^\n]{1,200}\? \(Y\)es/\(N\)o[^\n]{0,100}\Z")
-_LONG_REPORT = re.compile(r"> (?:# \d+ SEARCH/REPLACE block|UnifiedDiff|Traceback \(|litellm\.|# Fix any errors)")
+_LONG_REPORT = re.compile(
+    r"> (?:Tokens: \d|# \d+ SEARCH/REPLACE block|UnifiedDiff|Traceback \(|litellm\.|# Fix any errors)"
+)
 _LOCAL_COMMAND = re.compile(r"/[a-z-]+(?:\s|$)|!")
 Edit = tuple[str, dict[str, str]]
 
@@ -78,12 +81,14 @@ def _speakers(lines: list[str]) -> Iterator[tuple[str, str]]:
     quotation by following another of aider's lines directly, since a blank line comes before every reply, or by
     coming before the first request.
     """
-    opening = takewhile(lambda line: not line.startswith("#### "), lines)
-    padded = any(line.startswith("> ") and line.endswith("  ") for line in opening)
+    # An editor may have trimmed the spaces, if only those before a blank line.
+    opening = list(takewhile(lambda line: not line.startswith("#### "), lines))
+    last_own = next((line for line in reversed(opening) if line.startswith("> ")), "")
+    padded = last_own.endswith("  ") or any(line.endswith("  ") and not after for line, after in pairwise(opening))
     speaker, fenced, in_report, asked = "aider", False, False, False
-    for before, line, after in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
+    for before, line, after, enclosed in zip(["", *lines], lines, [*lines[1:], ""], _enclosed(lines), strict=False):
         marked = line.endswith("  ") if padded else not fenced
-        if marked and line.startswith("#### ") and not (in_report and before):
+        if line.startswith("#### ") and (not before if in_report else marked):
             speaker, text, in_report, asked = "user", line[5:].removesuffix("  "), False, True
         elif in_report:
             text = line.rstrip()
@@ -92,6 +97,8 @@ def _speakers(lines: list[str]) -> Iterator[tuple[str, str]]:
             speaker, text, in_report = "aider", line[2:], True
         elif marked and line.startswith("> "):
             speaker, text = "aider", line[2:].rstrip()
+        elif padded and enclosed and before and speaker == "aider":
+            text = line.rstrip()
         elif line:
             speaker, text = "model", line
             fenced ^= line.startswith("```")
@@ -100,6 +107,14 @@ def _speakers(lines: list[str]) -> Iterator[tuple[str, str]]:
             # A blank line parts two things that the user typed.
             speaker = "aider" if speaker == "user" else speaker
         yield speaker, text
+
+
+def _enclosed(lines: list[str]) -> list[bool]:
+    """For each line, whether one of aider's own follows before the next blank line."""
+    flags = [False]
+    for line in reversed(lines):
+        flags.append(bool(line) and (flags[-1] or (line.startswith("> ") and line.endswith("  "))))
+    return flags[:0:-1]
 
 
 def _opens_report(line: str, before: str, speaker: str) -> bool:
@@ -123,6 +138,8 @@ def _report(session: Session, edits: list[Edit], lines: list[str]) -> None:
     applied = [
         line.removeprefix("Applied edit to ").replace("\\", "/") for line in lines if line.startswith("Applied ")
     ]
+    if applied and not edits:
+        session.log.skip("edit that stays text of a reply", len(applied))
     report = "\n".join(lines)
     for _, arguments in edits:
         path = arguments["path"].replace("\\", "/").removeprefix("./")
@@ -149,9 +166,13 @@ def _edits(lines: list[str], whole_files: bool) -> tuple[str, list[Edit]]:
             in_fence = True
         elif in_fence and line.startswith("```"):
             in_fence = False
-        elif whole_files and line.startswith("```") and (named := _take_path(prose)):
-            fence = re.compile(line[: len(line) - len(line.lstrip("`"))] + r"\s*$")
-            edits.append(("write", {"path": named, "content": _until(rest, fence)}))
+        elif whole_files and line.startswith("```"):
+            ticks = line[: len(line) - len(line.lstrip("`"))]
+            named, content = _take_path(prose), _until(rest, re.compile(ticks + r"\s*$"))
+            if named:
+                edits.append(("write", {"path": named, "content": content}))
+            else:
+                prose.append(f"{line}\n{content}{ticks}")
         else:
             prose.append(line)
     return "\n".join(prose).strip(), edits
@@ -161,6 +182,9 @@ def _take_path(prose: list[str]) -> str:
     """Remove the fence and the file name, in either order, that come just before an edit."""
     path = ""
     for _ in range(2):
+        # A blank line can follow the name.
+        if not path and prose[-1:] == [""] and len(prose) > 1 and _PATH.fullmatch(prose[-2]):
+            prose.pop()
         named = prose and not path and _FILE_NAME.fullmatch(prose[-1])
         if prose and prose[-1].startswith("```"):
             prose.pop()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from training.collect.folders import Places, moved
+from training.collect.folders import Places, moved, settings_folder
 from training.collect.log import Log
 from training.collect.session import CLIENT_COMMAND, INJECTED, UNKNOWN, Session, with_exit_code
 from training.collect.sources.blocks import add_reply, add_results
@@ -15,7 +15,10 @@ _FAILURES = ("error", "cancelled", "rejected-by-user")
 
 
 def places() -> Places:
-    return [(moved("XDG_DATA_HOME", Path.home() / ".local/share"), "amp/threads/T-*.json")]
+    return [
+        (moved("XDG_DATA_HOME", Path.home() / ".local/share"), "amp/threads/T-*.json"),
+        (settings_folder(), "*/User/globalStorage/sourcegraph.amp/threads3/T-*.json"),
+    ]
 
 
 def recognises(record: Record) -> bool:
