@@ -88,7 +88,7 @@ def _speakers(lines: list[str]) -> Iterator[tuple[str, str]]:
     speaker, fenced, in_report, asked = "aider", False, False, False
     for before, line, after, enclosed in zip(["", *lines], lines, [*lines[1:], ""], _enclosed(lines), strict=False):
         marked = line.endswith("  ") if padded else not fenced
-        if line.startswith("#### ") and (not before if in_report else marked):
+        if line[:5] in ("#### ", "####") and (not before if in_report else marked):
             speaker, text, in_report, asked = "user", line[5:].removesuffix("  "), False, True
         elif in_report:
             text = line.rstrip()
@@ -97,7 +97,7 @@ def _speakers(lines: list[str]) -> Iterator[tuple[str, str]]:
             speaker, text, in_report = "aider", line[2:], True
         elif marked and line.startswith("> "):
             speaker, text = "aider", line[2:].rstrip()
-        elif padded and enclosed and before and speaker == "aider":
+        elif padded and (enclosed or marked) and before and speaker == "aider":
             text = line.rstrip()
         elif line:
             speaker, text = "model", line
