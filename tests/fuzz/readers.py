@@ -40,7 +40,7 @@ def check(random: Random, scratch: Path) -> None:
         _damage_database(shutil.copyfile(original, log), random)
     else:
         log.write_bytes(_damaged(original, random))
-    for trace, _ in read_log(log, Filters(), Tally()):
+    for trace, *_ in read_log(log, Filters(), Tally()):
         # A file of traces is taken as it is.
         if original.stem == "python-vibe":
             continue
