@@ -11,10 +11,10 @@ _RARE_LINE_ENDS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 _SPACES = "\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f\u3000"
 # Spaces of no width, the soft hyphen, and the marks of direction that come along with a copied path or phone number.
 UNSEEN = "\xad\u200b\u200e\u200f\u202a\u202c\u202d\u2060\ufeff"
-# Between two letters one may part two words or break one, so the detector tries both.
-_IDLE_UNSEEN = rf"[{UNSEEN}](?!(?<=\w.)\w)"
 # Beside a line feed, a carriage return ends no line of its own. Terminals double it, and `git diff` colours it.
 _IDLE_RETURN = r"\r(?:(?<=\n\r)|(?=(?:\r|\x1b\[[\d;]{0,40}[mK]){0,8}\n))"
+# Between two letters an unseen mark may part two words or break one, so it stays, and the detector tries both.
+_IDLE_EITHER = rf"[\r{UNSEEN}](?:(?<=\r){_IDLE_RETURN[2:]}|(?<!\r)(?!(?<=\w.)\w))"
 _COMMON = b"\0\t\n" + bytes(range(32, 127))
 
 
@@ -25,7 +25,7 @@ class Plain:
         self._gaps = array("q")
         unseen = any(character in rare for character in UNSEEN)
         if unseen or "\r" in rare:
-            parts = compiled(f"{_IDLE_RETURN}|{_IDLE_UNSEEN}" if unseen else _IDLE_RETURN).split(text)
+            parts = compiled(_IDLE_EITHER if unseen else _IDLE_RETURN).split(text)
             self._gaps.extend(accumulate(map(len, parts[:-1])))
             text = "".join(parts)
             del parts

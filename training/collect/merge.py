@@ -8,10 +8,11 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from python_vibe.formats.trace import Trace
+from python_vibe.formats.trace import Message, Trace
 from training.collect.session import digest
+from training.collect.sources.openai_chat import NAME as CHAT
 from training.collect.spool import Entry, is_providers_id, numbers, respool
-from training.collect.versions import combine, is_same_session
+from training.collect.versions import combine, is_same_session, overlap
 
 COPY = "copy of another session"
 # A sign that more stored traces than this have, such as a system prompt, tells none of them apart.
@@ -44,6 +45,7 @@ class _Merger:
     def __init__(self, stored: list[Entry], spool: BinaryIO, skipped: Counter[str]) -> None:
         self._spool, self._skipped = spool, skipped
         self._stored = stored
+        self._any_outdated = any(entry.outdated for entry in stored)
         self._kept: dict[str, Entry] = {}
         self._positions: dict[str, int] = {}
         # For each message, and each call with a provider's id, the first trace that has it.
@@ -66,22 +68,29 @@ class _Merger:
         if own not in contained and all(key in self._holders for key in keys):
             self._pass_over(entry, self._holders[keys[-1]])
             return
-        own = own or (None if entry.named else self._redacted_otherwise(entry))
+        if own not in holders and not contained and (other := self._read_otherwise(entry)):
+            contained = [other]
+        # Two logs may have one name and no turn in common.
+        if own and own not in (*holders, *contained) and (contained or self._lives_on_apart(own, entry)):
+            entry = replace(entry, named=False)
+        own = own if entry.named else next(iter(contained), None)
         if not own and not entry.named:
             entry = self._under_free_id(entry)
+        id = own.id if own else entry.id
+        self._skipped[COPY] += id in self._read and own is not None and own.marks == entry.marks and not entry.named
+        self._read.add(id)
         for other in contained:
             if other is not own:
                 position = min(position, self._drop(other))
-                self._families.join(own.id if own else entry.id, other.id)
+                self._families.join(id, other.id)
+                entry, _ = self._combined(other, entry)
         rest = self._without_copied_turns(entry, own)
         if rest and own:
-            self._skipped[COPY] += own.id in self._read and own.marks == rest.marks and not entry.named
             self._update(own, rest)
         elif rest:
             self._keep(rest, position)
         else:
             self._skipped[COPY] += own is None
-        self._read.add(own.id if own else entry.id)
 
     def result(self) -> list[Entry]:
         entries = sorted(self._kept.values(), key=lambda entry: self._positions[entry.id])
@@ -114,6 +123,10 @@ class _Merger:
             is_new = self._positions[holder] >= len(self._stored)
             self._families.join(*((holder, entry.id) if is_new else (entry.id, holder)))
 
+    def _lives_on_apart(self, namesake: Entry, entry: Entry) -> bool:
+        """Whether another log still has the trace of this name. Then this one has not lost its start."""
+        return namesake.id in self._read and not overlap(namesake.trace(), entry.trace())
+
     def _under_free_id(self, entry: Entry) -> Entry:
         id = entry.id
         while id in self._kept:
@@ -121,13 +134,15 @@ class _Merger:
             id = f"{entry.source}-{digest(entry.id, str(self._clashes[entry.id]))}"
         return self._changed(entry, id=id, session=id if entry.session == entry.id else entry.session)
 
-    def _redacted_otherwise(self, entry: Entry) -> Entry | None:
-        """The stored trace of a session that has no name, if another redaction has made them read differently."""
+    def _read_otherwise(self, entry: Entry) -> Entry | None:
+        """The stored trace of the session, known by its text, if another reader or redactor made it."""
+        if entry.named and not self._any_outdated:
+            return None
         votes = Counter(
             id for sign in _signs(entry) if len(ids := self._stored_by_sign.get(sign, ())) <= _COMMON for id in ids
         )
         likely = [self._kept[id] for id, _ in votes.most_common(_COMMON) if id in self._kept and id not in self._read]
-        likely = [other for other in likely if (other.source, other.started) == (entry.source, entry.started)]
+        likely = [other for other in likely if _may_be(other, entry, self._kept.get(entry.id))]
         trace = entry.trace() if likely else None
         return next((other for other in likely if trace and is_same_session(other.trace(), trace)), None)
 
@@ -168,16 +183,21 @@ class _Merger:
 
     def _update(self, old: Entry, new: Entry) -> None:
         position = self._drop(old)
-        new = self._changed(new, id=old.id, session=old.session)
-        # A secret may have gone from the stored trace on evidence that this run has not seen.
-        if new.marks.startswith(old.marks) and (old.outdated or b"REDACTED_SECRET_" not in old.line()):
-            self._keep(new, position)
-            return
-        trace, behind = combine(old.trace(), new.trace(), outdated=old.outdated)
-        self._keep(respool(new, trace, self._spool), position)
+        entry, behind = self._combined(old, self._changed(new, id=old.id, session=old.session))
+        self._keep(entry, position)
         if behind:
-            branch = replace(trace, id=f"{old.source}-{digest(old.id, 'rewound')}", parent=old.id, messages=behind)
+            branch = replace(
+                old.trace(), id=f"{old.source}-{digest(old.id, 'rewound')}", parent=old.id, messages=behind
+            )
             self._keep(self._under_free_id(respool(old, branch, self._spool)), position)
+
+    def _combined(self, old: Entry, new: Entry) -> tuple[Entry, list[Message]]:
+        """`new` with all that `old` has, except for the turns that it has rewound. Most often it has only grown."""
+        before, after = (entry.line().partition(b',"messages":')[2] for entry in (old, new))
+        if after.startswith(before.removesuffix(b"]}\n")):
+            return new, []
+        trace, behind = combine(old.trace(), new.trace(), outdated=old.outdated)
+        return respool(new, trace, self._spool), behind
 
 
 def _keys(entry: Entry) -> Sequence[int]:
@@ -186,6 +206,14 @@ def _keys(entry: Entry) -> Sequence[int]:
         return numbers(entry.marks)
     header = hash((entry.source, entry.started, entry.project, entry.model))
     return list(accumulate(numbers(entry.marks), lambda before, mark: hash((before, mark)), initial=header))[1:]
+
+
+def _may_be(stored: Entry, entry: Entry, namesake: Entry | None) -> bool:
+    """A format that had no reader of its own may have been read as a plain chat."""
+    if stored.source != entry.source:
+        return stored.source == CHAT and stored.outdated
+    is_namesake = stored.outdated and namesake is not None and stored.session == namesake.session
+    return (is_namesake or not entry.named) and stored.started == entry.started
 
 
 def _signs(entry: Entry) -> set[Hashable]:

@@ -66,7 +66,7 @@ def read_log(path: Path, filters: Filters, tally: Tally) -> Iterator[Found]:
                 trace.id = trace.id or _id_from_shape(trace)
                 trace.session = trace.session or trace.id
                 homes = [f"/home/{name}/" for name in names if name not in trace.project]
-                yield Found(trace, homes, named, getattr(log, "continues", []))
+                yield Found(trace, homes, named, log.continues)
             else:
                 log.skip(FILTERED)
     except UNREADABLE as error:

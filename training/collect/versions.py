@@ -16,9 +16,10 @@ from training.collect.spool import is_providers_id
 from training.redact.placeholders import PLACEHOLDER
 
 _PLACEHOLDER = re.compile(PLACEHOLDER)
-_STAND_IN = re.compile(r"(REDACTED_[A-Z]{2,6}_\d{1,9}|(?<![a-z])user\d*(?![a-z]))")
+_STAND_IN = re.compile(r"(REDACTED_[A-Z]{2,6}_\d{1,9}|user\d*)")
 # Only a secret, such as a private key, or a match of the user's pattern can be longer.
 _LONGEST_NAME = 100
+_PASSED_OVER = 2
 
 
 @dataclass(slots=True, eq=False)
@@ -60,9 +61,13 @@ def combine(old: Trace, new: Trace, *, outdated: bool) -> tuple[Trace, list[Mess
     return replace(new, started=opening_of.started, project=opening_of.project, messages=messages), behind
 
 
+def overlap(old: Trace, new: Trace) -> bool:
+    return any(then and now and now.message.role != "system" for then, now in _align(_steps(old), _steps(new)))
+
+
 def is_same_session(old: Trace, new: Trace) -> bool:
     """For traces with no name to go by: whether they open alike and never differ, though either may have more."""
-    if old.started != new.started or not _alike(old.project, new.project):
+    if old.project and not _alike(old.project, new.project):
         return False
     pairs = _align(_steps(old), _steps(new))
     spoken = [pair for pair in pairs if (pair[0] or pair[1] or _Step(Message("system"))).message.role == "assistant"]
@@ -121,18 +126,16 @@ def _between(olds: list[_Step], news: list[_Step], *, ends_in_pair: bool) -> lis
 
 
 def _leading_pairs(olds: list[_Step], news: list[_Step]) -> Iterator[_Pair]:
-    """An old step that is no reply may be passed over: an earlier release may have taken injected text for a turn."""
+    """A few old texts may be passed over: an earlier release may have taken a client's words for a turn."""
     at = 0
     for now in news:
-        passed = at + 1 < len(olds) and olds[at].message.role != "assistant"
-        if at < len(olds) and _same_turn(olds[at].message, now.message):
-            yield olds[at], now
-        elif passed and _same_turn(olds[at + 1].message, now.message):
-            yield from ((olds[at], None), (olds[at + 1], now))
-            at += 1
-        else:
+        ahead = olds[at : at + _PASSED_OVER + 1]
+        found = next((number for number, then in enumerate(ahead) if _same_turn(then.message, now.message)), None)
+        if found is None or any(then.message.tool_calls for then in ahead[:found]):
             return
-        at += 1
+        yield from ((then, None) for then in ahead[:found])
+        yield ahead[found], now
+        at += found + 1
 
 
 def _same_turn(old: Message, new: Message) -> bool:

@@ -1,10 +1,12 @@
 """Reading and redacting logs on every core."""
 
+import gc
 import os
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -66,9 +68,14 @@ def spool_logs(paths: list[Path], settings: Settings, folder: Path) -> dict[Path
     jobs = [job for path, size in sizes.items() for job in _jobs(path, size, workers)]
     readings = {path: Reading() for path in paths}
     numbered: dict[Path, list[tuple[int, Entry]]] = {path: [] for path in paths}
+    work = partial(_run, settings=settings, folder=folder)
+    jobs.sort(key=lambda job: -job.size)
+    # The scanner builds its automata as it reads. What it has built by the time of the fork, no worker builds again.
+    first = next((job for job in jobs[workers:] if job.size <= BYTES_PER_WORKER), None)
+    done = [work(first)] if first else []
     with _mapper(min(workers, len(jobs))) as each:
         # Workers fork here, before the progress bar has a thread.
-        results = each(partial(_run, settings=settings, folder=folder), sorted(jobs, key=lambda job: -job.size))
+        results = chain(done, each(work, [job for job in jobs if job is not first]))
         with progress("collecting", total) as advance:
             for job, part in results:
                 numbered[job.path] += [(at * job.parts + job.part, entry) for at, entry in enumerate(part.entries)]
@@ -114,10 +121,20 @@ def _redactor(rules: Rules, fingerprints: Fingerprints) -> Redactor:
     return Redactor(rules, fingerprints)
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A log becomes a great many objects and hardly any cycles, so Python's collector need look only afterwards."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
 def _run(job: Job, settings: Settings, folder: Path) -> tuple[Job, Reading]:
     reading, met, redactor = Reading(), Tally(), _redactor(settings.rules, settings.fingerprints)
     redactor.counts, redactor.secrets = reading.tally.redacted, reading.secrets
-    with open_spool(folder) as file:
+    with open_spool(folder) as file, _without_collection():
         for found in islice(read_log(job.path, settings.filters, met), job.part, None, job.parts):
             reading.continues = found.continues
             if text := forgotten_with(found.trace.project, settings.forgotten_projects):

@@ -1,6 +1,8 @@
 """Telling where a word that was learned as an account or a password is a name in code, which must stay."""
 
+import string
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from python_vibe.secrets.scanner import EDGE, compiled
 from training.redact.accounts import follows_home
@@ -9,6 +11,7 @@ from training.redact.recurrence import Known
 Occurrence = tuple[int, int, Known]
 
 _CONTEXT = 160
+_NAME_CHARACTERS = string.ascii_letters + string.digits + "_"
 # Each pattern is matched against a line in which § stands for the name, after any number that a tool gave the line.
 _LINE_START = r"^(?:[\w./-]+[:-](?=\d))?(?:\s*\d+(?:[\t→:-]| \| ?|\s))?[-+>]*\s*"
 _START = rf"(?:{_LINE_START}|[;\"'`] ?)"
@@ -45,15 +48,12 @@ def outside_code(text: str, occurrences: Sequence[Occurrence]) -> Iterator[Occur
         start, end, value = occurrence
         if not value.is_word or follows_home(text, start):
             yield occurrence
-            continue
-        before, name, after = _around(text, start, end)
-        if name not in names:
+        elif text[start:end] not in names:
+            before, name, after = _around(text, start, end)
             line = f"{before.replace('§', ' ')}§{after.replace('§', ' ')}"
-            if compiled(_DEFINES).search(line):
+            if name in names or _shows(_DEFINES, line):
                 names.add(name)
-            elif not _is_argument_name(text, start, end) and not (
-                _is_unquoted(before) and compiled(_USES).search(line)
-            ):
+            elif not _is_argument_name(text, start, end) and not (_is_unquoted(before) and _shows(_USES, line)):
                 doubtful.append((occurrence, name))
     # Once code shows the word itself, hiding it in prose and paths would only part them from the code.
     yield from (found for found, name in doubtful if name not in names and text[found[0] : found[1]] not in names)
@@ -63,8 +63,13 @@ def _around(text: str, start: int, end: int) -> tuple[str, str, str]:
     """The whole identifier at a place, and the rest of its line on either side."""
     before = text[max(start - _CONTEXT, 0) : start].rpartition("\n")[2].rpartition(EDGE)[2]
     after = text[end : end + _CONTEXT].partition("\n")[0].partition(EDGE)[0]
-    head, tail = (compiled(r"\w*").findall(side)[0] for side in (before[::-1], after))
-    return before[: len(before) - len(head)], head[::-1] + text[start:end] + tail, after[len(tail) :].rstrip()
+    lead, rest = before.rstrip(_NAME_CHARACTERS), after.lstrip(_NAME_CHARACTERS)
+    return lead, text[start - len(before) + len(lead) : end + len(after) - len(rest)], rest.rstrip()
+
+
+@lru_cache(maxsize=1024)
+def _shows(pattern: str, line: str) -> bool:
+    return bool(compiled(pattern).search(line))
 
 
 def _is_argument_name(text: str, start: int, end: int) -> bool:
