@@ -1,3 +1,3 @@
 """The runner: a local coding agent for Python projects."""
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"

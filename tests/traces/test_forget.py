@@ -65,9 +65,10 @@ def test_subagents_go_too_and_a_fork_keeps_only_its_own_turns(collect, logs, for
 
 def test_a_chat_with_no_id_stays_out_under_new_rules_and_its_like_stays_in(collect, logs, forget):
     path = save(logs / "chats", [chat("ask Globex", "ok"), chat("ask nothing", "ok")])
-    forget(collect(path)[0].id)
+    [id] = forget(collect(path)[0].id)["forgotten"]
     save(path, [chat("ask Globex", "ok", "ask more", "ok"), chat("ask nothing", "ok"), chat("ask new", "ok")])
     assert asked(collect(path)) == asked(collect(path, "--term", "globex")) == ["new", "nothing"]
+    assert id not in collect.out.read_text()
 
 
 @pytest.mark.parametrize("text", ["BLOG", "/home/tokafor/blog"])

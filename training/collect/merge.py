@@ -1,7 +1,7 @@
 """Deciding what the output holds: each turn once, whichever logs and earlier runs it came from, and none lost."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
 from functools import cached_property
 from itertools import accumulate, chain, takewhile
 from typing import BinaryIO
@@ -19,12 +19,14 @@ COPY = "copy of another session"
 _COMMON = 12
 
 
-def merge(stored: list[Entry], fresh: list[Entry], spool: BinaryIO, skipped: Counter[str]) -> list[Entry]:
+def merge(
+    stored: list[Entry], fresh: list[Entry], retired: Set[str], spool: BinaryIO, skipped: Counter[str]
+) -> list[Entry]:
     """The traces to write: those of earlier runs in their order, then the new ones.
 
-    Where several of `fresh` are one session, the last is its latest state.
+    Where several of `fresh` are one session, the last is its latest state. No new trace is given a `retired` id.
     """
-    merger = _Merger(stored, spool, skipped)
+    merger = _Merger(stored, retired, spool, skipped)
     openings = {entry.marks[:8] for entry in fresh if entry.forkable}
     inner = {mark for entry in fresh if entry.forkable for mark in numbers(entry.marks)[1:]} if openings else ()
     sessions = defaultdict(list)
@@ -42,9 +44,9 @@ def merge(stored: list[Entry], fresh: list[Entry], spool: BinaryIO, skipped: Cou
 
 
 class _Merger:
-    def __init__(self, stored: list[Entry], spool: BinaryIO, skipped: Counter[str]) -> None:
+    def __init__(self, stored: list[Entry], retired: Set[str], spool: BinaryIO, skipped: Counter[str]) -> None:
         self._spool, self._skipped = spool, skipped
-        self._stored = stored
+        self._stored, self._retired = stored, retired
         self._any_outdated = any(entry.outdated for entry in stored)
         self._kept: dict[str, Entry] = {}
         self._positions: dict[str, int] = {}
@@ -129,7 +131,7 @@ class _Merger:
 
     def _under_free_id(self, entry: Entry) -> Entry:
         id = entry.id
-        while id in self._kept:
+        while id in self._kept or id in self._retired:
             self._clashes[entry.id] += 1
             id = f"{entry.source}-{digest(entry.id, str(self._clashes[entry.id]))}"
         return self._changed(entry, id=id, session=id if entry.session == entry.id else entry.session)

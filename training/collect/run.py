@@ -54,7 +54,8 @@ def collect(paths: list[Path], out: Path, filters: Filters, rules: Rules) -> Sum
         fresh, read_logs, unchanged = _read(logs, store, filters, tally)
         if not (fresh or store.entries or tally.skipped[FORGOTTEN] or store.choices.forgotten):
             raise (UserError if tally.unreadable else NoSessions)(why_nothing(paths, tally))
-        store.save(merge(store.entries, fresh, store.spool, tally.skipped), read_logs)
+        retired = {gone.id for gone in store.choices.forgotten}
+        store.save(merge(store.entries, fresh, retired, store.spool, tally.skipped), read_logs)
         tally.redacted += store.redactor.counts
     calls: Counter[str] = Counter()
     for entry in store.entries:
