@@ -17,7 +17,7 @@ _ABOUT_NAMES = re.compile(r"NameError|F821|undefined|(?:not|n't) (?:defined|impo
 
 class Doubts:
     def __init__(self, request: str, workspace: Workspace, try_out: Execute) -> None:
-        """`try_out` runs a command that may not write to the project."""
+        """`try_out` runs a command whose changes are thrown away."""
         self._request = request
         self._workspace = workspace
         self._try_out = try_out

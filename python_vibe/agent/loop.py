@@ -1,5 +1,6 @@
 """Running a task: one attempt or several, each judged from the files and the tests."""
 
+from contextlib import closing
 from dataclasses import replace
 from functools import cache
 
@@ -32,6 +33,11 @@ def run_task(task: Task, engine: Engine, supervisor: Supervisor) -> Outcome:
         raise UsageError("The request is empty. Say what you want done.")
     # A command line may carry bytes that are not UTF-8, which no engine or log would take.
     run = _Run(replace(task, request=task.request.encode(errors="replace").decode()), engine, supervisor)
+    with closing(run.tools.commands):
+        return _best_attempt(run, task, supervisor)
+
+
+def _best_attempt(run: "_Run", task: Task, supervisor: Supervisor) -> Outcome:
     workspace = run.tools.workspace
     fallback = None
     for attempt in range(task.attempts):

@@ -27,7 +27,8 @@ class Task:
     undoable: bool = True
     # Shown after the request and not searched for names: a plan that this task is a step of, or earlier chat.
     context: str = ""
-    run_command: sandbox.Run = sandbox.run
+    # Runs commands in place of the run's own scratch copy.
+    run_command: sandbox.Run | None = None
 
 
 class Supervisor:
@@ -43,7 +44,7 @@ class Supervisor:
         """Something for the user that the model is not told, such as the start of another attempt."""
 
     def on_diff(self, diff: str) -> None:
-        """What a command did to the project's files, or the change of an earlier attempt that is kept after all."""
+        """The change of an earlier attempt that is kept after all."""
 
     def on_abort(self, outcome: "Outcome") -> None:
         """How far the run had come when an error or Ctrl-C ended it. The exception is raised next."""
@@ -53,6 +54,7 @@ class Supervisor:
         return None
 
     def approve_write(self, path: str, diff: str, *, shrinks: bool) -> bool:
+        """A command's changes are approved together, and then `path` names several files."""
         return False
 
     def approve_command(self, argv: list[str], *, sandboxed: bool) -> bool:

@@ -2,8 +2,7 @@
 
 import os
 import re
-import tempfile
-from pathlib import Path
+from dataclasses import replace
 
 from python_vibe.agent import failures
 from python_vibe.agent.doubts import Doubts
@@ -11,6 +10,7 @@ from python_vibe.agent.task import Supervisor, Task
 from python_vibe.agent.verify import Verdict, Verifier
 from python_vibe.formats import results
 from python_vibe.formats.corrections import corrects_nothing
+from python_vibe.project.commands import Commands
 from python_vibe.project.workspace import Change, Refused, Workspace
 from python_vibe.safety import allowlist, sandbox
 
@@ -23,6 +23,7 @@ class SupervisedTools:
     def __init__(self, task: Task, supervisor: Supervisor, *, tuned: bool) -> None:
         """A doubt may be a misreading, so a model may overrule it. Not a `tuned` one, which always would."""
         self.workspace = Workspace(task.root, task.scope, dry_run=task.dry_run, undoable=task.undoable)
+        self.commands = Commands(self.workspace, task.run_command)
         self.verifier = Verifier(task.request, self.workspace, self._run_tests)
         self._doubts = Doubts(task.request, self.workspace, self._run_read_only)
         self.tuned = tuned
@@ -45,31 +46,32 @@ class SupervisedTools:
         if not self._tests_defended and self._bends_a_test(change):
             self._tests_defended = True
             raise Refused(results.CHANGES_TEST)
-        if not self.task.dry_run:
-            self.declined = not self._supervisor.approve_write(change.path, change.diff, shrinks=change.shrinks)
-            if self.declined:
-                raise Refused("Not approved" + (": it removes much of the file" if change.shrinks else ""))
-            self.verifier.before_change()
+        if not self.task.dry_run and not self._approve_changes(change.path, change.diff, shrinks=change.shrinks):
+            raise Refused("Not approved" + (": it removes much of the file" if change.shrinks else ""))
         self.workspace.commit(change)
         return results.written(change.path, [*self.verifier.undefined(), *self._doubts.lingering()])
 
-    def run(self, argv: list[str]) -> str:
+    def run(self, line: str) -> str:
         if self.task.question or self.task.dry_run:
             raise Refused(results.READ_ONLY if self.task.question else "Commands do not run in a dry run")
-        if refusal := allowlist.refusal(argv):
-            raise Refused(refusal)
+        try:
+            argv = allowlist.to_argv(line, shell=sandbox.available())
+        except ValueError as error:
+            raise Refused(str(error)) from None
         if not self._approved(argv):
             raise Refused("Not approved")
-        if {"format", "--fix"} & set(argv):
-            self.verifier.before_change()
-        workspace, supervisor = self.workspace, self._supervisor
-        testing = allowlist.runs_tests(argv)
-        with workspace.safeguarding(supervisor.on_note) if testing else workspace.watching(supervisor.on_diff):
-            completed = self._execute(argv)
+        completed, testing = self._execute(argv), allowlist.runs_tests(argv)
+        proposal = self.commands.propose(completed.changes)
+        if testing:
+            proposal.drop_all("a test run changes nothing")
+        self.commands.take(proposal, self._approve_changes)
+        if not_kept := proposal.not_kept():
+            self._supervisor.on_note(not_kept)
         self.verifier.after_command(argv, completed)
         self._doubts.after_command(argv, completed)
         result = results.exited(completed.status, completed.output + ("\nTimed out" if completed.timed_out else ""))
-        aid = failures.aid(workspace, self.task.request, completed.output) if testing and completed.status else ""
+        result = "\n".join(filter(None, [result, proposal.kept(), not_kept]))
+        aid = failures.aid(self.workspace, self.task.request, completed.output) if testing and completed.status else ""
         return f"{result}\n\n{aid}" if aid else result
 
     def answer(self, question: str) -> str | None:
@@ -91,6 +93,13 @@ class SupervisedTools:
     def is_repaired(self) -> bool:
         return bool(self.workspace.changed) and not self.declined and self.verifier.verdict().repaired
 
+    def _approve_changes(self, paths: str, diff: str, *, shrinks: bool) -> bool:
+        """Ask the user. After a yes, the tests are run on the files as they still are."""
+        self.declined = not self._supervisor.approve_write(paths, diff, shrinks=shrinks)
+        if not self.declined:
+            self.verifier.before_change()
+        return not self.declined
+
     def _bends_a_test(self, change: Change) -> bool:
         """Whether the run's first change would be to an assertion in a file whose tests have just failed."""
         failed = any(test.partition("::")[0] == change.path for test in self.verifier.failing)
@@ -99,8 +108,7 @@ class SupervisedTools:
     def _run_read_only(self, argv: list[str]) -> sandbox.Completed | None:
         if self.task.dry_run or not sandbox.available() or not self._approved(argv):
             return None
-        with tempfile.TemporaryDirectory(prefix="python-vibe-") as elsewhere:
-            return self._execute(argv, writable=Path(elsewhere))
+        return self._execute(argv)
 
     def _run_tests(self, argv: list[str]) -> sandbox.Completed | None:
         if self.task.dry_run:
@@ -109,17 +117,14 @@ class SupervisedTools:
         self._supervisor.on_note(f"The project's tests are run {when}.")
         if not self._approved(argv):
             return None
-        with self.workspace.safeguarding(self._supervisor.on_note):
-            return self._execute(argv, timeout=TEST_SECONDS)
+        return self._execute(argv, timeout=TEST_SECONDS)
 
     def _approved(self, argv: list[str]) -> bool:
         return self._supervisor.approve_command(argv, sandboxed=sandbox.available())
 
-    def _execute(
-        self, argv: list[str], timeout: float = sandbox.TIMEOUT_SECONDS, writable: Path | None = None
-    ) -> sandbox.Completed:
+    def _execute(self, argv: list[str], timeout: float = sandbox.TIMEOUT_SECONDS) -> sandbox.Completed:
         """The output comes back without what differs from run to run: the root's path and objects' addresses."""
         root = self.workspace.root
-        completed = self.task.run_command(argv, root, timeout=timeout, writable=writable or self.workspace.scope)
+        completed = self.commands.run(argv, timeout=timeout)
         output = completed.output.replace(f"{root}{os.sep}", "").replace(str(root), ".")
-        return sandbox.Completed(completed.status, _ADDRESS.sub("", output), completed.timed_out)
+        return replace(completed, output=_ADDRESS.sub("", output))

@@ -11,7 +11,7 @@ from python_vibe.formats.results import Unbound
 from python_vibe.project import symbols
 from python_vibe.project.imports import names_in, stranded
 from python_vibe.project.listing import list_files
-from python_vibe.project.rules import is_python, syntax_error
+from python_vibe.project.rules import syntax_error
 from python_vibe.project.workspace import Workspace
 from python_vibe.safety.sandbox import Completed
 
@@ -50,11 +50,8 @@ class Verifier:
         self._latest = self._workspace.edits, whole_report(argv, completed)
 
     def before_change(self) -> None:
-        """Learn which tests fail already, the first time that a change is about to be made.
-
-        Once a command has changed the code it is too late, and every failure will count against the run.
-        """
-        if not self._started and not any(map(is_python, self._workspace.changed)):
+        """Learn which tests fail already, the first time that a change is about to be made."""
+        if not self._started:
             self._started = True
             self._baseline = self._run_tests()
 
@@ -88,7 +85,7 @@ class Verifier:
         return [*cures.of(path, after, names, lost), *stranded(self._workspace, path, before, after)]
 
     def _fault(self) -> str:
-        """What is wrong that needs no test to show. A command's writes have passed no check so far."""
+        """What is wrong that needs no test to show."""
         for path in self._workspace.changed:
             before, after = self._workspace.sources(path)
             if (error := syntax_error(path, after)) and after and not syntax_error(path, before):

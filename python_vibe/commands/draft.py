@@ -1,6 +1,7 @@
 """draft: one script from one prompt, optionally run, repaired once, and saved."""
 
 from argparse import Namespace
+from contextlib import closing
 from dataclasses import asdict, dataclass
 
 from python_vibe.commands.logs import keep_log
@@ -12,6 +13,7 @@ from python_vibe.formats import results
 from python_vibe.formats.context import condense, prompt_budget
 from python_vibe.formats.prompt import turn
 from python_vibe.formats.trace import Message
+from python_vibe.project.commands import Commands
 from python_vibe.safety import sandbox
 
 
@@ -106,8 +108,9 @@ class _Draft:
         workspace, result = self._workspace, self._result
         self._session.screen.code(result.code)
         if self._supervisor.approve_command(["python", "draft.py"], sandboxed=sandbox.available()):
-            with workspace.watching(self._session.screen.diff):
-                completed = sandbox.run_script(result.code, workspace.root, writable=workspace.scope)
+            with closing(Commands(workspace)) as commands:
+                completed = commands.run(["python", "$TMPDIR/draft.py"], inputs={"draft.py": result.code.encode()})
+                self._supervisor.take_changes(commands, completed)
             result.status = completed.status
             result.output = completed.output + ("\nTimed out" if completed.timed_out else "")
             if workspace.changed:

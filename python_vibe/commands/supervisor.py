@@ -6,6 +6,9 @@ from python_vibe.agent.task import Outcome, Supervisor
 from python_vibe.commands.logs import keep_log
 from python_vibe.commands.screen import Screen
 from python_vibe.formats.protocol import CODE_FIELDS, Action
+from python_vibe.project.commands import Commands
+from python_vibe.safety.allowlist import shell_line
+from python_vibe.safety.sandbox import Completed
 
 _RESULT_LINES = 12
 
@@ -58,8 +61,15 @@ class TerminalSupervisor(Supervisor):
         self._screen.diff(diff)
         return self.confirm(f"Write {path}?", warning=f"This removes over a third of {path}." if shrinks else "")
 
+    def take_changes(self, commands: Commands, completed: Completed) -> None:
+        """Offer what a command of the user's own has changed, and say what was dropped."""
+        proposal = commands.propose(completed.changes)
+        commands.take(proposal, self.approve_write)
+        if not_kept := proposal.not_kept():
+            self._screen.say(not_kept, "yellow")
+
     def approve_command(self, argv: list[str], *, sandboxed: bool) -> bool:
-        self._screen.say(f"$ {shlex.join(argv)}", "cyan")
+        self._screen.say(f"$ {shell_line(argv) or shlex.join(argv)}", "cyan")
         warning = "" if sandboxed else "No sandbox works here, so this command can reach all that you can."
         approved = self.confirm("Run it?", warning=warning)
         if approved:

@@ -2,8 +2,7 @@
 
 A run's folder, in the user's state folder, holds `run.json` and the old contents under their hashes. Both reach the
 disk before the project's file changes. A step is taken back only while the file still holds what that step wrote, so
-undo never loses a later edit and is safe to repeat after a crash. What a command will change is not known beforehand,
-so while one runs the folder also holds a snapshot of the project.
+undo never loses a later edit and is safe to repeat after a crash.
 """
 
 import glob
@@ -12,7 +11,7 @@ import os
 import shutil
 import stat
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,10 +25,8 @@ from python_vibe.project import shelves
 
 VERSION = 1
 _JOURNAL = "run.json"
+# The contents and mode of every file, which 0.4 left in a run's folder if it was killed during a command.
 _SNAPSHOT = "snapshot"
-
-# The contents and mode of each file.
-Snapshot = dict[str, tuple[bytes, int]]
 
 
 class Write(NamedTuple):
@@ -52,6 +49,8 @@ class Journal(msgspec.Struct):
     steps: list[Step] = []
     # Made by the run, and removed by undo when empty.
     folders: list[str] = []
+    # Removed by the run, and made again by undo.
+    removed_folders: list[str] = []
 
 
 @dataclass
@@ -73,27 +72,19 @@ class History:
         self._contents: dict[str, bytes] = {}
         self._folder: Path | None = None
 
-    def record(self, *writes: Write) -> None:
+    def record(self, *writes: Write, made: Sequence[str] = (), removed: Sequence[str] = ()) -> None:
+        """Back up files before they are written, and note the folders about to be `made` and `removed`."""
         backups = {}
+        self._journal.folders += made
+        self._journal.removed_folders += [folder for folder in removed if folder not in self._journal.folders]
         for path, before, after, mode in writes:
             self._journal.steps.append(step := Step(path, _hash(before), _hash(after), mode))
             self._journal.folders += [up.as_posix() for up in Path(path).parents if not (self._root / up).exists()]
             if step.before and before is not None:
                 backups[step.before] = before
         self._contents |= backups
-        if self._durable and writes:
+        if self._durable and (writes or made or removed):
             self._save(backups)
-
-    def before_command(self, snapshot: Snapshot) -> None:
-        if self._durable:
-            self._save({_SNAPSHOT: msgspec.msgpack.encode(snapshot)})
-
-    def after_command(self) -> None:
-        """Drop the snapshot, once all that the command changed is safe elsewhere."""
-        if self._folder:
-            (self._folder / _SNAPSHOT).unlink(missing_ok=True)
-            if not self._journal.steps:
-                self.rewind()
 
     def rewind(self) -> Undone:
         """Take back every step so far."""
@@ -155,12 +146,12 @@ def _drop_bytecode(file: Path) -> None:
 
 
 def _unrecorded(root: Path, folder: Path) -> list[Step]:
-    """Steps for a run that was killed during a command.
+    """Steps for a run that left a snapshot.
 
     A file that differs now may be the user's later work. So only deleted files come back, and the rest get a backup.
     """
     try:
-        snapshot = msgspec.msgpack.decode((folder / _SNAPSHOT).read_bytes(), type=Snapshot)
+        snapshot = msgspec.msgpack.decode((folder / _SNAPSHOT).read_bytes(), type=dict[str, tuple[bytes, int]])
     except (FileNotFoundError, msgspec.DecodeError):
         return []
     steps = []
@@ -194,16 +185,24 @@ def _rewind(root: Path, journal: Journal, load: Callable[[str], bytes]) -> Undon
     return undone
 
 
+def remove_if_empty(folder: Path) -> None:
+    for empty in (folder / "__pycache__", folder):
+        with suppress(OSError):
+            empty.rmdir()
+
+
 def _tidy(root: Path, journal: Journal) -> None:
-    """Remove what a killed write left, and the folders that the run made if they are empty."""
+    """Remove what a killed write left and the run's new folders if they are empty, and bring back its removed ones."""
     for path in {step.path for step in journal.steps}:
         if _is_plain(root, path):
             discard_draft(root / path)
     for folder in sorted(journal.folders, reverse=True):
         if _is_plain(root, folder):
-            for empty in (root / folder / "__pycache__", root / folder):
-                with suppress(OSError):
-                    empty.rmdir()
+            remove_if_empty(root / folder)
+    for folder in journal.removed_folders:
+        if _is_plain(root, folder):
+            with suppress(OSError):
+                (root / folder).mkdir(parents=True, exist_ok=True)
 
 
 def _state(root: Path, path: str) -> str | None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from python_vibe.files import state_dir, write_atomic
+from python_vibe.files import state_dir
 
 KEPT_RUNS = 50
 
@@ -28,14 +28,6 @@ def new_folder(root: Path, kind: str) -> Path:
         with suppress(FileExistsError):
             folder.mkdir(mode=0o700, parents=True)
             return folder
-
-
-def set_aside(root: Path, contents: dict[str, bytes]) -> Path:
-    """A new folder with these files in it, which undo knows nothing of."""
-    folder = new_folder(root, "rescued")
-    for path, data in contents.items():
-        write_atomic(folder / path, data, mode=0o600)
-    return folder
 
 
 @contextmanager

@@ -3,24 +3,21 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from python_vibe.errors import UserError
 from python_vibe.files import DISK_FULL
-from python_vibe.project.history import History, Snapshot, Write, put
+from python_vibe.project.history import History, Write, put, remove_if_empty
 from python_vibe.project.listing import list_files
 from python_vibe.project.rules import MAX_FILE_BYTES, Blocked, Mistake, Refused, is_private, is_python, syntax_error
-from python_vibe.project.shelves import set_aside
 from python_vibe.project.text import decode, encode, unified_diff
 from python_vibe.safety import guard
 
 __all__ = ["Blocked", "Change", "Edits", "Refused", "Workspace"]
 
-# Contents held in memory while a command runs, so that what it changes can be undone.
-MAX_WATCHED_BYTES = 200_000_000
 # The home folder or another system's drive, which would pass for a folder of the project's.
 _ELSEWHERE = re.compile(r"~(?:[/\\]|$)" if os.name == "nt" else r"(?:~|[A-Za-z]:)(?:[/\\]|$)")
 
@@ -34,9 +31,15 @@ class Change:
 
     path: str
     before: bytes | None
-    after: bytes
+    # None removes the file.
+    after: bytes | None
     diff: str
     shrinks: bool
+    # For a new file that is not to have the usual mode.
+    mode: int | None = None
+
+    def made_executable(self) -> "Change":
+        return replace(self, mode=0o755)
 
 
 class Workspace:
@@ -55,7 +58,6 @@ class Workspace:
         if not (self.scope.is_dir() and self.scope.is_relative_to(self.root)):
             raise UserError(f"{scope} is not a folder inside {self.root}. Name one with --scope.")
         self._dry_run = dry_run
-        self._undoable = undoable
         self._history = History(self.root, durable=undoable)
         self._seen: dict[str, bytes | None] = {}
         self._original: dict[str, bytes | None] = {}
@@ -129,53 +131,34 @@ class Workspace:
             raise Refused(f"{path} would be over {MAX_FILE_BYTES // 10**6} MB")
         if os.path.isfile(self.root / path) and not (self.root / path).stat().st_mode & 0o222:
             raise Refused(f"{path} is read-only")
-        if violations := guard.check(new, before=old or "", path=path):
-            raise Blocked("; ".join(f"{violation.code} {violation.message}" for violation in violations))
-        if error := syntax_error(path, new, old):
-            raise Mistake(f"{path} would not parse: {error}")
+        _check_text(path, new, old)
         return Change(path, before, after, unified_diff(path, old, new), shrinks=3 * len(new) < 2 * len(old or ""))
 
-    def commit(self, change: Change) -> None:
-        """Back up and write, unless the file changed while the user was deciding."""
-        if self.relative(change.path) != change.path or self._load(change.path) != change.before:
-            raise Refused(_stale(change.path))
-        self._write(change.path, change.before, change.after)
+    def contents(self, path: str) -> bytes | None:
+        """The bytes of a file that may be written, or None if there is none yet."""
+        if self.relative(path) != path:
+            raise Refused(f"{path} is behind a link")
+        return self._load(path)
 
-    @contextmanager
-    def watching(self, show_diff: Callable[[str], None]) -> Iterator[None]:
-        """Count what a command does to the listed files as part of this run, so that it is shown and can be undone."""
-        self._history.before_command(held := self._hold())
-        start = self._name(self.scope)
-        existing = set(list_files(self.root, start, ignored=True))
-        try:
-            yield
-        finally:
-            # A new file may be one that was moved. Unless we hold a copy of that, undo must not remove it.
-            moved = any(not os.path.lexists(f"{self.root}/{path}") for path in existing.difference(held))
-            paths = sorted({*held, *(() if moved else set(self.files()) - existing)})
-            writes = [write for path in paths if (write := self._made(path, *held.get(path, (None, None))))]
-            for path, before, after, _ in writes:
-                self._original.setdefault(path, before)
-                self._written[path] = after
-            self._history.record(*writes)
-            self._history.after_command()
-            if writes:
-                show_diff("".join(_diff(path, before, after) for path, before, after, _ in writes))
+    def prepare_bytes(self, path: str, before: bytes | None, after: bytes | None, *, check_text: bool) -> Change:
+        """Check what a command made of a file's `contents`. Unlike a model's write, it may be binary or a removal."""
+        if before is not None and not (self.root / path).stat().st_mode & 0o222:
+            raise Refused(f"{path} is read-only")
+        old, new = _text(path, before), _text(path, after)
+        if check_text and after is not None and (after or before):
+            if new is None and is_python(path):
+                decode(path, after)
+            if new is not None:
+                _check_text(path, new, old)
+        shrinks = after is not None and 3 * len(after) < 2 * len(before or b"")
+        return Change(path, before, after, _diff(path, before, after), shrinks)
 
-    @contextmanager
-    def safeguarding(self, tell: Callable[[str], None]) -> Iterator[None]:
-        """Keep a copy of each listed file that changes during a test run.
-
-        Such a change is no part of this run: tests can take minutes, so it may as well be the user's own.
-        """
-        held = self._hold() if self._undoable else {}
-        try:
-            yield
-        finally:
-            same = {path for path, data in self.scan(held) if data == held[path][0]}
-            if lost := {path: data for path, (data, _) in held.items() if path not in same}:
-                names = ", ".join(list(lost)[:5]) + (", ..." if len(lost) > 5 else "")
-                tell(f"Changed while the tests ran: {names}. The earlier contents are in {set_aside(self.root, lost)}")
+    def commit(self, *changes: Change, made: Sequence[str] = (), removed: Sequence[str] = ()) -> None:
+        """Back up and write, unless a file changed while the user was deciding. `made` and `removed` are folders."""
+        for change in changes:
+            if self.relative(change.path) != change.path or self._load(change.path) != change.before:
+                raise Refused(_stale(change.path))
+        self._write(changes, [folder.rstrip("/") for folder in made], [folder.rstrip("/") for folder in removed])
 
     @property
     def edits(self) -> Edits:
@@ -212,40 +195,35 @@ class Workspace:
         """Make reverted edits again, if the files are still as those edits found them."""
         if any(self.relative(path) != path or self._load(path) != before for path, (before, _) in edits.items()):
             return False
-        for path, (before, after) in edits.items():
-            self._write(path, before, after)
+        self._write([Change(path, before, after, "", False) for path, (before, after) in edits.items()])
         return True
 
-    def _write(self, path: str, before: bytes | None, after: bytes | None) -> None:
+    def _write(self, changes: Sequence[Change], made: Sequence[str] = (), removed: Sequence[str] = ()) -> None:
         if not self._dry_run:
-            self._history.record(Write(path, before, after))
+            writes = (Write(each.path, each.before, each.after, _mode(self.root / each.path)) for each in changes)
+            made = [folder for folder in made if not os.path.lexists(self.root / folder)]
+            self._history.record(*writes, made=made, removed=removed)
+        # Removals come last, so that a move which fails halfway loses nothing.
+        for change in sorted(changes, key=lambda change: change.after is None):
             try:
-                put(self.root / path, after)
+                if not self._dry_run:
+                    put(self.root / change.path, change.after, change.mode)
             except OSError as error:
                 # No other action could mend this, and a model that went on might call half a change done.
                 if error.errno in DISK_FULL:
                     raise
-                raise Refused(f"{path} cannot be written: {error.strerror}") from None
-        self._original.setdefault(path, before)
-        self._seen[path] = self._written[path] = after
-
-    def _hold(self) -> Snapshot:
-        """The listed files as they are before a command."""
-        room = MAX_WATCHED_BYTES
-        held = {}
-        for path, data in self.scan(sorted({*self.files(), *self._written})):
-            if (room := room - len(data)) < 0:
-                break
-            with suppress(FileNotFoundError):
-                held[path] = data, stat.S_IMODE(os.stat(f"{self.root}/{path}").st_mode)
-        return held
-
-    def _made(self, path: str, before: bytes | None, mode: int | None) -> Write | None:
-        """A command's change to a file, if it made one."""
-        with suppress(Refused):
-            if (after := self._load(path)) != before and self.relative(path) == path:
-                return Write(path, before, after, mode)
-        return None
+                raise Refused(f"{change.path} cannot be written: {error.strerror}") from None
+            self._original.setdefault(change.path, change.before)
+            self._written[change.path] = change.after
+            # A command may have changed a file on top of someone else's edit, which the model has still not seen.
+            if self._seen.get(change.path, change.before) == change.before:
+                self._seen[change.path] = change.after
+        if not self._dry_run:
+            for folder in made:
+                with suppress(OSError):
+                    (self.root / folder).mkdir(parents=True)
+            for folder in sorted(removed, reverse=True):
+                remove_if_empty(self.root / folder)
 
     def _unchanged(self, path: str) -> bytes | None:
         data = self._load(path)
@@ -279,6 +257,23 @@ class Workspace:
 
     def _name(self, path: Path) -> str:
         return "/".join(path.relative_to(self.root).parts)
+
+
+def _check_text(path: str, new: str, old: str | None) -> None:
+    if violations := guard.check(new, before=old or "", path=path):
+        raise Blocked("; ".join(f"{violation.code} {violation.message}" for violation in violations))
+    if error := syntax_error(path, new, old):
+        raise Mistake(f"{path} would not parse: {error}")
+
+
+def _text(path: str, data: bytes | None) -> str | None:
+    with suppress(Refused):
+        return None if data is None else decode(path, data)
+    return None
+
+
+def _mode(file: Path) -> int | None:
+    return stat.S_IMODE(file.stat().st_mode) if file.is_file() else None
 
 
 def _stale(path: str) -> str:

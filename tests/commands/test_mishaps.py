@@ -12,7 +12,6 @@ from contextlib import contextmanager
 
 import pytest
 
-from python_vibe.files import state_dir
 from tests.support.cli import DONE, FIX, FIXED, MATHY, need_sandbox, scripted_model, vibe
 from tests.support.limited import limited
 from tests.support.projects import contents, write_files
@@ -76,16 +75,15 @@ def test_a_killed_undo_can_be_repeated(root):
     assert contents(root) == before
 
 
-def test_what_a_command_had_done_before_a_kill_can_be_had_back(root):
+def test_a_kill_during_a_command_leaves_the_project_as_it_was(root, tmp_path_factory, monkeypatch):
     need_sandbox()
-    script = "import os, time; open('mathy.py', 'w').write('spoilt'); os.remove('notes.txt'); time.sleep(60)"
-    with started(root, "run", "Tidy", replies=[act("run", Argv=f'python -c "{script}"')]) as process:
-        while (root / "notes.txt").exists() and process.poll() is None:
+    monkeypatch.setenv("TMPDIR", str(temporary := tmp_path_factory.mktemp("temporary")))
+    before, line = contents(root), "echo spoilt > mathy.py; rm notes.txt; touch started; exec sleep 5"
+    with started(root, "run", "Tidy", replies=[act("run", Argv=line)]) as process:
+        while not any("started" in names for _, _, names in os.walk(temporary)):
+            assert process.poll() is None
             time.sleep(0.01)
-    undone = vibe(root, "undo", "--json").json
-    assert (undone["restored"], undone["kept"]) == (["notes.txt"], ["mathy.py"])
-    assert contents(root) == {"mathy.py": b"spoilt", "notes.txt": b"mine\n"}
-    assert contents(state_dir())[os.path.relpath(undone["backups"]["mathy.py"], state_dir())] == MATHY.encode()
+    assert contents(root) == before
 
 
 def test_a_second_run_waits_and_undo_is_refused_while_a_run_is_at_work(root):

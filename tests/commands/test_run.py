@@ -1,10 +1,9 @@
-import re
+import os
 import shlex
 import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 
@@ -188,27 +187,18 @@ def test_what_a_command_does_to_a_file_is_shown_as_a_diff(root):
     assert "\n+x = 1\n" in vibe(root, "run", "add x", "--yes", replies=[append, DONE]).err
 
 
-def test_a_file_that_the_models_test_destroys_can_be_had_back(root):
+def test_a_run_that_is_terminated_during_a_command_is_logged_and_leaves_nothing(root, tmp_path_factory, monkeypatch):
     need_sandbox()
-    write_files(root, {"data/notes.txt": "mine"})
-    test = act("edit", Path="test_it.py", Content="import os\n\ndef test_it():\n    os.remove('data/notes.txt')")
-    ran = vibe(root, "run", "add a test", "--yes", replies=[test, DONE])
-    vibe(root, "undo")
-    folder = re.search("Changed while the tests ran: data/notes.txt. The earlier contents are in (.*)", ran.err)[1]
-    assert contents(Path(folder)) == {"data/notes.txt": b"mine"}
-
-
-def test_a_run_that_is_terminated_during_a_command_is_logged_and_can_be_undone(root):
-    need_sandbox()
-    slow = act("run", Argv="""python -c "import os, time; os.remove('mathy.py'); time.sleep(60)" """.strip())
+    monkeypatch.setenv("TMPDIR", str(temporary := tmp_path_factory.mktemp("temporary")))
+    slow = act("run", Argv="rm mathy.py; touch started; sleep 60")
     with terminal(root, "run", "tidy", "--yes", replies=[slow]) as child:
-        while (root / "mathy.py").exists():
+        while not any("started" in names for _, _, names in os.walk(temporary)):
             assert child.isalive()
             time.sleep(0.02)
         child.kill(signal.SIGTERM)
         assert finish(child) == 128 + signal.SIGTERM
     assert logged()[0].outcome == "interrupted"
-    assert (vibe(root, "undo").status, contents(root)) == (0, {"mathy.py": MATHY.encode()})
+    assert (contents(root), os.listdir(temporary)) == ({"mathy.py": MATHY.encode()}, [])
 
 
 def test_no_command_lists_the_commands(capsys):

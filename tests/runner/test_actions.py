@@ -154,14 +154,6 @@ def test_run_gives_status_and_output_with_no_path_of_this_machine(root):
     assert result(root, "run", Argv="python 'bad.py'") == "Exit 1\n<object object at 0x>\nbad.py"
 
 
-@pytest.mark.parametrize("command", ["rm a.py", "python a.py | tee b", "python 'a.py", " "])
-def test_a_command_off_the_allow_list_is_not_even_offered(root, command):
-    supervisor = Approving()
-    _, (told,) = run_script(root, act("run", Argv=command), supervisor=supervisor, max_steps=1)
-    assert told.startswith("Error: ")
-    assert not supervisor.commands
-
-
 def test_a_skill_is_read_by_name_and_a_project_s_own_wins(root):
     assert "Annotate" in result(root, "skill", Name="type-hints")
     write_files(

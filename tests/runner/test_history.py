@@ -2,6 +2,7 @@ import json
 import stat
 
 import pytest
+from msgspec import msgpack
 
 from python_vibe.errors import UserError
 from python_vibe.files import state_dir
@@ -94,27 +95,13 @@ def test_a_crash_at_any_write_of_a_run_or_its_undo_loses_nothing(root, monkeypat
     assert contents(root) == before
 
 
-def test_what_a_command_does_is_undone_too(root):
-    write_files(root, {".gitignore": "local.txt\n", "local.txt": "mine\n"})
-    (root / "b.txt").chmod(0o750)
-    before = contents(root)
-    workspace = Workspace(root)
-    with workspace.watching(print):
-        write_files(root, {"a.txt": "a1\n", "out/c.txt": "c1\n", ".gitignore": ""})
-        (root / "b.txt").unlink()
-    assert workspace.changed == [".gitignore", "a.txt", "b.txt", "out/c.txt"]
-    undo(root)
-    assert contents(root) == before
-    assert stat.S_IMODE((root / "b.txt").stat().st_mode) == 0o750
-
-
-def test_undo_never_removes_the_only_copy_of_a_moved_file(root):
-    write_files(root, {".gitignore": "*.db\n", "data.db": "precious"})
-    workspace = run(root, {"a.txt": "a1\n"})
-    with workspace.watching(print):
-        (root / "data.db").rename(root / "data.old")
-    undo(root)
-    assert (root / "data.old").read_text() == "precious"
+def test_the_snapshot_of_a_run_that_0_4_left_when_killed_is_used(root):
+    folder = shelves.new_folder(root, "undo")
+    snapshot = {"a.txt": (b"older\n", 0o644), "b.txt": (b"b0\n", 0o644), "gone.sh": (b"exit\n", 0o750)}
+    write_files(folder, {"run.json": '{"version":1,"steps":[],"folders":[]}', "snapshot": msgpack.encode(snapshot)})
+    undone = undo(root)
+    assert (undone.restored, undone.backups["a.txt"].read_bytes()) == (["gone.sh"], b"older\n")
+    assert stat.S_IMODE((root / "gone.sh").stat().st_mode) == 0o750
 
 
 def test_projects_have_their_own_histories(root, tmp_path):

@@ -132,14 +132,6 @@ def test_a_rename_is_not_done_while_another_file_imports_the_old_name(tmp_path, 
     assert [f"Undefined: half\n{user}:" in result for result in told] == ([True, True] if stranded else [False])
 
 
-def test_a_command_that_breaks_a_file_is_no_success(tmp_path):
-    write_files(tmp_path, {"calc.py": "x = 1\n"})
-    outcome, _ = run_script(
-        tmp_path, act("run", Argv="""python -c "open('calc.py', 'a').write('(')" pytest"""), DONE, max_steps=2
-    )
-    assert not outcome.success and "calc.py would not parse" in outcome.reason
-
-
 def test_a_src_layout_is_tested_though_it_is_not_installed(tmp_path):
     test = "from pkg import X\ndef test_x(): assert X == 2\n"
     write_files(tmp_path, {"src/pkg/__init__.py": "X = 1\n", "tests/test_x.py": test})

@@ -4,42 +4,22 @@ import fcntl
 import json
 import socket
 import sys
+import time
 import venv
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from python_vibe.safety import sandbox
 from python_vibe.safety.interpreter import installation
-from python_vibe.safety.sandbox import landlock, process
+from python_vibe.safety.sandbox import policy, process
 from tests.support.projects import contents, write_files
-from tests.support.real import missing, need_program
 
-WITHOUT_MOUNTS = (
-    "import json, os, runpy, sys\n"
-    "runpy.run_path(sys.argv[1])['confine'](*json.loads(sys.argv[2]), mounts=False)\n"
-    "os.execv(sys.argv[3], sys.argv[3:])"
-)
 TRY_EACH = (
     "import json, os, socket, sys\nworked = []\nfor line in sys.argv[1:]:\n"
     "    try: exec(line); worked.append(line)\n    except OSError: pass\nprint(json.dumps(worked))"
 )
-LINUX = ["bubblewrap", "Landlock", "Landlock without mounts"]
-
-
-def without_mounts(argv, policy):
-    return [sys.executable, "-ISc", WITHOUT_MOUNTS, *landlock.wrap(argv, policy)[2:]]
-
-
-@pytest.fixture(params=LINUX if sys.platform == "linux" else ["sandbox-exec"])
-def mechanism(request, monkeypatch, tmp_path):
-    if request.param == "bubblewrap":
-        need_program("bwrap")
-    monkeypatch.setitem(sandbox.MECHANISMS, LINUX[2], ("linux", without_mounts))
-    monkeypatch.setattr(sandbox, "mechanism", lambda: request.param)
-    if (trial := sandbox.run(["python", "-Sc", "pass"], tmp_path)).status:
-        missing(f"{request.param} does not work here: {trial.output}")
-    return request.param
 
 
 @pytest.fixture
@@ -54,16 +34,15 @@ def worked(root, *lines, **options):
     return json.loads(result.output)
 
 
-def test_only_the_project_and_a_temporary_folder_are_writable(mechanism, root, tmp_path):
+def test_only_the_copy_and_a_temporary_folder_are_writable(mechanism, root, tmp_path):
     outside = write_files(tmp_path, {"kept": "kept"}) / "kept"
     mode = outside.stat().st_mode
     (root / "pkg/link").symlink_to(outside)
-    allowed = ["open('pkg/new', 'w')", "open('pkg/a.py', 'a')", "open(os.environ['TMPDIR'] + '/t', 'w')"]
+    allowed = ["open('new', 'w')", "open('pkg/a.py', 'a')", "open(os.environ['TMPDIR'] + '/t', 'w')"]
     denied = [
         *(f"open({str(outside)!r}, 'w')", f"os.truncate({str(outside)!r}, 0)", f"os.unlink({str(outside)!r})"),
         *("open('../new', 'w')", "open('pkg/link', 'w')"),
-        *("open('.git/config', 'w')", "open('.git/new', 'w')", "os.rename('.git', 'moved')"),
-        *("open('.env', 'w')", "os.unlink('.env')"),
+        *("open('.git/config', 'w')", "os.rename('.git', 'moved')", "os.unlink('.env')"),
     ]
     assert worked(root, *allowed, *denied) == allowed
     worked(root, f"os.chmod({str(outside)!r}, 0o777)")
@@ -71,15 +50,14 @@ def test_only_the_project_and_a_temporary_folder_are_writable(mechanism, root, t
     assert contents(root / ".git") == {"config": b"x"}
 
 
-def test_new_files_beside_hidden_ones_need_private_mounts(mechanism, root):
-    if mechanism == "Landlock" and sandbox.run(["python", "-Sc", "open('new', 'w')"], root).status:
-        missing("this system forbids private mounts")
-    assert bool(worked(root, "open('new', 'w')")) == (mechanism != LINUX[2])
-
-
-def test_a_scope_limits_writes_and_not_imports(mechanism, root):
-    allowed = ["open('docs/new', 'w')", "import pkg.a"]
-    assert worked(root, *allowed, "open('pkg/a.py', 'a')", writable=root / "docs") == allowed
+def test_the_real_project_is_out_of_reach_even_inside_a_system_folder(mechanism, root, monkeypatch):
+    monkeypatch.setattr(policy, "_SYSTEM", (*policy._SYSTEM, str(root.parent.parent)))
+    write_files(root.parent, {"notes.txt": "x"})
+    before, real = contents(root), f"bytes.fromhex({bytes(root).hex()!r})"
+    lines = [f"open({real} + b'/.env')", f"open({real} + b'/../notes.txt')", "open('pkg/a.py')"]
+    assert worked(root, *lines) == lines[2:]
+    worked(root, f"open({real} + b'/pkg/a.py', 'w')")
+    assert contents(root) == before
 
 
 def test_secrets_in_the_project_the_home_and_the_environment_are_out_of_reach(mechanism, root, monkeypatch):
@@ -141,16 +119,32 @@ def test_a_projects_environment_cannot_point_the_sandbox_at_the_home_folder(root
 
 @pytest.mark.parametrize("ending", ["time.sleep(600)", "pass"])
 def test_no_child_outlives_its_command(mechanism, root, ending):
+    venv.create(root / ".venv", symlinks=True)  # It is lent, so a lock on a file in it is seen from outside.
     code = (
-        "import fcntl, os, time\nlock = open('pkg/a.py')\nfcntl.flock(lock, fcntl.LOCK_EX)\n"
-        "if not os.fork():\n    try: os.setsid()\n    except OSError: pass\n    time.sleep(20)\n"
-        "    open('pkg/survived', 'w')\n    os._exit(0)\n" + ending
+        "import fcntl, os, time\nlock = open('.venv/pyvenv.cfg')\nfcntl.flock(lock, fcntl.LOCK_EX)\n"
+        "if not os.fork():\n    try: os.setsid()\n    except OSError: pass\n    time.sleep(600)\n" + ending
     )
     result = sandbox.run(["python", "-Sc", code], root, timeout=60 if ending == "pass" else 0.4)
-    assert result.timed_out == (ending != "pass")
-    with open(root / "pkg/a.py") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-    assert not (root / "pkg/survived").exists()
+    assert result.status == (0 if ending == "pass" else 124)
+    with open(root / ".venv/pyvenv.cfg") as lock:
+        for _ in range(1000):
+            with suppress(BlockingIOError):
+                return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            time.sleep(0.01)
+    pytest.fail("a child still holds the lock")
+
+
+@pytest.mark.parametrize(
+    ("work", "limit"),
+    [("held = b'x' * (40 << 20)", "100 MB of memory"), ("os.fork(); os.fork()", "8 processes")],
+)
+def test_memory_and_processes_are_capped_for_all_children_together(any_form, root, monkeypatch, work, limit):
+    monkeypatch.setattr(process, "MAX_MEMORY_BYTES", 100 << 20)
+    monkeypatch.setattr(process, "MAX_PROCESSES", 8)
+    code = f"import os, time\nopen('half', 'w')\nos.fork(); os.fork()\n{work}\ntime.sleep(60)"
+    result = sandbox.run(["python", "-Sc", code], root)
+    assert result.status and result.output.endswith(limit)
+    assert (result.changes.files, list(result.changes.dropped)) == ({}, ["half"])
 
 
 def test_endless_output_stops_the_command_and_little_is_kept(mechanism, root):
@@ -160,12 +154,7 @@ def test_endless_output_stops_the_command_and_little_is_kept(mechanism, root):
     assert len(result.output) < 3 * process.KEPT_BYTES
 
 
-def test_a_command_cannot_plant_git_settings(tmp_path):
-    sandbox.run(["python", "-Sc", "import os; os.mkdir('.git')"], tmp_path)
-    assert [path.name[:12] for path in tmp_path.iterdir()] == [".git-refused"]
-
-
 @pytest.mark.parametrize("wrap", [lambda argv, _: argv, lambda argv, _: [str(Path(argv[0], "missing"))]])
 def test_a_mechanism_that_does_not_confine_or_start_does_not_count(monkeypatch, wrap):
-    monkeypatch.setattr(sandbox, "MECHANISMS", {"broken": (sys.platform, wrap)})
+    monkeypatch.setattr(sandbox, "MECHANISMS", {"broken": sandbox.Mechanism(sys.platform, wrap, False)})
     assert sandbox.mechanism.__wrapped__() is None

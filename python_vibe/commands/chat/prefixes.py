@@ -1,7 +1,9 @@
 """What each prefix and slash command does. Each returns whether it succeeded."""
 
+import re
 import shlex
 from collections.abc import Callable
+from contextlib import closing
 from typing import NamedTuple
 
 from python_vibe.agent.suite import Suite
@@ -15,8 +17,11 @@ from python_vibe.drafting import CODE_BLOCK
 from python_vibe.errors import UserError
 from python_vibe.formats import results
 from python_vibe.project import history
+from python_vibe.project.commands import Commands
 from python_vibe.project.listing import list_files
 from python_vibe.safety import allowlist, sandbox
+
+_SCRIPT = re.compile(r"""(?:\S+\.py|'[^']+\.py'|"[^"]+\.py")(?:\s|$)""")
 
 
 class Prefix(NamedTuple):
@@ -66,16 +71,18 @@ def _ask(chat: Chat, text: str) -> bool:
 
 
 def _run(chat: Chat, text: str) -> bool:
-    argv = _split(text)
-    argv = ["python", *argv] if argv[0].endswith(".py") else argv
-    if refusal := allowlist.refusal(argv):
-        raise UserError(f"{refusal}.")
+    line = f"python {text}" if _SCRIPT.match(text) else text
+    try:
+        argv = allowlist.to_argv(line, shell=sandbox.available())
+    except ValueError as error:
+        raise UserError(f"{error}.") from None
     if not _approved(chat, argv):
         return False
     workspace = chat.session.workspace()
     try:
-        with chat.session.changing(), workspace.watching(chat.screen.diff):
-            completed = sandbox.run(argv, workspace.root, writable=workspace.scope)
+        with chat.session.changing(), closing(Commands(workspace)) as commands:
+            completed = commands.run(argv)
+            chat.session.supervisor().take_changes(commands, completed)
     finally:
         chat.record(f"Run {text}", workspace.edits)
     _show(chat, f"run: {text}", completed)
@@ -93,8 +100,8 @@ def _test(chat: Chat, text: str) -> bool:
     def execute(argv: list[str]) -> sandbox.Completed | None:
         argv = [*argv, *(word for word in arguments if word not in argv)]
         if _approved(chat, argv):
-            with chat.session.changing(), workspace.safeguarding(chat.screen.say):
-                runs.append(sandbox.run(argv, workspace.root, timeout=TEST_SECONDS, writable=workspace.scope))
+            with closing(Commands(workspace)) as commands:
+                runs.append(commands.run(argv, timeout=TEST_SECONDS))
         else:
             runs.append(None)
         return runs[-1]
@@ -158,7 +165,7 @@ PREFIXES = {
     "edit:": Prefix(_edit, "TASK", "change the project, and check it with its tests"),
     "create:": Prefix(_create, "FILE WHAT", "write a new file"),
     "ask:": Prefix(_ask, "QUESTION", "search the project for an answer"),
-    "run:": Prefix(_run, "COMMAND", "run Python or one of its tools in the sandbox"),
+    "run:": Prefix(_run, "COMMAND", "run a command in the sandbox"),
     "test:": Prefix(_test, "[ARGUMENTS]", "run the project's tests"),
     "plan:": Prefix(plan, "GOAL", "list the steps and, once you approve, carry them out"),
     "commit:": Prefix(commit, "[MESSAGE]", "commit this chat's changes and no others"),

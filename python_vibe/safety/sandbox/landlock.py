@@ -1,8 +1,8 @@
 """Landlock and seccomp, which need nothing installed. Run as a script, this confines itself and becomes the command.
 
-Landlock can only grant whole folders, and does not cover sockets on every kernel or a file's mode on any. So seccomp
-refuses sockets, and private mounts cover what is hidden and make the rest read-only. Where the system forbids private
-mounts, a folder that holds something hidden is granted entry by entry, and changes of mode are ignored.
+Landlock does not cover sockets on every kernel, or a file's mode on any. So seccomp refuses sockets, and private mounts
+show the scratch copy at the project's path and make the rest read-only. Where the system forbids private mounts, the
+copy stays at its own path, and changes of mode are ignored.
 """
 
 import ctypes
@@ -42,16 +42,15 @@ _CALLS = {
 }
 
 
-def wrap(argv: list[str], policy: "Policy") -> list[str]:
-    paths = json.dumps([policy.readable, policy.writable, policy.hidden], default=str)
-    return [sys.executable, "-IS", __file__, paths, *argv]
+def wrap(argv: list[str], policy: "Policy", *, mounts: bool = True) -> list[str]:
+    return [sys.executable, "-IS", __file__, json.dumps(vars(policy) | {"mounts": mounts}, default=str), *argv]
 
 
-def confine(readable: list[str], writable: list[str], hidden: list[str], *, mounts: bool) -> None:
+def confine(root: str, view: str, temporary: str, readable: list[str], hidden: list[str], *, mounts: bool) -> None:
+    writable = [root, temporary, "/dev/shm"] if mounts else [view, temporary]
     grants = [(path, _READABLE) for path in (*readable, *_PROC)] + [(path, _ALL) for path in (*writable, *_DEVICES)]
     if mounts:
-        _mount_privately(writable, hidden)
-        grants.append(("/dev/shm", _ALL))
+        _mount_privately(root, view, temporary, readable, hidden)
     _call("prctl", 38, 1, 0, 0, 0)  # no new privileges
     _call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))
     _call("prctl", 1, 9, 0, 0, 0)  # die with the parent
@@ -67,18 +66,7 @@ def _call(name: str, *arguments: int | bytes | None) -> int:
     return result
 
 
-def _may_mount() -> bool:
-    """Tried in a child, since a process cannot leave a namespace that turns out to be powerless."""
-    if child := os.fork():
-        return os.waitpid(child, 0)[1] == 0
-    try:
-        _mount_privately([], [])
-        os._exit(0)
-    finally:
-        os._exit(1)
-
-
-def _mount_privately(writable: list[str], hidden: list[str]) -> None:
+def _mount_privately(root: str, view: str, temporary: str, readable: list[str], hidden: list[str]) -> None:
     bind, recursive, private, read_only = 0x1000, 0x4000, 0x40000, 1
     user, group = os.getuid(), os.getgid()
     _call("unshare", 0x10000000 | 0x08000000 | 0x20000)  # users, System V IPC, mounts
@@ -86,18 +74,23 @@ def _mount_privately(writable: list[str], hidden: list[str]) -> None:
         with open(f"/proc/self/{name}", "w") as file:
             file.write(text)
     _call("syscall", _MOUNT_SETATTR, -100, b"/", 0x8000, struct.pack("4Q", read_only, 0, private, 0), 32)
-    for path in map(os.fsencode, writable):
-        _call("mount", path, path, None, bind | recursive, None)
-        _call("syscall", _MOUNT_SETATTR, -100, path, 0, struct.pack("4Q", 0, read_only, 0, 0), 32)
-    for path in map(os.fsencode, hidden):
-        if os.path.isdir(path):
-            _call("mount", b"none", path, b"tmpfs", read_only, None)
-        else:
-            _call("mount", b"/dev/null", path, None, bind, None)
-            _call("syscall", _MOUNT_SETATTR, -100, path, 0, struct.pack("4Q", 4, 0, 0, 0), 32)  # cannot be opened
-    if not any(path.startswith("/dev/shm/") for path in writable):
-        _call("mount", b"none", b"/dev/shm", b"tmpfs", 0, None)
-    os.chdir(os.getcwd())
+    covers = [*hidden, "/dev/shm"]
+    covered = tuple(os.path.join(path, "") for path in (root, *covers))
+    sources = {path: path for path in readable if path.startswith(covered)} | {root: view, temporary: temporary}
+    # Opened first, since each mount may cover the source of the next.
+    opened = {path: f"/proc/self/fd/{os.open(source, os.O_PATH)}" for path, source in sources.items()}
+    for path in sorted({*covers, *opened}, key=len):
+        if path not in opened:
+            _call("mount", b"none", os.fsencode(path), b"tmpfs", 0, b"size=1g")
+            continue
+        if not os.path.exists(path):
+            os.makedirs(path if os.path.isdir(opened[path]) else os.path.dirname(path), exist_ok=True)
+            if not os.path.exists(path):
+                os.mknod(path)
+        _call("mount", opened[path].encode(), os.fsencode(path), None, bind | recursive, None)
+        if path in (root, temporary):
+            _call("syscall", _MOUNT_SETATTR, -100, os.fsencode(path), 0, struct.pack("4Q", 0, read_only, 0, 0), 32)
+    os.chdir(root)
 
 
 def _restrict_files(grants: list[tuple[str, int]], hidden: list[str]) -> None:
@@ -134,5 +127,5 @@ def _restrict_calls(*, ignore_modes: bool) -> None:
 
 
 if __name__ == "__main__":
-    confine(*json.loads(sys.argv[1]), mounts=_may_mount())
+    confine(**json.loads(sys.argv[1]))
     os.execv(sys.argv[2], sys.argv[2:])

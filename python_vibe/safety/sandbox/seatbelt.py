@@ -21,14 +21,10 @@ _SYSTEM = (
 
 def wrap(argv: list[str], policy: Policy) -> list[str]:
     rules = [(path.resolve(), "allow file-read*") for path in [*map(Path, _SYSTEM), *policy.readable]]
-    rules += [(path, "allow file-read* file-write*") for path in policy.writable]
+    rules += [(path, "allow file-read* file-write*") for path in (policy.view, policy.temporary)]
     rules += [(path, "deny file-read* file-write*") for path in policy.hidden]
     # The last rule that matches wins.
     rules.sort(key=lambda rule: len(rule[0].parts))
     lines = [f'({verdict} (subpath (param "P{number}")))' for number, (_, verdict) in enumerate(rules)]
-    # Rules go by name, so a hidden file would be exposed if a folder above it were renamed.
-    pinned = sorted({folder for path in policy.hidden for folder in path.parents})
-    lines += [f'(deny file-write-unlink (literal (param "P{len(rules) + at}")))' for at in range(len(pinned))]
-    paths = [*(path for path, _ in rules), *pinned]
-    parameters = [f"-DP{number}={path}" for number, path in enumerate(paths)]
+    parameters = [f"-DP{number}={path}" for number, (path, _) in enumerate(rules)]
     return ["/usr/bin/sandbox-exec", "-p", "\n".join([_BASE, *lines]), *parameters, "--", *argv]

@@ -32,11 +32,11 @@ class Warm:
     folder: Path
 
     def __call__(
-        self, argv: Sequence[str], root: Path, *, timeout: float = sandbox.TIMEOUT_SECONDS, writable: Path | None = None
+        self, argv: Sequence[str], root: Path, *, timeout: float = sandbox.TIMEOUT_SECONDS
     ) -> sandbox.Completed:
         if _FORKABLE.fullmatch(" ".join(argv[:2])) and (completed := self._ask(argv, root.resolve(), timeout)):
             return completed
-        return sandbox.run(argv, root, timeout=timeout, writable=writable)
+        return sandbox.run(argv, root, timeout=timeout)
 
     def stop(self) -> None:
         if server := _servers.pop(self.folder, None):
