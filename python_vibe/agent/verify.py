@@ -11,7 +11,6 @@ from python_vibe.formats.results import Unbound
 from python_vibe.project import symbols
 from python_vibe.project.imports import names_in, stranded
 from python_vibe.project.listing import list_files
-from python_vibe.project.rules import syntax_error
 from python_vibe.project.workspace import Workspace
 from python_vibe.safety.sandbox import Completed
 
@@ -86,10 +85,6 @@ class Verifier:
 
     def _fault(self) -> str:
         """What is wrong that needs no test to show."""
-        for path in self._workspace.changed:
-            before, after = self._workspace.sources(path)
-            if (error := syntax_error(path, after)) and after and not syntax_error(path, before):
-                return f"{path} would not parse: {error}"
         return results.undefined(unbound) if (unbound := self.undefined()) else ""
 
     def _run_tests(self) -> Report | None:

@@ -1,8 +1,10 @@
 """Running commands for a workspace: each on a scratch copy, with its changes brought back as checked writes."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from python_vibe.project.workspace import Change, Refused, Workspace
 from python_vibe.safety import allowlist, sandbox
@@ -74,7 +76,6 @@ class Commands:
     def propose(self, changes: sandbox.Changes) -> Proposal:
         """Check a command's changes against the write rules, changing nothing."""
         proposal = Proposal(dropped=dict(changes.dropped))
-        moved = set(changes.moved.values())
         for path, change in sorted(changes.files.items()):
             try:
                 before = self._workspace.contents(path)
@@ -86,7 +87,7 @@ class Commands:
                 proposal.writes.append(write.made_executable() if change.executable and before is None else write)
             except Refused as error:
                 proposal.dropped[path] = str(error).removeprefix(f"{path} ").removeprefix("is ")
-        _keep_unmoved(proposal, changes, moved)
+        _keep_unmoved(proposal, changes, self._workspace.root)
         proposal.made_folders = list(filter(self._may_change, changes.made_folders))
         proposal.removed_folders = list(filter(self._may_change, changes.removed_folders))
         return proposal
@@ -119,11 +120,13 @@ class Commands:
             return False
 
 
-def _keep_unmoved(proposal: Proposal, changes: sandbox.Changes, moved: set[str]) -> None:
+def _keep_unmoved(proposal: Proposal, changes: sandbox.Changes, root: Path) -> None:
     """Keep a file that was moved to a place where it cannot be taken, since removing it would lose it."""
     taken = {write.path for write in proposal.writes}
     stranded = {source for path, source in changes.moved.items() if path not in taken}
-    lost_names = {path.rpartition("/")[2] for path in proposal.dropped}
+    # One that was also edited is known only by its name.
+    moved = set(changes.moved.values())
+    lost_names = {path.rpartition("/")[2] for path in proposal.dropped if not os.path.lexists(root / path)}
     for write in [write for write in proposal.writes if write.after is None]:
         if write.path in stranded or (write.path not in moved and write.path.rpartition("/")[2] in lost_names):
             proposal.writes.remove(write)

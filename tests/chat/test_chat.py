@@ -66,7 +66,16 @@ def test_without_approval_or_in_a_dry_run_no_prefix_changes_anything(root, flags
 
 def test_a_mistake_gets_one_line_and_the_chat_goes_on(root):
     write_files(root, {".env": "A=1"})
-    mistakes = ["edit:", "run: git push", "run: python 'x", "see [.env]", "see [gone.py]", "/nope", "test:", "/undo"]
+    mistakes = [
+        "edit:",
+        "run: python -m pip",
+        "run: python 'x",
+        "see [.env]",
+        "see [gone.py]",
+        "/nope",
+        "test:",
+        "/undo",
+    ]
     ran = chat(root, *mistakes, "hi", "/exit", "unread", replies=["Hello"])
     assert [line[:6] for line in ran.err.splitlines()] == ["error:"] * len(mistakes)
     assert (ran.out, len(ran.prompts)) == ("Hello\n", 1)

@@ -78,10 +78,6 @@ def test_the_users_edits_meanwhile_are_neither_overwritten_nor_undone(root):
     assert (workspace.changed, list(proposal.dropped)) == (["c.txt"], ["b.txt"])
     assert undo(root).restored == ["c.txt"]
     assert all("mine" in (root / name).read_text() for name in ("b.txt", "pkg/a.py", "d.txt"))
-        "mine\n",
-        "A = 'mine'\n",
-        "mine\n",
-    ]
 
 
 def test_a_command_does_not_stand_for_having_read_the_users_edit(root):

@@ -88,7 +88,7 @@ def test_an_example_cannot_write_to_the_project_and_only_an_untuned_model_may_ov
     assert outcome.reason.endswith("double(2) should be 5, not 4")
     outcome, told = run_script(tmp_path, act("edit", Path="o.py", Content=code), DONE, DONE, request=request)
     assert (len(told), outcome.success) == (2, True)
-    outcome, _ = run_script(tmp_path, act("edit", Path="n.py", Content=code), DONE, request=request[:29])
+    outcome, _ = run_script(tmp_path, act("edit", Path="n.py", Content=code), DONE, DONE, request=request[:29])
     assert outcome.success
     assert (tmp_path / "data.txt").read_text() == "kept"
 

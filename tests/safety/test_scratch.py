@@ -1,6 +1,7 @@
 """The scratch copy: what a command meets in it, and what comes out of it, in every sandbox and with none."""
 
 import os
+import py_compile
 import subprocess
 import tempfile
 import venv
@@ -52,9 +53,10 @@ def test_a_command_changes_only_the_copy_and_its_changes_come_back(any_form, roo
 
 def test_hidden_files_look_absent(any_form, root):
     write_files(root, {"var/id_rsa": "x", "deploy/.ssh/id": "x", "real-settings": "x", ".git/config": "x"})
+    write_files(root, {"deploy/pyvenv.cfg": ""})
     (root / "pkg/.env").symlink_to("../real-settings")
     found = shell(root, "find . -type f -o -type l | sort").output.split()
-    assert found == ["./.gitignore", "./b.txt", "./pkg/a.py", "./var/app.db"]
+    assert found == ["./.gitignore", "./b.txt", "./deploy/pyvenv.cfg", "./pkg/a.py", "./var/app.db"]
     assert "FileNotFoundError" in shell(root, """python -Sc "open('.env')" """).output
 
 
@@ -119,6 +121,29 @@ def test_an_editable_install_imports_the_copy(any_form, root):
     assert completed.output == "new new\n"
 
 
+def test_an_installed_package_that_looks_upwards_finds_no_secret(any_form, root):
+    venv.create(root / ".venv", symlinks=True)
+    code = "import pathlib\nprint(any((up / '.env').exists() for up in pathlib.Path(__file__).parents))"
+    write_files(next(root.glob(".venv/lib/*/site-packages")), {"loader.py": code})
+    assert sandbox.run(["python", "-m", "loader"], root).output == "False\n"
+
+
+def test_a_copy_that_is_swapped_for_a_link_is_not_followed(root, tmp_path, monkeypatch):
+    monkeypatch.setattr(sandbox, "mechanism", lambda: None)
+    write_files(tmp_path, {"kept": "kept"})
+    completed = shell(root, f'for it in "$PWD" "$TMPDIR"; do mv "$it" "$it.old"; ln -s {tmp_path} "$it"; done')
+    assert (completed.status, list(completed.changes.dropped)) == (0, ["everything"])
+    assert contents(tmp_path) == {"kept": b"kept"}
+
+
+def test_the_projects_bytecode_is_used_and_a_commands_is_thrown_away(any_form, root):
+    py_compile.compile(root / "pkg/a.py", invalidation_mode=py_compile.PycInvalidationMode.TIMESTAMP)
+    with sandbox.scratch_copy(root) as scratch:
+        for line in ("for it in pkg/__pycache__/*; do echo x > $it; done", "rm -r pkg/__pycache__"):
+            assert scratch.run(to_argv(line, shell=True)).changes == sandbox.Changes()
+            assert f".pyc matches {root}/pkg/a.py" in scratch.run(["python", "-Svc", "import pkg.a"]).output
+
+
 def test_files_go_in_and_come_out_beside_the_project(any_form, root):
     script = b"import os, pkg.a, sys; open(sys.argv[1], 'w').write(f'{pkg.a.A} {os.path.exists(\"b.txt\")}')"
     with sandbox.scratch_copy(root) as scratch:
@@ -154,7 +179,7 @@ def test_git_reads_all_but_what_is_hidden_and_writes_nothing(mechanism, root):
     stored = 'grep -r hunter "$(git rev-parse --git-dir)"'
     history = shell(root, f"git show HEAD:.env && git log -p --all && {every}; git config -l; {stored}", git=True)
     assert history.output.startswith("[hidden]\n") and "+second" in history.output and "hunter2" not in history.output
-    assert shell(root, "git add b.txt || git tag v2 || git config a.b c", git=True).status
+    assert "Git can only read" in shell(root, "git add b.txt || git tag v2 || git config a.b c", git=True).output
     assert contents(root) == before
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 MAX_COMMITS = 1000
 PLACEHOLDER = b"[hidden]\n"
 _SECONDS = 120
+_DAY = 24 * 3600
 # The settings that decide whether a file counts as changed.
 _SETTINGS = r"^core\.(autocrlf|eol|filemode|ignorecase|precomposeunicode|symlinks)$"
 _RAW_CHANGE = re.compile(rb":\d+ \d+ (\w+) (\w+) \w+\0([^\0]+)\0")
@@ -43,10 +44,13 @@ class GitHistory:
             self._fill(head, refs, is_hidden)
             self._made_from = state
         self._own("config", "core.worktree", str(work_tree))
-        # What is absent or only linked would otherwise be reported as changed.
+        # What is absent or lent would otherwise be reported as changed, or read at length.
         tracked = self._own("ls-files", "-z").split(b"\0")[:-1]
         unseen = [path for path in tracked if is_hidden(name := os.fsdecode(path)) or is_lent(name)]
         self._own("update-index", "-z", "--skip-worktree", "--stdin", given=_joined(unseen, b"\0"))
+        if index.is_file():
+            # Git reads a file whose entry is no older than the index. An edit in the same second needs that to be seen.
+            os.utime(self.folder / "index", (index.stat().st_atime, max(1, index.stat().st_mtime - _DAY)))
         self._excluded = exclude.read_bytes() if exclude.is_file() and not exclude.is_symlink() else b""
 
     def exclude(self, paths: Iterable[str]) -> None:
@@ -84,6 +88,8 @@ class GitHistory:
             if re.fullmatch(rb"refs/(?:heads|remotes|tags)/[^^]+", name) and named.get(name + b"^{}", target) in parents
         ]
         (self.folder / "packed-refs").write_bytes(_joined(lines))
+        # What the index remembers of resolved conflicts may be from a stash, which is not searched.
+        self._own("update-index", "--clear-resolve-undo", borrow=True)
         secret = self._secret_blobs(is_hidden, has_commits=bool(parents))
         reachable = ("rev-list", "--objects", "--all", "--indexed-objects", "--missing=allow-any")
         kept = [line for line in self._own(*reachable, borrow=True).splitlines() if line.split(b" ")[0] not in secret]

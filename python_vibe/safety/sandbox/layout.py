@@ -6,6 +6,7 @@ only if nothing in it is hidden, so no sandbox has to cover a file: what is hidd
 
 import os
 import time
+from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -28,6 +29,7 @@ MAX_LENT = 500
 _FEW_ENTRIES = 50
 # A change within this time of the last may leave the same timestamp, on the coarsest file systems.
 TICK_NS = 2 * 10**9
+BYTECODE = "__pycache__/"
 _SCRATCH = "python-vibe-scratch-"
 
 
@@ -66,6 +68,7 @@ class _Listing:
     hidden: list[str] = field(default_factory=list)
     size: int = 0
     has_python: bool = False
+    has_bytecode: bool = False
 
 
 def is_hidden(path: str) -> bool:
@@ -75,14 +78,15 @@ def is_hidden(path: str) -> bool:
 
 
 def is_disposable(name: str) -> bool:
-    """Whether an entry of this name is a cache or a scratch copy, which is neither copied nor brought back."""
+    """Whether an entry of this name is a cache or a scratch copy, which is never brought back."""
     return name in CACHES or name.lstrip(".").startswith(_SCRATCH)
 
 
 class Planner:
     """Lays out one project, again for each command. It reads a folder's names again only if they have changed."""
 
-    def __init__(self, root: Path, scope: str) -> None:
+    def __init__(self, root: Path, scope: str, *, mounts: bool) -> None:
+        self._mounts = mounts
         self._root = root
         self._scope = f"{scope}/"
         self._home = os.path.join(Path.home().resolve(), "")
@@ -91,6 +95,7 @@ class Planner:
 
     def plan(self, ignores: Ignores) -> Layout:
         self._ignores, self._ignored_room, self._names = ignores, IGNORED_WEIGHT, 0
+        self._current: dict[str, _Listing] = {}
         layout = self._opened("", ignored=False)
         # A secret that is a link makes its target secret too.
         links = filter(os.path.islink, (self._root / path for path in layout.hidden))
@@ -105,7 +110,7 @@ class Planner:
             if (room := room - size) < 0:
                 del layout.files[path]
                 layout.lent.append(path)
-        layout.lent.sort(key=lambda path: not (path.endswith("/") and self._is_environment(path)))
+        layout.lent.sort(key=lambda path: (not path.endswith("/"), not self._is_environment(path)))
         layout.left_out += layout.lent[MAX_LENT:]
         del layout.lent[MAX_LENT:]
         return layout
@@ -120,8 +125,7 @@ class Planner:
             if self._fits(folder) or (not ignored and listing.size <= _FEW_ENTRIES):
                 return self._opened(folder, ignored=True)
             return self._lent(folder) or self._opened(folder, ignored=True)
-        crowded = listing.size * FILE_WEIGHT > DATA_FOLDER_WEIGHT and not listing.has_python
-        if crowded and (lent := self._lent(folder)):
+        if self._is_crowded(folder) and (lent := self._lent(folder)):
             return lent
         layout = self._opened(folder, ignored=False)
         is_data = not layout.hidden and not layout.left_out and not any(path.endswith(".py") for path in layout.files)
@@ -145,6 +149,17 @@ class Planner:
                     layout.files[path] = status
         for path in listing.folders:
             layout.add(self._folder(path, ignored=ignored))
+        if listing.has_python and listing.has_bytecode and not ignored:
+            layout.add(self._bytecode(folder + BYTECODE))
+        return layout
+
+    def _bytecode(self, folder: str) -> Layout:
+        """Without it, each command would compile the whole project. pytest's holds paths, so it cannot be moved."""
+        layout = Layout([folder])
+        for path in self._list(folder).files:
+            if path.endswith(".pyc") and (self._mounts or "-pytest-" not in path):
+                with suppress(OSError):
+                    layout.files[path] = os.lstat(f"{self._root}/{path}")
         return layout
 
     def _fits(self, folder: str) -> bool:
@@ -170,10 +185,35 @@ class Planner:
         return Layout(lent=[folder]) if clean else None
 
     def _is_environment(self, folder: str) -> bool:
-        marks = (f"{self._root}/{folder}{mark}" for mark in ("pyvenv.cfg", "conda-meta"))
-        return folder[:-1].rpartition("/")[2] in ENVIRONMENTS or any(os.access(mark, os.F_OK) for mark in marks)
+        """Whether it holds installed packages, which are not searched for secrets.
+
+        A model could mark any folder as an environment, but it cannot make the link that a real one's Python is.
+        """
+        if folder[:-1].rpartition("/")[2] in (*ENVIRONMENTS, "site-packages"):
+            return True
+        place = f"{self._root}/{folder}"
+        marked = any(os.access(place + mark, os.F_OK) for mark in ("pyvenv.cfg", "conda-meta"))
+        return marked and (os.name == "nt" or os.path.islink(f"{place}bin/python"))
+
+    def _is_left_aside(self, folder: str) -> bool:
+        return self._is_environment(folder) or self._ignores.matches(folder)
+
+    def _is_crowded(self, folder: str) -> bool:
+        """Whether it holds no Python, and so many names that weighing its files would only waste time."""
+        names, pending = 0, deque([folder])
+        while pending and names * FILE_WEIGHT <= 4 * DATA_FOLDER_WEIGHT:
+            if (listing := self._list(pending.popleft())).has_python:
+                return False
+            names += listing.size
+            pending += [path for path in listing.folders if not self._is_left_aside(path)]
+        return max(names // 4, self._list(folder).size) * FILE_WEIGHT >= DATA_FOLDER_WEIGHT
 
     def _list(self, folder: str) -> _Listing:
+        if folder not in self._current:
+            self._current[folder] = self._read(folder)
+        return self._current[folder]
+
+    def _read(self, folder: str) -> _Listing:
         place = os.path.join(self._root, folder)
         try:
             status = os.stat(place)
@@ -193,9 +233,10 @@ class Planner:
         return listing
 
     def _sort(self, entry: os.DirEntry[str], folder: str, listing: _Listing, *, in_home: bool) -> None:
-        if is_disposable(entry.name):
-            return
         is_folder = entry.is_dir(follow_symlinks=False)
+        if is_disposable(entry.name):
+            listing.has_bytecode |= is_folder and f"{entry.name}/" == BYTECODE
+            return
         path = folder + entry.name + "/" * is_folder
         personal = (in_home and entry.name.startswith(".")) or (is_folder and entry.path + os.sep == self._home)
         if personal or folder + entry.name in self._aliased or is_hidden(path):

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from python_vibe.safety.gitignore import ENVIRONMENTS, Ignores
-from python_vibe.safety.sandbox.layout import TICK_NS, Layout, Planner, is_disposable, is_hidden
+from python_vibe.safety.sandbox.layout import BYTECODE, TICK_NS, Layout, Planner, is_disposable, is_hidden
 
 MAX_CHANGED_FILE_BYTES = 4_000_000
 MAX_CHANGED_BYTES = 100_000_000
@@ -62,7 +62,7 @@ class Mirror:
     def __init__(self, root: Path, scope: str, *, mounts: bool) -> None:
         """With `mounts`, the sandbox will show the copy at the root's own path, and mount what is lent in it."""
         self._root, self._scope, self._mounts = root, scope, mounts
-        self._planner = Planner(root, scope)
+        self._planner = Planner(root, scope, mounts=mounts)
         self._copies: dict[str, _Copy] = {}
         self._folders: set[str] = set()
         # Links, and the stand-ins for what is lent. `changes` removes them all.
@@ -117,7 +117,8 @@ class Mirror:
         for path, status in self._walk(view, strays):
             missing -= {path, path.rstrip("/")} if path.rstrip("/") in self._lent else {path}
             known = self._copies.get(path)
-            if path in self._folders or (known and not known.recent and known.copy == _stamp(status)):
+            untouched = known and not known.recent and known.copy == _stamp(status)
+            if untouched or path in self._folders or BYTECODE in path:
                 continue
             if stat.S_ISREG(status.st_mode) and not (known and known.copy == _stamp(status)):
                 arrived[status.st_size, status.st_mtime_ns, status.st_ino] = path
@@ -154,7 +155,7 @@ class Mirror:
                 known = self._copies.get(path)
                 if path not in self._folders and not (known and known.copy == _stamp(status)):
                     strays.append(path)
-                if not is_disposable(entry.name):
+                if path in self._folders or not is_disposable(entry.name):
                     yield path, status
                     if is_folder:
                         pending.append(path)
@@ -192,7 +193,7 @@ class Mirror:
 
     def _note_removal(self, path: str, changes: Changes) -> None:
         known = self._copies.get(path)
-        if path in changes.dropped:
+        if path in changes.dropped or BYTECODE in path:
             return
         if reason := self._obstacle(path):
             changes.dropped[self._ignores.outermost(path) or path] = reason
@@ -254,11 +255,15 @@ def _read(file: str) -> bytes | None:
     return None
 
 
+def is_plain_folder(path: str | Path) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
 def remove(path: str) -> None:
     """Remove a file, or a folder whose path ends in a slash, whatever modes a command has left in it."""
     with suppress(FileNotFoundError, NotADirectoryError):
-        if not path.endswith("/"):
-            return os.unlink(path)
+        if not path.endswith("/") or not is_plain_folder(path[:-1]):
+            return os.unlink(path.rstrip("/"))
         os.chmod(path, 0o700)
         for folder, inner, _ in os.walk(path):
             for name in inner:

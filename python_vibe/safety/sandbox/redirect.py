@@ -15,13 +15,14 @@ if TYPE_CHECKING:
 
 
 def moved(path: str) -> str:
-    """The same place in the copy. What is only lent to the copy, such as the environment, stays where it is."""
+    """The same place in the copy."""
     root, view = os.environ["PYTHON_VIBE_ROOT"], os.environ["PYTHON_VIBE_COPY"]
     real = os.path.realpath(path) if os.path.isabs(path) else ""
     if not (real + os.sep).startswith(root + os.sep) or (real + os.sep).startswith(view + os.sep):
         return path
     copy = view + real[len(root) :]
-    return path if os.path.realpath(copy) == real else copy
+    # Windows may have refused the link that stands for what is lent.
+    return path if os.name == "nt" and not os.path.exists(copy) else copy
 
 
 class Redirected:

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple, Self
 
+from python_vibe.errors import UserError
 from python_vibe.files import scratch_dir
 from python_vibe.safety.allowlist import shell_line
 from python_vibe.safety.gitignore import repository_top
@@ -20,12 +21,14 @@ from python_vibe.safety.interpreter import project_python
 from python_vibe.safety.sandbox import bubblewrap, environment, landlock, seatbelt
 from python_vibe.safety.sandbox.git_history import GitHistory
 from python_vibe.safety.sandbox.layout import is_hidden
-from python_vibe.safety.sandbox.mirror import Changes, Mirror, remove
+from python_vibe.safety.sandbox.mirror import Changes, Mirror, is_plain_folder, remove
 from python_vibe.safety.sandbox.policy import Policy, policy_for
 from python_vibe.safety.sandbox.process import Completed, run_limited
 
 TIMEOUT_SECONDS = 120
 MAX_OUTPUT_FILE_BYTES = 200_000_000
+_GIT_WRITE = re.compile(r"\bgit (?:add|checkout|commit|merge|mv|rebase|reset|restore|revert|rm|stash|switch)\b")
+_GIT_ONLY_READS = "Git can only read here. Use mv, rm, or git show HEAD:FILE > FILE"
 
 
 class Mechanism(NamedTuple):
@@ -64,7 +67,8 @@ class Scratch:
 
     def close(self) -> None:
         self._mirror = None
-        self._cleanup.close()
+        with suppress(OSError, RecursionError):
+            self._cleanup.close()
 
     def run(
         self,
@@ -88,10 +92,11 @@ class Scratch:
             mirror = self._mirror or self._open()
             mirror.update(self._view, replaced or {})
             completed = self._execute(mirror, argv, timeout, inputs or {}, outputs, git=git)
-            self._move()
-            changes = mirror.changes(self._view, self._shown)
-        except BaseException:
+            changes = self._collect(mirror, git=git)
+        except BaseException as error:
             self.close()
+            if isinstance(error, UserError):
+                return Completed(126, str(error))
             raise
         if completed.stopped:
             changes = Changes(dropped=dict.fromkeys(changes.files, "the command was stopped"))
@@ -118,10 +123,18 @@ class Scratch:
         """It ends in the project's whole path, so that it has the same name and the same place in its repository."""
         return self._holder.joinpath(*self._root.parts[1:])
 
-    def _move(self) -> None:
-        """Take the copy out of reach of a process that outlived its command, as one can under sandbox-exec."""
-        self._holder.rename(self._folder / str(self._number + 1))
-        self._number += 1
+    def _collect(self, mirror: Mirror, *, git: bool) -> Changes:
+        """The command's changes, unless it has left the copy past reading."""
+        with suppress(OSError, RecursionError):
+            # This takes the copy out of reach of a process that outlived its command, as one can under sandbox-exec.
+            self._holder.rename(self._folder / str(self._number + 1))
+            self._number += 1
+            if is_plain_folder(self._view):
+                if git and not is_plain_folder(self._view / ".git"):
+                    (self._view / ".git").unlink(missing_ok=True)
+                return mirror.changes(self._view, self._shown)
+        self.close()
+        return Changes(dropped={"everything": "the command left its folder unreadable"})
 
     def _execute(
         self,
@@ -145,9 +158,11 @@ class Scratch:
         notes = [f"{path} is too large for the sandbox, so it is not there" for path in mirror.layout.left_out[:3]]
         if git and self._history:
             notes += self._show_history(self._history, mirror)
+            notes += [_GIT_ONLY_READS] * any(map(_GIT_WRITE.search, argv))
             readable += [self._history.folder] if self._history.folder.exists() else []
         policy = policy_for(root, view, temporary, python, readable)
-        if python.is_relative_to(root) and not any(map(python.is_relative_to, lent)):
+        # A package that looks upwards from its own file for a .env must not find the real one.
+        if python.is_relative_to(root) and os.path.lexists(shown / python.relative_to(root)):
             python = shown / python.relative_to(root)
         variables = environment.variables(python, temporary)
         if shell_line(argv) is not None:
@@ -173,22 +188,22 @@ class Scratch:
         for name in inputs:
             output = output.replace(str(temporary / name), name)
         output += "".join(f"\n{note}" for note in notes if completed.status)
-        fetched = self._fetch(temporary.rename(self._folder / "used"), outputs)
-        with suppress(OSError):
-            if git and self._history:
-                (view / ".git").unlink()
+        fetched = self._fetch(temporary, outputs)
         return replace(completed, output=output, outputs=fetched)
 
     def _fetch(self, temporary: Path, names: Sequence[str]) -> dict[str, bytes]:
         """Read the named files, if they are plain ones, and remove the folder."""
         found = {}
-        for name in names:
+        with suppress(OSError):
+            temporary = temporary.rename(f"{temporary}-used")
+        for name in names if is_plain_folder(temporary) else ():
             with suppress(OSError):
                 status = (temporary / name).lstat()
                 if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_OUTPUT_FILE_BYTES:
                     data = (temporary / name).read_bytes()
                     found[name] = data if b"\0" in data else data.replace(bytes(self._view), bytes(self._root))
-        remove(f"{temporary}/")
+        with suppress(OSError, RecursionError):
+            remove(f"{temporary}/")
         return found
 
     def _show_history(self, history: GitHistory, mirror: Mirror) -> list[str]:
@@ -202,14 +217,13 @@ class Scratch:
             return lambda path: path in files or path.startswith(folders)
 
         is_absent = is_among(layout.hidden)
-        linked = [] if self._mechanism.mounts else layout.lent
         try:
             history.update(
                 self._shown.parents[len(above) - 1] if above else self._shown,
                 lambda path: not path.startswith(prefix) or is_absent(path) or is_hidden(path),
-                is_among([*linked, *layout.left_out]),
+                is_among([*layout.lent, *layout.left_out]),
             )
-            history.exclude(prefix + path for path in linked)
+            history.exclude(prefix + path for path in layout.lent)
         except (OSError, ValueError, subprocess.SubprocessError):
             return ["Git could not read the project's history, so there is none here"]
         (self._view / ".git").write_bytes(b"gitdir: " + bytes(history.folder))

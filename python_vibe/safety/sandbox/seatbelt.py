@@ -26,5 +26,11 @@ def wrap(argv: list[str], policy: Policy) -> list[str]:
     # The last rule that matches wins.
     rules.sort(key=lambda rule: len(rule[0].parts))
     lines = [f'({verdict} (subpath (param "P{number}")))' for number, (_, verdict) in enumerate(rules)]
+    # Neither folder may itself be swapped for a link.
+    lines += [
+        f'(deny file-write-unlink (literal (param "P{number}")))'
+        for number, (path, _) in enumerate(rules)
+        if path in (policy.view, policy.temporary)
+    ]
     parameters = [f"-DP{number}={path}" for number, (path, _) in enumerate(rules)]
     return ["/usr/bin/sandbox-exec", "-p", "\n".join([_BASE, *lines]), *parameters, "--", *argv]
