@@ -83,7 +83,7 @@ def runs_tests(argv: Sequence[str]) -> bool:
     """Whether it runs tests and does nothing else, such as rewriting their snapshots."""
     if (line := shell_line(argv)) is not None:
         found = _AROUND_TESTS.fullmatch(line)
-        argv = found["command"].split() if found else []
+        argv = re.sub(r"^\S*/bin/", "", found["command"]).split() if found else []
     if not argv or any(map(_REWRITING_OPTION.match, argv)):
         return False
     return (_module(argv[1:]) if is_python(argv[0]) else argv[0]) in ("pytest", "unittest")

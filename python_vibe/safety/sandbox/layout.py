@@ -192,8 +192,8 @@ class Planner:
         if folder[:-1].rpartition("/")[2] in (*ENVIRONMENTS, "site-packages"):
             return True
         place = f"{self._root}/{folder}"
-        marked = any(os.access(place + mark, os.F_OK) for mark in ("pyvenv.cfg", "conda-meta"))
-        return marked and (os.name == "nt" or os.path.islink(f"{place}bin/python"))
+        marked = any(os.access(place + mark, os.F_OK) for mark in ("pyvenv.cfg", "conda-meta", "bin/python3-config"))
+        return marked and (os.name == "nt" or any(os.path.islink(f"{place}bin/python{end}") for end in ("", "3")))
 
     def _is_left_aside(self, folder: str) -> bool:
         return self._is_environment(folder) or self._ignores.matches(folder)
