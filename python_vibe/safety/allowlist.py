@@ -32,13 +32,14 @@ def to_argv(line: str, *, shell: bool) -> list[str]:
 
     A plain call of Python or one of its tools needs no shell, and gets none.
     """
-    if shell and not _PLAIN.fullmatch(line):
+    # In a here-document, a comment or an expansion, a quote need not be closed.
+    if shell and re.search(r"<<|#|\$[('{]", line) and not _PLAIN.fullmatch(line):
         return _in_shell(line)
     try:
         argv = shlex.split(line)
     except ValueError as error:
         raise ValueError(f"The command cannot be split: {error}") from None
-    if shell and argv and not is_python(argv[0]) and argv[0] not in TOOLS:
+    if shell and argv and not (_PLAIN.fullmatch(line) and (is_python(argv[0]) or argv[0] in TOOLS)):
         return _in_shell(line)
     if reason := refusal(argv):
         raise ValueError(reason)
