@@ -11,6 +11,7 @@ from python_vibe.errors import UserError
 from python_vibe.formats.context import REPLY_TOKENS, prompt_budget, size
 from python_vibe.formats.prompt import SYSTEM, Turn, restore, turn
 from python_vibe.formats.protocol import ProtocolError, parse
+from python_vibe.formats.reasoning import without_reasoning
 from python_vibe.project.rules import syntax_error
 from python_vibe.safety.guard import FILE_RULES, Violation, check
 
@@ -68,7 +69,7 @@ def generate(
     room = max(engine.context_size * 7 // 8 - size(turns, engine.count_tokens), least)
     request = Request(turns, min(max_tokens, room), action=turns[0]["content"] == SYSTEM)
     reply = engine.generate(request, on_text)
-    text = restore(reply.text)
+    text = without_reasoning(restore(reply.text), cut_off=reply.cut_off)
     if text.startswith("Action:"):
         with suppress(ProtocolError):
             text = parse(text).fields.get("Summary", text)

@@ -10,8 +10,8 @@ from importlib import metadata
 from tests.support.real import REPO
 
 # A part may import only the parts before it.
-RUNNER = """installation errors console files settings formats secrets engines safety project skills actions drafting
-    agent server commands cli __main__"""
+RUNNER = """installation errors console files settings formats secrets engines safety project skills replies actions
+    drafting agent server commands cli __main__"""
 PIPELINE = """bundled records processes recipe manifest base_model examples adapter survey redact collect traces cases
     synth export evaluate dataset train report publish demo doctor __main__"""
 ORDER = [*(f"python_vibe.{name}" for name in RUNNER.split()), *(f"training.{name}" for name in PIPELINE.split())]

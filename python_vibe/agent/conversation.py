@@ -7,6 +7,7 @@ from python_vibe.engines.base import Engine, Reply, Request
 from python_vibe.formats.context import CountTokens, condense, prompt_budget, size
 from python_vibe.formats.prompt import SYSTEM, restore, turn
 from python_vibe.formats.protocol import Action, parse, render
+from python_vibe.formats.reasoning import without_reasoning
 from python_vibe.formats.trace import Message, ToolCall
 
 # Enough to write a file of a few hundred lines.
@@ -22,7 +23,7 @@ def parsed(reply: Reply) -> Action:
 class Conversation:
     def __init__(self, first: str, engine: Engine, supervisor: Supervisor, count_tokens: CountTokens) -> None:
         self.messages = [Message("user", first)]
-        self.steps = self.tokens = 0
+        self.steps = self.tokens = self._calls = 0
         self._turns = [turn("system", SYSTEM), turn("user", first)]
         self._request = Request([])
         self._engine = engine
@@ -54,17 +55,18 @@ class Conversation:
 
     def add_action(self, action: Action) -> None:
         """The model sees its action in the strict form, without any prose or imagined results around it."""
-        call = ToolCall.of(f"call_{self.steps}", action.name, action.fields)
+        self._calls += 1
+        call = ToolCall.of(f"call_{self._calls}", action.name, action.fields)
         self.messages.append(Message("assistant", tool_calls=[call]))
         self._turns.append(turn("assistant", render(action)))
 
     def add_unparsed(self, text: str) -> None:
-        text = text[:_KEPT_OF_FAILURE]
+        text = without_reasoning(text)[:_KEPT_OF_FAILURE]
         self.messages.append(Message("assistant", text, failed=True))
         self._turns.append(turn("assistant", text))
 
     def add_result(self, action: Action | None, result: str, *, failed: bool) -> None:
-        call = f"call_{self.steps}"
+        call = f"call_{self._calls}"
         self.messages.append(Message("tool", result, [], call, failed) if action else Message("user", result))
         self._turns.append(turn("user", result))
         self._supervisor.on_result(action, result)

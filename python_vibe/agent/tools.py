@@ -11,6 +11,7 @@ from python_vibe.agent.verify import Verdict, Verifier
 from python_vibe.formats import results
 from python_vibe.formats.corrections import corrects_nothing
 from python_vibe.project.commands import Commands
+from python_vibe.project.rules import is_python, syntax_error
 from python_vibe.project.workspace import Change, Refused, Workspace
 from python_vibe.safety import allowlist, sandbox
 
@@ -47,9 +48,11 @@ class SupervisedTools:
             self._tests_defended = True
             raise Refused(results.CHANGES_TEST)
         if not self.task.dry_run and not self._approve_changes(change.path, change.diff, shrinks=change.shrinks):
-            raise Refused("Not approved" + (": it removes much of the file" if change.shrinks else ""))
+            raise Refused("Not approved" + (f": {results.SHRINKS}" if change.shrinks else ""))
         self.workspace.commit(change)
-        return results.written(change.path, [*self.verifier.undefined(), *self._doubts.lingering()])
+        result = results.written(change.path, [*self.verifier.undefined(), *self._doubts.lingering()])
+        error = is_python(change.path) and syntax_error(change.path, text)
+        return f"{result}\nIt still does not parse: {error}" if error else result
 
     def run(self, line: str) -> str:
         if self.task.question or self.task.dry_run:

@@ -11,6 +11,7 @@ from python_vibe.formats.results import Unbound
 from python_vibe.project import symbols
 from python_vibe.project.imports import names_in, stranded
 from python_vibe.project.listing import list_files
+from python_vibe.project.rules import syntax_error
 from python_vibe.project.workspace import Workspace
 from python_vibe.safety.sandbox import Completed
 
@@ -84,7 +85,11 @@ class Verifier:
         return [*cures.of(path, after, names, lost), *stranded(self._workspace, path, before, after)]
 
     def _fault(self) -> str:
-        """What is wrong that needs no test to show."""
+        """What is wrong that needs no test to show. A file that did not parse may have been only half mended."""
+        for path in self._workspace.changed:
+            _, after = self._workspace.sources(path)
+            if (error := syntax_error(path, after)) and after:
+                return f"{path} would not parse: {error}"
         return results.undefined(unbound) if (unbound := self.undefined()) else ""
 
     def _run_tests(self) -> Report | None:

@@ -1,5 +1,6 @@
 """Engines generate text: in-process, or through a server. Each is imported only when a model needs it."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -43,7 +44,18 @@ def _open_local(name: str, path: Path, context_size: int | None) -> Engine:
         model = GgufModel(file, context_size)
     from python_vibe.engines.local.engine import LocalEngine
 
-    return LocalEngine(name, model)
+    return LocalEngine(name, model, _stamp(path))
+
+
+def _stamp(path: Path) -> str:
+    """Changes when a model's files do, without the time that reading them would take."""
+    found = [file.stat() for file in (path, *path.glob("*"), *path.glob("mlx/*")) if file.is_file()]
+    return hashlib.sha256(repr(sorted((file.st_size, file.st_mtime_ns) for file in found)).encode()).hexdigest()
+
+
+def weights_of(engine: Engine) -> str:
+    """What identifies a model's weights as far as its engine can tell, and else its name."""
+    return getattr(engine, "weights", "") or engine.name
 
 
 def _only_gguf(folder: Path) -> Path:

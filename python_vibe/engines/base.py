@@ -17,7 +17,7 @@ class Request:
     max_tokens: int = 1024
     temperature: float = 0.0
     seed: int = 0
-    # The reply must be one action: it ends with that action, and an engine that has grammars enforces its form.
+    # The reply is to hold actions. An engine that has grammars enforces the form of the first.
     action: bool = False
     # Actions that the grammar leaves out, since they would be refused.
     barred: tuple[str, ...] = ()
@@ -37,6 +37,8 @@ class Reply:
     tool_calls: tuple[ToolCall, ...] = ()
     # A token was less likely than the `min_confidence` that the model records.
     unsure: bool = False
+    # What a server separated from the text as the model's reasoning.
+    reasoning: str = ""
 
 
 class Engine(Protocol):

@@ -25,6 +25,13 @@ MAX_MESSAGE_BYTES = 8 << 20
 MAX_STREAM_BYTES = 64 << 20
 LULL_SECONDS = 0.01
 LINGER_SECONDS = 1
+# The pause before each new try after a 429 or a 5xx, unless the server names one.
+RETRY_SECONDS = (0.5, 1, 2, 4)
+# A rate limit is mostly by the minute, so its pauses are this many times longer.
+RATE_LIMIT_FACTOR = 8
+MAX_RETRY_SECONDS = 120
+# Errors that come with such a status, but that waiting does not cure.
+_LASTING = re.compile(r"insufficient_quota|token repeat limit|context (?:length|size|window)")
 
 
 class ServerError(UserError):
@@ -34,9 +41,9 @@ class ServerError(UserError):
 class Rejected(ServerError):
     """The server answered with an error."""
 
-    def __init__(self, url: str, code: int, detail: str) -> None:
+    def __init__(self, url: str, code: int, detail: str, body: str = "") -> None:
         super().__init__(f"{url} answered {code}: {detail}")
-        self.code = code
+        self.code, self.body = code, body
 
 
 def is_loopback(host: str) -> bool:
@@ -93,19 +100,28 @@ class Endpoint:
     @contextmanager
     def _open(self, path: str, body: object, timeout: float) -> Iterator[HTTPResponse]:
         request = Request(self.url + path, None if body is None else json.dumps(body).encode(), self._headers)
-        try:
-            response = self._opener.open(request, timeout=timeout)
-        except HTTPError as error:
-            with error:
-                raise self._rejection(error.code, _detail(error.read(8192)) or error.reason) from None
-        except (OSError, HTTPException) as error:
-            cause = getattr(error, "reason", error)
-            raise ServerError(f"cannot reach {self.url} ({_one_line(cause)}). {self._hint}") from None
+        response = self._send(request, timeout)
         try:
             with response:
                 yield response
         except (OSError, HTTPException):
             raise self.broke_off() from None
+
+    def _send(self, request: Request, timeout: float) -> HTTPResponse:
+        pauses = iter(RETRY_SECONDS)
+        while True:
+            try:
+                return self._opener.open(request, timeout=timeout)
+            except HTTPError as error:
+                with error:
+                    body = error.read(8192)
+                text = body.decode(errors="replace")
+                if (pause := _pause(error, text, next(pauses, None))) is None:
+                    raise self._rejection(error.code, _detail(body) or error.reason, text) from None
+            except (OSError, HTTPException) as error:
+                cause = getattr(error, "reason", error)
+                raise ServerError(f"cannot reach {self.url} ({_one_line(cause)}). {self._hint}") from None
+            time.sleep(pause)
 
     def _decode(self, data: bytes, shape: type) -> Any:
         self._limit(len(data), MAX_MESSAGE_BYTES)
@@ -121,10 +137,19 @@ class Endpoint:
         if size > most:
             raise ServerError(f"{self.url} sent an answer of over {most >> 20} MiB. {self._hint}")
 
-    def _rejection(self, code: int, detail: str) -> UserError:
+    def _rejection(self, code: int, detail: str, body: str = "") -> UserError:
         if re.search("context (length|size|window)", detail):
             return ContextError(f"the prompt does not fit ({detail}). Shorten it, or raise the context size.")
-        return Rejected(self.url, code, detail)
+        return Rejected(self.url, code, detail, body)
+
+
+def _pause(error: HTTPError, body: str, planned: float | None) -> float | None:
+    """How long to wait before sending a request again. None if that would be no use."""
+    if planned is None or not (error.code == 429 or error.code >= 500) or error.code == 501 or _LASTING.search(body):
+        return None
+    if re.fullmatch(r"\d{1,9}(?:\.\d{1,9})?", asked := error.headers.get("Retry-After", "").strip()):
+        return float(asked) if float(asked) <= MAX_RETRY_SECONDS else None
+    return planned * (RATE_LIMIT_FACTOR if error.code == 429 else 1)
 
 
 def _await_lull(response: HTTPResponse) -> None:
@@ -147,9 +172,10 @@ def _host(url: str) -> str:
 
 def _detail(body: bytes) -> str:
     try:
-        error = json.loads(body)["error"]
+        value = json.loads(body)
+        error = (value[0] if isinstance(value, list) else value)["error"]
         return _one_line(error["message"] if isinstance(error, dict) else error)
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except (ValueError, LookupError, TypeError, RecursionError):
         return _one_line(body.decode(errors="replace"))
 
 

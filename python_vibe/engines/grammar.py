@@ -12,11 +12,15 @@ language ::= [a-zA-Z0-9+-]{1,16}
 """
 
 
-def action_grammar(barred: tuple[str, ...] = ()) -> str:
-    """One action as `protocol.render` writes it. A fence may also name a language, and a summary run on unfenced."""
+def action_grammar(barred: tuple[str, ...] = (), *, open_ended: bool = False) -> str:
+    """One action as `protocol.render` writes it. A fence may also name a language, and a summary run on unfenced.
+
+    With `open_ended`, anything may follow: more actions, or the rest of a file that has a fence of its own.
+    """
     actions = " | ".join(f'"{name}" {_fields(signature)}' for name, signature in ACTIONS.items() if name not in barred)
     blocks = " | ".join(f'"{"`" * width}" language? body{width}' for width in FENCES)
-    return f'root ::= "Action: " ({actions}) "\\n"?\nblock ::= {blocks}{_VALUES}' + "".join(map(_body, FENCES))
+    end = '("\\n" .*)?' if open_ended else '"\\n"?'
+    return f'root ::= "Action: " ({actions}) {end}\nblock ::= {blocks}{_VALUES}' + "".join(map(_body, FENCES))
 
 
 def _fields(signature: Signature) -> str:

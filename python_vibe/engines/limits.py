@@ -10,17 +10,19 @@ from python_vibe.errors import UserError
 from python_vibe.formats import protocol
 from python_vibe.formats.context import ContextError
 
+# For a model whose limit is unknown, and for a tuned one, which learned on short prompts.
 DEFAULT_CONTEXT = 8192
+LARGE_CONTEXT = 32768
 PROTOCOL_KEY = "python_vibe.protocol"
 CONFIDENCE_KEY = "python_vibe.min_confidence"
 _PIECE = re.compile(rb" ?[A-Z]?[a-z]{1,6}| ?[A-Z]{1,2}|\n? {2,16}| ?[!-/:-@\[-`{-~]{1,2}|.", re.DOTALL)
 
 
-def context_for(name: str, wanted: int | None, most: int | None) -> int:
+def context_for(name: str, wanted: int | None, most: int | None, *, tuned: bool) -> int:
     """The context size to pin, given the one asked for and the most that the model takes."""
     if wanted and most and wanted > most:
         raise UserError(f"{name} takes at most {most} tokens of context, not {wanted}. Lower the context size.")
-    return wanted or min(DEFAULT_CONTEXT, most or DEFAULT_CONTEXT)
+    return wanted or min(DEFAULT_CONTEXT if tuned else LARGE_CONTEXT, most or DEFAULT_CONTEXT)
 
 
 def reply_room(request: Request, prompt_tokens: int, context_size: int) -> int:

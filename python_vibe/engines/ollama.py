@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from contextlib import closing
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct, field
@@ -28,6 +29,11 @@ from python_vibe.formats.trace import ToolCall
 
 # Ollama's defaults penalise repeats, and so corrupt the text that a patch copies.
 NEUTRAL = {"repeat_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0, "top_k": 0, "min_p": 0}
+# Thinking counts against a reply's length, so it gets this much more.
+THINKING_TOKENS = 4096
+# Ollama gives up once a token has come over 30 times running. Some releases say so, and others just end the stream.
+REPEAT_LIMIT = "token repeat limit"
+_REPEATS = re.compile(r"(?:(\S{1,16}?)(?:\s*\1){24}\s*|\s{24})\Z")
 
 
 class _Function(Struct):
@@ -42,6 +48,7 @@ class _Call(Struct):
 
 class _Message(Struct):
     content: str = ""
+    thinking: str = ""
     tool_calls: list[_Call] = []
 
 
@@ -60,11 +67,13 @@ class _Event(Struct):
 
 class _Shown(Struct):
     parameters: str = ""
+    capabilities: list[str] | None = None
     model_info: dict[str, Any] | None = None
 
 
 class _Installed(Struct):
     name: str
+    digest: str = ""
 
 
 class _Tags(Struct):
@@ -100,42 +109,65 @@ class OllamaEngine:
         most = info.get(f"{info.get('general.architecture')}.context_length")
         if not context_size and (own := re.search(r"^num_ctx\s+(\d+)$", shown.parameters, re.MULTILINE)):
             context_size = min(int(own[1]), most or int(own[1]))
-        self.context_size = context_for(self.name, context_size, most)
+        self.context_size = context_for(self.name, context_size, most, tuned=self.tuned)
+        self._thinks = "thinking" in (shown.capabilities or ()) and not self.tuned
+
+    @cached_property
+    def weights(self) -> str:
+        """The digest of the model's manifest, which changes when it is pulled or created anew."""
+        names = (self._model.lower(), f"{self._model.lower()}:latest")
+        return next((model.digest for model in self._installed() if model.name.lower() in names), "")
 
     def generate(self, request: Request, on_text: OnText | None = None) -> Reply:
         stream = Stream(request, on_text)
         calls: list[ToolCall] = []
-        unsure = False
-        # If we hang up while Ollama is passing a token on, it can block every later request until it is restarted.
-        with closing(self._server.events("/api/chat", self._body(request), _Event, linger=True)) as events:
-            for count, event in enumerate(events, 1):
-                calls += map(_tool_call, event.message.tool_calls)
-                unsure |= any(math.exp(token.logprob) < self._min_confidence for token in event.logprobs)
-                if stream.add(event.message.content):
-                    read = size(request.turns, estimate_tokens)
-                    return Reply(stream.finish(), read, count, stream.looped, tuple(calls), unsure)
-                if event.done:
-                    read, written = event.prompt_eval_count, event.eval_count
-                    # A release too old to know `truncate` trims the prompt until it just fills the context.
-                    reply_room(request, read, self.context_size)
-                    return Reply(stream.finish(), read, written, event.done_reason == "length", tuple(calls), unsure)
-        raise self._server.broke_off()
+        unsure, reasoning, count = False, "", 0
+        last = _Event()
+        try:
+            # If we hang up while Ollama is passing a token on, it can block every later request until it is restarted.
+            with closing(self._server.events("/api/chat", self._body(request), _Event, linger=True)) as events:
+                for last in events:
+                    count += 1
+                    calls += map(_tool_call, last.message.tool_calls)
+                    reasoning += last.message.thinking
+                    unsure |= any(math.exp(token.logprob) < self._min_confidence for token in last.logprobs)
+                    if stream.add(last.message.content) or last.done:
+                        break
+                else:
+                    if not _REPEATS.search((stream.finish() or reasoning)[-600:]):
+                        raise self._server.broke_off()
+        except Rejected as error:
+            if REPEAT_LIMIT not in str(error):
+                raise
+        if stream.ended or not last.done:
+            read, cut_off = size(request.turns, estimate_tokens), stream.looped or not stream.ended
+        else:
+            read, count, cut_off = last.prompt_eval_count, last.eval_count, last.done_reason == "length"
+            # A release too old to know `truncate` trims the prompt until it just fills the context.
+            reply_room(request, read, self.context_size)
+        return Reply(stream.finish(), read, count, cut_off, tuple(calls), unsure, reasoning)
 
     def close(self) -> None:
         """Ollama unloads an idle model by itself."""
 
     def _body(self, request: Request) -> dict[str, Any]:
         sampling = {"temperature": request.temperature, "top_p": request.top_p, "seed": request.seed}
+        # Told not to think, some models do all the same, and Ollama then leaves their reasoning in the text.
+        think = self._thinks and request.action
+        length = request.max_tokens + THINKING_TOKENS * think
         return {
             "model": self._model,
             "messages": messages(request),
             "tools": request.tools,
-            "think": False,
+            "think": think,
             "truncate": False,
             "shift": False,
             "logprobs": bool(self._min_confidence),
-            "options": NEUTRAL | sampling | {"num_ctx": self.context_size, "num_predict": request.max_tokens},
+            "options": NEUTRAL | sampling | {"num_ctx": self.context_size, "num_predict": length},
         }
+
+    def _installed(self) -> list[_Installed]:
+        return self._server.ask("/api/tags", shape=_Tags).models or []
 
     def _show(self) -> _Shown:
         try:
@@ -143,7 +175,7 @@ class OllamaEngine:
         except Rejected as error:
             if error.code != 404:
                 raise
-        installed = ", ".join(model.name for model in self._server.ask("/api/tags", shape=_Tags).models or ())
+        installed = ", ".join(model.name for model in self._installed())
         raise UserError(
             f"Ollama has no model {self._model} (installed: {installed or 'none'}). "
             f"Get it with `ollama pull {shlex.quote(self._model)}`, or choose another with --model ollama:NAME."

@@ -1,7 +1,9 @@
 """A model behind any OpenAI-compatible server."""
 
+import json
 import os
 import re
+from collections.abc import Generator
 from contextlib import closing, suppress
 from typing import Any
 
@@ -22,6 +24,16 @@ KEY_VARIABLES = ("PYTHON_VIBE_API_KEY", "OPENAI_API_KEY")
 CONTEXT_KEYS = ("max_model_len", "context_length", "context_window", "n_ctx")
 # How llama-server and llama-cpp-python's server sign their lists of models.
 LLAMA_SERVER, LLAMA_CPP_PYTHON = "llamacpp", "me"
+# Sent to each besides: no penalty on repeats, which corrupts the text that a patch copies, and reasoning set apart.
+# Other servers refuse fields that they do not know.
+OWN_FIELDS: dict[str, dict[str, Any]] = {
+    LLAMA_SERVER: {"repeat_penalty": 1, "top_k": 0, "min_p": 0, "reasoning_format": "deepseek"},
+    LLAMA_CPP_PYTHON: {"repeat_penalty": 1, "top_k": 0, "min_p": 0},
+    "vllm": {"repetition_penalty": 1},
+}
+# A request means something else without one of these. Any other field is dropped if the server rejects it.
+ESSENTIAL = frozenset({"model", "messages", "stream", "tools"})
+RENAMED = {"max_tokens": "max_completion_tokens"}
 # mlx_lm.server never lists this name, and applies its --adapter-path under no other.
 MLX_DEFAULT = "default_model"
 
@@ -47,10 +59,14 @@ class OpenAIEngine:
         self._server = Endpoint(url, hint="Start the server, or correct --base-url.", key=_key())
         card = self._card()
         self.tuned = check_protocol(self.name, card.get(PROTOCOL_KEY))
-        self.owner = card.get("owned_by")
+        self.owner = str(card.get("owned_by"))
+        # Most servers say nothing sure of their weights, so this takes all that they do say.
+        self.weights = card.get("weights") or json.dumps([url, model, card.get("root"), card.get("meta")])
+        # The fields that the server has rejected, each with the name to use in its place, if any.
+        self._rejected: dict[str, str | None] = {}
         stated = card | (card["meta"] if isinstance(card.get("meta"), dict) else {})
         most = next((stated[key] for key in CONTEXT_KEYS if isinstance(stated.get(key), int)), None)
-        self.context_size = context_for(self.name, context_size, most)
+        self.context_size = context_for(self.name, context_size, most, tuned=self.tuned)
 
     def generate(self, request: Request, on_text: OnText | None = None) -> Reply:
         if _fewest_tokens(request) >= self.context_size:
@@ -58,12 +74,14 @@ class OpenAIEngine:
         stream = Stream(request, on_text)
         calls: dict[int, ToolCall] = {}
         usage = Usage()
-        reason = None
-        with closing(self._server.events("/chat/completions", self._body(request), Chunk)) as events:
+        reason, reasoning = None, []
+        with closing(self._events(self._body(request))) as events:
             for event in events:
                 usage = event.usage or usage
                 choice = event.choices[0] if event.choices else Choice()
                 delta, reason = choice.delta or Delta(), choice.finish_reason or reason
+                thought = delta.reasoning_content or delta.reasoning
+                reasoning.append(thought if isinstance(thought, str) else "")
                 for part in delta.tool_calls or ():
                     _add_to_call(calls, part)
                 if stream.add(delta.content or ""):
@@ -76,10 +94,29 @@ class OpenAIEngine:
             raise ContextError(f"{self._server.url} cut the prompt to {read} tokens. Raise that server's context size.")
         text = stream.finish()
         written = usage.completion_tokens or estimate_tokens(text)
-        return Reply(text, read, written, reason == "length", tuple(calls.values()))
+        return Reply(text, read, written, reason == "length", tuple(calls.values()), reasoning="".join(reasoning))
 
     def close(self) -> None:
         """No connection is kept."""
+
+    def _events(self, body: dict[str, Any]) -> Generator[Chunk, None, None]:
+        """The streamed answer. A request is sent again without each field that the server rejects by name."""
+        rejected = dict(self._rejected)
+        while True:
+            sent = {new: value for name, value in body.items() if (new := rejected.get(name, name))}
+            try:
+                with closing(self._server.events("/chat/completions", sent, Chunk)) as events:
+                    for event in events:
+                        self._rejected = rejected
+                        yield event
+                return
+            except Rejected as error:
+                named = [word for word in re.findall(r"\w+", error.body) if word in sent.keys() - ESSENTIAL]
+                if error.code not in (400, 422) or not named:
+                    raise
+                name = next((old for old, new in rejected.items() if new == named[0]), named[0])
+                other = RENAMED.get(named[0])
+                rejected[name] = other if other and other in error.body else None
 
     def _body(self, request: Request) -> dict[str, Any]:
         body = {
@@ -94,11 +131,9 @@ class OpenAIEngine:
         }
         if request.tools:
             body["tools"] = request.tools
-        # Other servers refuse fields that they do not know.
-        if self.owner in (LLAMA_SERVER, LLAMA_CPP_PYTHON):
-            body |= {"repeat_penalty": 1, "top_k": 0, "min_p": 0}
+        body |= OWN_FIELDS.get(self.owner, {})
         if self.owner == LLAMA_SERVER and request.action:
-            body["grammar"] = action_grammar(request.barred)
+            body["grammar"] = action_grammar(request.barred, open_ended=not self.tuned)
         return body
 
     def _card(self) -> dict[str, Any]:

@@ -18,6 +18,9 @@ class CallPart(Struct):
 
 class Delta(Struct):
     content: str | None = None
+    # The first is llama-server's and DeepSeek's name, and the second vLLM's and OpenRouter's.
+    reasoning_content: str | None = None
+    reasoning: Any = None
     tool_calls: list[CallPart] | None = None
 
 

@@ -13,6 +13,7 @@ NOTHING_CHANGED = "Nothing has changed yet. Use patch or edit"
 READ_ONLY = "This is a question: change and run nothing. Answer with done"
 CHANGES_TEST = "That changes what a failing test expects. Fix the code. If the test is wrong, send this again"
 CORRECTS_NOTHING = "That correction changes nothing. Say what is wrong, or that nothing is"
+SHRINKS = "it removes much of the file. To change a part, use patch with Find and Replace"
 REPEATED = "You already did that. Do something else."
 
 # As pytest and unittest report it. A prompt that holds a timing never repeats.

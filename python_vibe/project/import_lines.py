@@ -30,7 +30,7 @@ def from_project(index: Index, path: str, name: str) -> str | None:
     """How other files than `path` import the name, or else an import from the one file that defines it."""
     for other, text in islice(index.mentioning(name), _MAX_USERS + 1):
         for node in _imports(text) if other != path else []:
-            for line, bound in _single_imports(node).items():
+            for line, bound in single_imports(node).items():
                 if bound == name and not line.startswith("from ."):
                     return line
     homes = {item.path for item in index.definitions(name) if not item.symbol.owner} - {path}
@@ -54,8 +54,8 @@ def hoist(text: str, addition: str) -> tuple[str, str]:
     if not (opening and tree and tree.body and (wanted := _imports(opening[0]))):
         return text, addition
     rest = addition[opening.end() :].lstrip("\n")
-    present = {line for node in _imports(text) for line in _single_imports(node)}
-    new = {line: name for node in wanted for line, name in _single_imports(node).items() if line not in present}
+    present = {line for node in _imports(text) for line in single_imports(node)}
+    new = {line: name for node in wanted for line, name in single_imports(node).items() if line not in present}
     uses = symbols.undefined(text)
     needed = uses.keys() | symbols.undefined(f"{text}\n{rest}").keys()
     late = any(name not in uses and not _is_standard(line) for line, name in new.items()) and _calls(tree.body)
@@ -121,7 +121,7 @@ def _imports(text: str) -> list[_Import]:
     return [node for node in tree.body if isinstance(node, _Import)] if tree else []
 
 
-def _single_imports(node: _Import) -> dict[str, str]:
+def single_imports(node: _Import) -> dict[str, str]:
     """A statement for each of the imports that this one makes, with the name that it binds."""
     start = f"from {'.' * node.level}{node.module or ''} " if isinstance(node, ast.ImportFrom) else ""
     return {f"{start}import {ast.unparse(alias)}": alias.asname or alias.name.split(".")[0] for alias in node.names}

@@ -1,5 +1,6 @@
 """Applying a model's Find and Replace, forgiving slips of white space but never guessing between two places."""
 
+import ast
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -7,8 +8,9 @@ from difflib import get_close_matches
 from itertools import islice
 
 from python_vibe.formats import results
+from python_vibe.project import symbols
 from python_vibe.project.rules import Mistake, is_python, syntax_error
-from python_vibe.project.text import lines_of
+from python_vibe.project.text import lines_of, shared
 
 _SHOWN_PLACES = 3
 _SHOWN_LINES = 12
@@ -16,6 +18,14 @@ _Span = tuple[int, int]
 _WORD = re.compile(r"\w+")
 _INSIDE_WORD = re.compile(r"(?<=\w)\w|(?<=\d)\.\d|(?<=\d\.)\d")
 _DEFINITION = re.compile(r"(async def|def|class) |@")
+_GIVES_VALUE = re.compile(r"(?<![=!<>])=(?!=)|\w[\"']?: |^\s*(?:return|yield|assert)\b")
+_VALUE_ENDS = re.compile(r"[ \t]*(?:[,;:)\]}#\"'\n]|//\s[A-Za-z]+ [A-Za-z]|\Z)")
+_LAST_TOKEN = re.compile(r"(?:\w+|\S)\Z")
+# Python's comments and long strings, and then its short strings, in which those marks mean nothing.
+_PYTHON_PROSE = re.compile(
+    r"""(#.*|"{3}(?s:\\.|.)*?(?:"{3}|\Z)|'{3}(?s:\\.|.)*?(?:'{3}|\Z))|"(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?"""
+)
+_OTHER_COMMENT = re.compile(r"^[ \t]*+((?:#|//|;).*)", re.MULTILINE)
 
 
 def replace(path: str, text: str, find: str, new: str) -> str:
@@ -33,6 +43,9 @@ def replace(path: str, text: str, find: str, new: str) -> str:
         starts = list(islice(_whole_words(text, part), _SHOWN_PLACES + 1))
         numbers = [text.count("\n", 0, start) for start in starts]
         if _only(path, lines, [(number, number + part.count("\n") + 1) for number in numbers]):
+            if doubt := _misreading(path, text, starts[0], part, by):
+                place = _show(path, lines, numbers[0], numbers[0] + part.count("\n") + 1)
+                raise Mistake(f"Find {doubt}. Copy whole lines from the file. It matched:\n{place}")
             variants = (by, by.replace("\n", "\n" + _indent(lines[numbers[0]])))
             return _first_valid(path, [text[: starts[0]] + by + text[starts[0] + len(part) :] for by in variants])
     raise Mistake(_miss(path, lines_of(text), wanted))
@@ -40,11 +53,48 @@ def replace(path: str, text: str, find: str, new: str) -> str:
 
 def append(path: str, text: str, new: str) -> str:
     if not new.strip():
-        raise Mistake("Append is empty")
+        raise Mistake("Append is empty. Put the new lines in its block")
     new = new.rstrip("\n") + "\n"
     if text.strip() and is_python(path) and _DEFINITION.match(new):
         return text.rstrip("\n") + "\n\n\n" + new
     return text + ("\n" if text and not text.endswith("\n") else "") + new
+
+
+def difference(path: str, text: str, new: str) -> tuple[str, str]:
+    """A Find and a Replace that turn `text` into `new`: the lines that differ, and enough others to place them."""
+    old_lines, new_lines = text.split("\n"), new.split("\n")
+    if old_lines == new_lines:
+        raise Mistake(f"That leaves {path} as it is. Use patch: the wrong line as Find, and the right one as Replace")
+    head = shared(old_lines, new_lines)
+    tail = shared(old_lines[head:][::-1], new_lines[head:][::-1])
+    more = 0
+    while True:
+        start, after = max(0, head - more), max(0, tail - more)
+        find, by = (lines[start : len(lines) - after] for lines in (old_lines, new_lines))
+        sure = "".join(find).strip() and by != [""] and len(_runs(old_lines, find)) == 1
+        if sure or not (start or after):
+            return "\n".join(find), "\n".join(by)
+        more = 2 * more or 1
+
+
+def _misreading(path: str, text: str, start: int, find: str, new: str) -> str:
+    """Why a match within a line is probably not what the model had in mind, or ""."""
+    gives_value = _GIVES_VALUE.search(find)
+    last, new_last = (_LAST_TOKEN.findall(part.rstrip()[-80:]) for part in (find, new))
+    if gives_value and last != new_last and not _VALUE_ENDS.match(text, start + len(find)):
+        return "stops in the middle of a value"
+    if is_python(path):
+        tree = symbols.parsed(find.strip()) or symbols.parsed(f"{find.strip()} pass")
+        node = tree.body[0] if tree and tree.body else None
+        is_code = node and (
+            not isinstance(node, ast.Expr) or isinstance(node.value, ast.Call | ast.BinOp | ast.Compare)
+        )
+    else:
+        is_code = gives_value and not path.lower().endswith((".md", ".rst"))
+    prose = (_PYTHON_PROSE if is_python(path) else _OTHER_COMMENT).finditer(text) if is_code else ()
+    if any(found.start(1) < start < found.end(1) for found in prose):
+        return "is only in a comment or a docstring"
+    return ""
 
 
 def _runs(lines: list[str], wanted: list[str]) -> list[_Span]:
@@ -90,7 +140,7 @@ def _miss(path: str, lines: list[str], wanted: list[str]) -> str:
     likely = sorted(first_seen, key=lambda line: -len(words.intersection(_WORD.findall(line))))[:200]
     close = get_close_matches(sought, likely, n=1, cutoff=0)
     if not close:
-        return f"Find is not in {path}, which is empty"
+        return f"Find is not in {path}, which is empty. Use Append"
     start = max(0, first_seen[close[0]] - anchor)
     return f"Find is not in the file. Nearest:\n{_show(path, lines, start - 1, start + len(wanted) + 1)}"
 

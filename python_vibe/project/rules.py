@@ -61,6 +61,16 @@ def syntax_error(path: str, text: str, before: str | None = None) -> str | None:
     return _data_error(load, text)
 
 
+def new_syntax_error(path: str, text: str, before: str | None) -> str | None:
+    """Like `syntax_error`, but a Python file that did not parse may keep an error in a line that it had already."""
+    error = syntax_error(path, text, before)
+    if not (error and before and is_python(path, text) and _python_error(before)):
+        return error
+    line = error.rpartition(" at line ")[2]
+    faulty = text.split("\n")[int(line) - 1 : int(line)] if line.isdecimal() else []
+    return None if faulty and faulty[0] in before.split("\n") else error
+
+
 def _python_error(text: str) -> str | None:
     try:
         with warnings.catch_warnings(action="ignore"):

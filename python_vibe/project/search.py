@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import re2
 
 from python_vibe.formats.results import Hit
+from python_vibe.project.notebooks import is_notebook
 from python_vibe.project.rules import Refused, is_python, serves_tests
 from python_vibe.project.symbols import Symbol, symbols
 from python_vibe.project.text import decode
@@ -46,7 +47,7 @@ def grep(workspace: Workspace, expression: str, paths: Iterable[str]) -> Iterato
     """Matching lines, found only as they are asked for."""
     compiled = pattern(expression)
     for path, data in workspace.scan(paths):
-        if b"\r" in data or not data.isascii():
+        if b"\r" in data or not data.isascii() or is_notebook(path):
             try:
                 data = decode(path, data).encode(errors="replace")
             except Refused:
@@ -72,7 +73,7 @@ def matching_paths(workspace: Workspace, glob: str) -> list[str]:
     try:
         compiled = pattern(("^" if "/" in glob else "(?:^|/)") + body + "(?:$|/)")
     except re2.error:
-        raise Refused(f"{glob[:80]} is not a glob pattern") from None
+        raise Refused(f"{glob[:80]} is not a glob pattern. Use one such as src/**/*.py") from None
     return [path for path in workspace.files() if compiled.search(path.encode())]
 
 

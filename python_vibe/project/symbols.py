@@ -99,10 +99,11 @@ def _defined(parent: ast.AST, owner: str) -> Iterator[Symbol]:
             elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
                 yield Symbol(node.name, "def", owner, *lines)
             else:
-                yield from (Symbol(name, "value", owner, *lines) for name in _assigned(node))
+                yield from (Symbol(name, "value", owner, *lines) for name in assigned(node))
 
 
-def _assigned(node: ast.stmt) -> list[str]:
+def assigned(node: ast.stmt) -> list[str]:
+    """The names that an assignment binds."""
     targets = node.targets if isinstance(node, ast.Assign) else [node.target] if isinstance(node, ast.AnnAssign) else []
     parts = [part for target in targets for part in getattr(target, "elts", [target])]
     return [part.id for part in parts if isinstance(part, ast.Name)]

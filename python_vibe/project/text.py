@@ -8,27 +8,33 @@ from collections import Counter
 from difflib import SequenceMatcher
 from typing import Any
 
+from python_vibe.project import notebooks
 from python_vibe.project.rules import Refused, is_python
 
 _LINE_END = re.compile(r"(\r\n|\r|\n)")
 
 
 def decode(path: str, data: bytes) -> str:
-    return _with_lf(_decode(path, data)[0])
+    """A file as a model sees it. That of a notebook is its cells."""
+    text = _with_lf(_decode(path, data)[0])
+    return notebooks.as_cells(text) if notebooks.is_notebook(path) else text
 
 
 def encode(path: str, text: str, like: bytes | None) -> bytes:
     """`text` saved in the manner of the file that it replaces."""
     old, encoding = _decode(path, like or b"")
     text = _with_lf(text)
+    if notebooks.is_notebook(path):
+        text = notebooks.as_json(path, text, old)
     try:
         data = (_with_line_ends(text, old) if "\r" in old else text).encode(encoding)
         # Some encodings have two spellings of one character, and saving would change the other in any line.
         if like and old.encode(encoding) != like:
-            raise Refused(f"{path} is saved as {encoding}, and would not survive being saved again")
+            raise Refused(f"{path} is saved as {encoding}, and would not survive being saved again. Ask the user")
     except UnicodeEncodeError as error:
-        raise Refused(f"{path} is saved as {encoding}, which has no {error.object[error.start]!a}") from None
-    if decode(path, data) != text:
+        missing = error.object[error.start]
+        raise Refused(f"{path} is saved as {encoding}, which has no {missing!a}. Write it as an escape") from None
+    if _with_lf(_decode(path, data)[0]) != text:
         raise Refused(f"{path} is saved as {encoding}. Keep its coding line true")
     return data
 
@@ -61,8 +67,8 @@ class _Alignment(SequenceMatcher[str]):
 
     def __init__(self, old: list[str], new: list[str]) -> None:
         super().__init__()
-        head = _shared(old, new)
-        tail = _shared(old[head:][::-1], new[head:][::-1])
+        head = shared(old, new)
+        tail = shared(old[head:][::-1], new[head:][::-1])
         old_end, new_end = len(old) - tail, len(new) - tail
         middle = SequenceMatcher(None, old[head:old_end], new[head:new_end]).get_opcodes()
         self._steps = [
@@ -75,7 +81,8 @@ class _Alignment(SequenceMatcher[str]):
         return list(self._steps)
 
 
-def _shared(old: list[str], new: list[str]) -> int:
+def shared(old: list[str], new: list[str]) -> int:
+    """How many lines both start with."""
     size = min(len(old), len(new))
     return next((index for index in range(size) if old[index] != new[index]), size)
 

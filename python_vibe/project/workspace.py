@@ -10,9 +10,10 @@ from pathlib import Path
 
 from python_vibe.errors import UserError
 from python_vibe.files import DISK_FULL
+from python_vibe.project import rules
 from python_vibe.project.history import History, Write, put, remove_if_empty
 from python_vibe.project.listing import list_files
-from python_vibe.project.rules import MAX_FILE_BYTES, Blocked, Mistake, Refused, is_private, is_python, syntax_error
+from python_vibe.project.rules import MAX_FILE_BYTES, Blocked, Mistake, Refused, is_private, is_python
 from python_vibe.project.text import decode, encode, unified_diff
 from python_vibe.safety import guard
 
@@ -119,18 +120,18 @@ class Workspace:
     def prepare(self, path: str | Path, text: str) -> Change:
         """Check a write against every rule, changing nothing."""
         if str(path).endswith(("/", "\\")):
-            raise Refused(f"{path} is not a file")
+            raise Refused(f"{path} is not a file. Name a file in that folder")
         path = self.relative(path)
         before = self._unchanged(path)
         old = None if before is None else decode(path, before)
         after = encode(path, text, before)
         new = decode(path, after)
         if new == old:
-            raise Mistake(f"That leaves {path} as it is")
+            raise Mistake(f"That leaves {path} as it is. The new text must differ from the old")
         if len(after) > MAX_FILE_BYTES:
             raise Refused(f"{path} would be over {MAX_FILE_BYTES // 10**6} MB")
         if os.path.isfile(self.root / path) and not (self.root / path).stat().st_mode & 0o222:
-            raise Refused(f"{path} is read-only")
+            raise Refused(f"{path} is read-only. Ask the user, or change another file")
         _check_text(path, new, old)
         return Change(path, before, after, unified_diff(path, old, new), shrinks=3 * len(new) < 2 * len(old or ""))
 
@@ -260,10 +261,10 @@ class Workspace:
 
 
 def _check_text(path: str, new: str, old: str | None) -> None:
-    if violations := guard.check(new, before=old or "", path=path):
+    if violations := guard.check(new, before=old or "", path=path, in_tests=rules.serves_tests(path)):
         raise Blocked("; ".join(f"{violation.code} {violation.message}" for violation in violations))
-    if error := syntax_error(path, new, old):
-        raise Mistake(f"{path} would not parse: {error}")
+    if error := rules.new_syntax_error(path, new, old):
+        raise Mistake(f"{path} would not parse: {error}. Nothing was written. Correct the change and send it again")
 
 
 def _text(path: str, data: bytes | None) -> str | None:

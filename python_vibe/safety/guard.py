@@ -11,6 +11,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from python_vibe.secrets import find_secrets
+from python_vibe.secrets.values import is_random
 
 Span = tuple[int, int]
 
@@ -35,6 +36,19 @@ def _matches(*patterns: str) -> Callable[[str], Iterable[Span]]:
 
 def _secrets(text: str) -> Iterable[Span]:
     return [(finding.start, finding.end) for finding in find_secrets(text)]
+
+
+# What people type when they make a credential up, and the fewest other characters that an issued one has.
+_MADE_UP = re.compile(
+    r"test|dummy|fake|secret|passw(?:or)?d|0?123(?:4(?:5(?:6(?:7(?:8(?:90?)?)?)?)?)?)?|abc(?:def?)?", re.I
+)
+_SHORTEST_ISSUED = 16
+
+
+def _issued_secrets(text: str) -> Iterable[Span]:
+    """The secrets that are too long and too random to be a test's dummy."""
+    rests = {span: _MADE_UP.sub("", text[span[0] : span[1]]) for span in _secrets(text)}
+    return [span for span, rest in rests.items() if len(rest) >= _SHORTEST_ISSUED and is_random(rest)]
 
 
 # Every gap in these patterns is bounded, so that time grows in line with the text.
@@ -81,18 +95,27 @@ RULES = (
     ),
     Rule("PV007", "has a merge marker. Write only the final text", _matches(r"^(?:<{7}|>{7}) \S")),
 )
+_TEST_RULES = (
+    Rule("PV002", 'holds what may be a real secret. Use a plain dummy, such as "test-token"', _issued_secrets),
+    *RULES[1:],
+)
 # These spoil a file, but are fine in an explanation.
 FILE_RULES = frozenset({"PV005", "PV007"})
 _OFTEN_EMPTY = frozenset({"__init__.py", "py.typed", ".gitkeep"})
 
 
-def check(text: str, *, before: str = "", path: str | PurePath | None = None) -> list[Violation]:
-    """The rules broken by what `text` adds to `before`. A message gives the line, never the text matched."""
+def check(
+    text: str, *, before: str = "", path: str | PurePath | None = None, in_tests: bool = False
+) -> list[Violation]:
+    """The rules broken by what `text` adds to `before`. A message gives the line, never the text matched.
+
+    `in_tests` allows dummy credentials.
+    """
     if not text.strip():
         allowed = path is not None and PurePath(path).name in _OFTEN_EMPTY
-        return [] if allowed else [Violation("PV001", "the output is empty")]
+        return [] if allowed else [Violation("PV001", "the output is empty. Write at least a comment")]
     violations = []
-    for rule in RULES:
+    for rule in _TEST_RULES if in_tests else RULES:
         if (start := _first_added(rule, text, before)) is not None:
             line = text.count("\n", 0, start) + 1
             violations.append(Violation(rule.code, f"line {line} {rule.message}"))

@@ -76,7 +76,7 @@ def test_the_first_reply_stands_when_no_draw_is_better_and_for_an_untuned_model(
     same = change("x / 2", "x / 2")
     for tuned, draws in ((True, len(redraws.MILD)), (False, 0)):
         _, supervisor = run(root, *[same] * (1 + draws), ASK, tuned=tuned)
-        assert supervisor.results == ["Error: That leaves pkg/calc.py as it is"]
+        assert supervisor.results == ["Error: That leaves pkg/calc.py as it is. The new text must differ from the old"]
 
 
 def test_a_new_function_does_not_take_the_place_of_an_old_one(root):

@@ -57,7 +57,7 @@ def scripted_model(*replies, card=None):
             return 200, {"data": [{"id": "scripted", **(card or {})}]}
         prompts.append(body["messages"])
         if not pending:
-            return 500, {"error": "the script has ended"}
+            return 400, {"error": "the script has ended"}
         reply = pending.pop(0)
         reply = reply(body["messages"]) if callable(reply) else reply
         choice = {"delta": {"content": reply}, "finish_reason": "length" if isinstance(reply, CutOff) else "stop"}

@@ -15,6 +15,7 @@ from python_vibe.commands.review.report import FORMATS
 from python_vibe.commands.session import Session, open_session
 from python_vibe.console import progress
 from python_vibe.drafting import generate
+from python_vibe.engines import weights_of
 from python_vibe.engines.base import Reply
 from python_vibe.errors import UserError
 from python_vibe.files import state_dir, write_atomic
@@ -79,10 +80,7 @@ class _Reviewer:
         self.trace = session.new_trace()
         self._session = session
         self._engine = session.engine
-        model = Path(session.settings.model)
-        weights = [file for file in (model, *model.glob("*")) if file.is_file()] if os.path.exists(model) else []
-        stamps = sorted(file.stat().st_mtime_ns for file in weights)
-        self._setting = [VERSION, SYSTEM, session.settings.model, session.settings.base_url, stamps]
+        self._setting = [VERSION, SYSTEM, weights_of(self._engine)]
 
     def review(self, path: str) -> Review:
         try:

@@ -12,8 +12,9 @@ MAX_CHARACTERS_PER_TOKEN = 64
 
 
 class LocalEngine:
-    def __init__(self, name: str, model: Model) -> None:
+    def __init__(self, name: str, model: Model, weights: str = "") -> None:
         self.name = name
+        self.weights = weights
         self.model = model
         self.context_size = model.context_size
         self.tuned = model.tuned

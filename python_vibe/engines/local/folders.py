@@ -23,7 +23,7 @@ def load_folder(folder: Path, context_size: int | None) -> Model:
     tuned = style != "native" and check_protocol(str(folder), manifest.get("protocol"))
     base = _base_of(folder, manifest) if is_adapter else folder
     config = read_json(base / "config.json")
-    context_size = context_for(str(folder), context_size, config.get("max_position_embeddings"))
+    context_size = context_for(str(folder), context_size, config.get("max_position_embeddings"), tuned=tuned)
     native = next((path for path in (folder / "mlx", folder) if (path / MLX_WEIGHTS).is_file()), None)
     portable = (folder / PEFT_WEIGHTS).is_file()
     if is_adapter and not (native or portable):

@@ -56,7 +56,9 @@ class GgufModel(Model):
             raise UserError(f"{path} has no chat template. Use the model's Instruct version.")
         self.vocabulary = GgufVocabulary(llama.llama_model_get_vocab(self._model), template)
         self._characters = character_tokens(self.vocabulary)
-        self.context_size = context_for(str(path), context_size, llama.llama_model_n_ctx_train(self._model))
+        self.context_size = context_for(
+            str(path), context_size, llama.llama_model_n_ctx_train(self._model), tuned=self.tuned
+        )
         self.rewinds = not (llama.llama_model_is_recurrent(self._model) or llama.llama_model_is_hybrid(self._model))
         self._context = llama.llama_init_from_model(self._model, self._settings())
         if not self._context:
@@ -64,7 +66,7 @@ class GgufModel(Model):
         self._releases.append(weakref.finalize(self, llama.llama_free, self._context))
 
     def action_constraint(self, barred: tuple[str, ...]) -> GrammarConstraint:
-        return GrammarConstraint(self.vocabulary, self._characters, action_grammar(barred))
+        return GrammarConstraint(self.vocabulary, self._characters, action_grammar(barred, open_ended=not self.tuned))
 
     def close(self) -> None:
         while self._releases:

@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from dataclasses import replace
 
+from python_vibe.formats.edits import NoTranslation
 from training.dataset.translate import idioms
 from training.dataset.translate.outputs import Output, of_command, until_cut
-from training.dataset.translate.scene import NoTranslation, Scene, Step
+from training.dataset.translate.scene import Scene, Step
 from training.dataset.translate.shell import Pipeline, pipelines
 
 MAX_SCRIPT = 1_000_000

@@ -5,13 +5,14 @@ import re
 from collections import Counter
 
 from python_vibe.formats import prompt
+from python_vibe.formats.calls import Arguments
 from python_vibe.formats.prompt import Turn
 from python_vibe.formats.protocol import Action, ProtocolError, parse, render
 from python_vibe.formats.trace import Trace
 from training.dataset.exchanges import Call, Exchange, exchanges
 from training.dataset.stats import Stats, Unusable
 from training.dataset.translate.scene import Scene, Step, is_absolute
-from training.dataset.translate.tools import Arguments, call_steps
+from training.dataset.translate.tools import call_steps
 
 # Closes a request that got no answer, so that the turns still alternate. It is never a target.
 _UNFINISHED = Step(Action("done", {"Summary": "Stopped before the end."}), "")

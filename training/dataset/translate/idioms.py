@@ -6,11 +6,12 @@ import shlex
 from collections.abc import Callable
 
 from python_vibe.formats import results
+from python_vibe.formats.edits import NoTranslation
 from python_vibe.formats.protocol import Action
 from python_vibe.safety import allowlist
 from training.dataset.translate import changes, lookups
 from training.dataset.translate.outputs import Output, View, uncut, unnumbered
-from training.dataset.translate.scene import NoTranslation, Scene, Step, is_absolute
+from training.dataset.translate.scene import Scene, Step, is_absolute
 from training.dataset.translate.shell import Pipeline, options
 
 UNKNOWN_FORM = "options or filters that no action has"

@@ -7,11 +7,12 @@ from dataclasses import replace
 
 from python_vibe.actions.grep import MAX_QUERY
 from python_vibe.formats import results
+from python_vibe.formats.edits import UNKNOWN_SHAPE, NoTranslation
 from python_vibe.formats.protocol import Action
 from python_vibe.project.attach import fitting
 from python_vibe.project.rules import is_private
 from training.dataset.translate.outputs import Output, View, uncut
-from training.dataset.translate.scene import UNKNOWN_SHAPE, NoTranslation, Scene, Step, is_absolute
+from training.dataset.translate.scene import Scene, Step, is_absolute
 
 _NOTE = re.compile(
     r"Found \d+ .*|No (?:files|matches|results) .*|\(Results are truncated.*|\[Showing results .*|-{2,3}|total \d+"

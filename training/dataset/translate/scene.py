@@ -4,15 +4,11 @@ import posixpath
 import re
 from dataclasses import dataclass, field
 
+from python_vibe.formats.edits import UNKNOWN_SHAPE, NoTranslation
 from python_vibe.formats.protocol import Action
 from python_vibe.project.rules import is_private
 
-UNKNOWN_SHAPE = "arguments in an unknown form"
 _ABSOLUTE = re.compile(r"[/~$%]|[A-Za-z]:/")
-
-
-class NoTranslation(Exception):
-    """A call has no action that the runner would accept. The message is the reason that it is counted under."""
 
 
 @dataclass
