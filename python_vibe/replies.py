@@ -96,6 +96,9 @@ class ReplyReader:
 
     def _with_code(self, steps: list[Step], *, alone: bool) -> list[Step]:
         """A block of code is a change if it is headed by its file, or redefines something and no other step acts."""
+        # A model may first quote the faulty code, even as an edit, and then give its fix.
+        if any(isinstance(step, Code) for step in steps):
+            steps = [step for step in steps if not self._only_quotes(step)]
         alone &= all(isinstance(step, Code) or _name(step) == "done" for step in steps)
         kept: list[Step] = []
         for step in steps:
@@ -117,6 +120,10 @@ class ReplyReader:
             if spans and (code.path or any(span[0].strip() in self._shown for span in spans)):
                 homes[path] = any(not definitions.unseen(span, self._shown) for span in spans)
         return [path for path, whole in homes.items() if whole] or list(homes)
+
+    def _only_quotes(self, step: Step) -> bool:
+        fields = step.fields if isinstance(step, Action) and step.name == "edit" else {}
+        return bool(fields.get("Content")) and self._is_quote(fields["Path"], fields["Content"])
 
     def _is_quote(self, path: str, code: str) -> bool:
         return " ".join(definitions.without_examples(code).split()) in " ".join(self._text(path).split())

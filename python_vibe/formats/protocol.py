@@ -97,8 +97,8 @@ def fenced(text: str) -> str:
 _ACTION_ALIASES = {
     **dict.fromkeys(("write", "create"), "edit"),
     **dict.fromkeys(("finish", "answer"), "done"),
+    **dict.fromkeys(("replace", "fix", "modify", "update"), "patch"),
     "search": "grep",
-    "replace": "patch",
 }
 _LABEL_ALIASES = {
     **dict.fromkeys(("File", "Filename"), "Path"),
@@ -161,7 +161,20 @@ def action_at(lines: list[str], start: int) -> tuple[Action, int]:
     fields, end = _fields(lines, start + 1, ACTIONS[name], heading)
     if _add_unlabelled(fields, name, rest, lines[start + 1 :]) == "Summary":
         end = _unfenced(lines, start + 1, set())[1]
+    if name == "edit" and (patch := _mislabelled_patch(lines, start, end, heading | fields)):
+        return patch
     return _whole(name, fields, end), end
+
+
+def _mislabelled_patch(lines: list[str], start: int, end: int, fields: dict[str, str]) -> tuple[Action, int] | None:
+    """An `edit` with a patch's fields, or one whose Content is followed by a Replace and so is the old text."""
+    known = {"Path": fields.get("Path", "")}
+    if "Content" in fields:
+        known["Find"] = fields["Content"]
+        if not _ends_value("".join(filter(str.strip, lines[end : end + 2]))[:40], {"Replace"}):
+            return None
+    more, end = _fields(lines, end if "Content" in fields else start + 1, ACTIONS["patch"], known)
+    return (Action("patch", known | more), end) if known["Path"] and ACTIONS["patch"].is_met(known | more) else None
 
 
 def continued(lines: list[str], at: int, write: Action) -> tuple[Action, int] | None:

@@ -160,6 +160,7 @@ class _Merge:
         start = (target.first if keeps or old_node is None else _first_line(old_node)) - 1
         first = node.lineno if keeps else _first_line(node)
         new = self._moved(node, first, _margin(old[0]), old)
+        new = self._with_docstring(new, node, first, old_node)
         lost = unseen(old, self._shown | {line.strip() for line in new})
         if lost and isinstance(node, ast.ClassDef) and target.kind == "class":
             if node.bases or not keeps:
@@ -177,6 +178,21 @@ class _Merge:
             )
         else:
             yield _Splice(start, target.last, new)
+
+    def _with_docstring(self, new: list[str], node: ast.stmt, first: int, old: _Definition | None) -> list[str]:
+        """Models leave out a function's docstring, or all but its start, to save words. The old one then stays."""
+        if not (isinstance(node, _Function) and old and (whole := ast.get_docstring(old))):
+            return new
+        short, opening = ast.get_docstring(node), node.body[0]
+        if not whole.startswith(short or "") or opening.lineno == node.lineno or old.body[0].lineno == old.lineno:
+            return new
+        kept, start = self._old[old.body[0].lineno - 1 : old.body[0].end_lineno], _first_line(opening) - first
+        if _margin(kept[0]) != _margin(new[start]):
+            return new
+        end = start if short is None else (opening.end_lineno or 0) - first + 1
+        while short is None and new[start - 1].strip()[:1] in ("", "#"):
+            start = end = start - 1
+        return [*new[:start], *kept, *new[end:]]
 
     def _added(self, node: ast.stmt, previous: Symbol | None, first: Symbol | None, owner: Symbol | None) -> _Splice:
         neighbour = previous or first

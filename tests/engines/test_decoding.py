@@ -74,9 +74,12 @@ def test_what_the_grammar_forces_takes_no_pass_of_its_own(embedded):
     assert len(held.passes) <= len(free.passes) - 6
 
 
-def test_a_reply_that_wanders_off_after_its_action_ends_there(embedded):
-    model = Reciter(embedded.model, "Action: read\nPath: a.py\nNow I will look at it.")
-    assert recite(model, [turn("user", "go")], action=True).text.strip() == "Action: read\nPath: a.py"
+@pytest.mark.parametrize("tuned", [True, False])
+def test_only_an_untuned_model_may_go_on_after_its_action(embedded, tuned):
+    embedded.model.tuned = tuned
+    first, more = "Action: read\nPath: a.py", "\nAnd then:\nAction: map"
+    reply = recite(Reciter(embedded.model, first + more), [turn("user", "go")], action=True)
+    assert reply.text.strip() == first + more * (not tuned)
 
 
 def test_a_fence_may_name_its_language_and_a_summary_may_run_on(embedded):

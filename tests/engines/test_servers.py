@@ -1,11 +1,13 @@
 """The Ollama and OpenAI engines: against a real Ollama, and against stand-ins for what it will not do on demand."""
 
 import json
+import time
 from http.server import ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
-from python_vibe.engines import endpoint, open_engine
+from python_vibe.engines import endpoint, open_engine, weights_of
 from python_vibe.engines.base import Request
 from python_vibe.engines.ollama import OllamaEngine, address
 from python_vibe.engines.openai import OpenAIEngine
@@ -16,6 +18,14 @@ from tests.support.engines import CHAT, ollama_create, web_server
 from tests.support.ollama import free_port
 
 LONG = [turn("system", "keep this"), turn("user", "é " * 900), turn("assistant", "ok"), turn("user", "go")]
+
+
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch):
+    """The waits between tries, which take no time here."""
+    waits = []
+    monkeypatch.setattr(endpoint, "time", SimpleNamespace(sleep=waits.append, monotonic=time.monotonic))
+    return waits
 
 
 @pytest.fixture(scope="module")
@@ -170,15 +180,21 @@ def test_a_broken_reply_or_a_trimmed_prompt_is_an_error(events, message):
 
 
 @pytest.mark.parametrize(
-    ("owner", "extras"), [("llamacpp", {"grammar", "repeat_penalty"}), ("me", {"repeat_penalty"}), ("vllm", set())]
+    ("owner", "extras"),
+    [
+        ("llamacpp", {"grammar", "repeat_penalty", "reasoning_format"}),
+        ("me", {"repeat_penalty"}),
+        ("vllm", {"repetition_penalty"}),
+        ("openai", set()),
+    ],
 )
 def test_the_servers_context_size_and_own_fields_are_used(owner, extras):
-    events = delta(content="Action: glob\nPattern: *\n"), delta(content="made-up result")
+    events = delta(content="Action: glob\nPattern: *\n"), delta("stop", content="Action: map")
     with serving(*events, owned_by=owner, max_model_len=512) as (url, seen):
         engine = open_engine("openai:m", base_url=url)
-        assert engine.generate(Request(CHAT, action=True)).text == "Action: glob\nPattern: *"
+        assert engine.generate(Request(CHAT, action=True)).text == "Action: glob\nPattern: *\nAction: map"
     assert engine.context_size == 512
-    assert seen[1].body.keys() & {"grammar", "repeat_penalty"} == extras
+    assert seen[1].body.keys() & {"grammar", "repeat_penalty", "repetition_penalty", "reasoning_format"} == extras
 
 
 def test_the_default_model_of_mlx_lms_server_need_not_be_listed():
@@ -220,3 +236,95 @@ def test_ollama_is_not_hung_up_on_while_it_is_sending(monkeypatch):
         monkeypatch.setattr(ThreadingHTTPServer, "daemon_threads", False)
         assert OllamaEngine("m", url).generate(Request(CHAT, stop=("two",))).text == "one "
     assert not failures
+
+
+HELLO = 200, b"data: %s\n\n" % json.dumps(delta("stop", content="hi")).encode()
+
+
+def answering(answer):
+    return web_server(lambda path, body: (404, {}) if "models" in path else answer(body))
+
+
+def test_a_busy_or_failing_server_is_asked_again(pauses):
+    answers = [(429, {}, {"Retry-After": "3"}), (503, b"loading"), (429, {}), HELLO]
+    with answering(lambda _: answers.pop(0)) as (url, _):
+        assert OpenAIEngine("m", url).generate(Request(CHAT)).text == "hi"
+    assert pauses == [3, 1, 16]
+
+
+@pytest.mark.parametrize(
+    ("answer", "tries"),
+    [
+        ((502, {}), 5),
+        ((429, {"error": {"message": "pay", "code": "insufficient_quota"}}), 1),
+        ((429, {}, {"Retry-After": "3600"}), 1),
+        ((400, {"error": "the messages are wrong"}), 1),
+    ],
+)
+def test_trying_again_has_an_end(answer, tries):
+    with answering(lambda _: answer) as (url, seen), pytest.raises(UserError, match=f"answered {answer[0]}"):
+        OpenAIEngine("m", url).generate(Request(CHAT))
+    assert len(seen) == 1 + tries
+
+
+def test_a_rejected_field_is_renamed_or_dropped_and_not_sent_again():
+    refusals = {
+        "max_tokens": (400, {"error": {"message": "'max_tokens' is not supported. Use 'max_completion_tokens'."}}),
+        "temperature": (400, {"error": {"message": "Unsupported value: 'temperature' does not support 0"}}),
+        "seed": (400, [{"error": {"message": 'Unknown name "seed": Cannot find field.'}}]),
+        "stream_options": (422, {"detail": [{"type": "extra_forbidden", "loc": ["body", "stream_options"]}]}),
+    }
+    with answering(lambda body: next((refusals[name] for name in refusals if name in body), HELLO)) as (url, seen):
+        engine = OpenAIEngine("m", url)
+        assert [engine.generate(Request(CHAT, 9)).text for _ in range(2)] == ["hi", "hi"]
+    assert len(seen) == 1 + 4 + 2
+    assert seen[-1].body.keys() == {"model", "messages", "stream", "top_p", "max_completion_tokens"}
+
+
+@pytest.mark.parametrize("field", ["reasoning_content", "reasoning"])
+def test_a_servers_reasoning_is_kept_apart(field):
+    with serving(delta(**{field: "hm"}), delta(**{field: "m"}), delta("stop", content="hi")) as (url, _):
+        reply = OpenAIEngine("m", url).generate(Request(CHAT))
+    assert (reply.text, reply.reasoning) == ("hi", "hmm")
+
+
+@pytest.mark.parametrize(
+    ("card", "size"),
+    [({}, 8192), ({"context_length": 131072}, 32768), ({"context_length": 32768, "python_vibe.protocol": 1}, 8192)],
+)
+def test_a_large_context_is_used_where_an_untuned_model_has_one(card, size):
+    with serving(**card) as (url, _):
+        assert OpenAIEngine("m", url).context_size == size
+
+
+def ollama_sending(*events, **shown):
+    stream = b"".join(json.dumps(event).encode() + b"\n" for event in events)
+    return web_server(lambda path, _: (200, stream if path == "/api/chat" else shown))
+
+
+@pytest.mark.parametrize("capabilities", [["completion"], ["completion", "thinking"]])
+def test_ollama_is_asked_to_separate_reasoning_if_the_model_has_any(capabilities):
+    events = {"message": {"thinking": "hm"}}, {"message": {"content": "hi"}, "done": True}
+    with ollama_sending(*events, capabilities=capabilities) as (url, seen):
+        reply = OllamaEngine("m", url).generate(Request(CHAT, action=True))
+    assert (reply.text, reply.reasoning, seen[1].body["think"]) == ("hi", "hm", "thinking" in capabilities)
+
+
+@pytest.mark.parametrize("end", [[], [{"error": "prediction aborted, token repeat limit reached"}]])
+def test_ollamas_repeat_limit_is_a_cut_off_reply(end):
+    with ollama_sending(*[{"message": {"content": "0"}}] * 31, *end) as (url, _):
+        reply = OllamaEngine("m", url).generate(Request(CHAT))
+    assert (reply.text, reply.cut_off) == ("0" * 31, True)
+
+
+def test_any_other_early_end_of_ollamas_stream_is_an_error():
+    with ollama_sending({"message": {"content": "half"}}) as (url, _), pytest.raises(UserError, match="broke off"):
+        OllamaEngine("m", url).generate(Request(CHAT))
+
+
+def test_an_ollama_model_is_known_by_its_digest_and_not_its_name():
+    def weights(name, digest):
+        with ollama_sending(models=[{"name": f"{name}:latest", "digest": digest}]) as (url, _):
+            return weights_of(OllamaEngine(name, url))
+
+    assert weights("m", "aa") == weights("copy", "aa") != weights("m", "bb")

@@ -11,7 +11,7 @@ class Unsure(str):
 
 
 class ScriptedEngine:
-    """Stands in for a model. A reply is text, or a function of the request."""
+    """Stands in for a model. A reply is text, a `Reply`, or a function of the request."""
 
     name = "scripted"
     tuned = False
@@ -28,6 +28,8 @@ class ScriptedEngine:
         self.requests.append(request)
         reply = self.replies.pop(0)
         text = reply(request) if callable(reply) else reply
+        if isinstance(text, Reply):
+            return text
         if on_text:
             on_text(text)
         read = sum(self.count_tokens(turn["content"]) for turn in request.turns)
