@@ -17,6 +17,7 @@ from python_vibe.formats.edits import Append, Insert, Replace, Write, plain_acti
 from python_vibe.formats.passages import Code, Passage, Step
 from python_vibe.formats.prompt import restore
 from python_vibe.formats.protocol import CUT_OFF, FENCE, Action, ProtocolError
+from python_vibe.formats.reasoning import without_reasoning
 from python_vibe.project import definitions, patching, symbols
 from python_vibe.project.rules import Mistake, Refused, is_python
 from python_vibe.project.text import lines_of
@@ -53,9 +54,13 @@ class ReplyReader:
             raise step
         if not isinstance(step, Action) and not step.path:
             step = step._replace(path=self._only_file(step))
+            if isinstance(step, Code):
+                step = step._replace(text=definitions.without_examples(step.text, self._text(step.path)))
         match step:
             case Code(path, code):
-                return self._patch(path, self._merged(path, definitions.without_examples(code)))
+                if (whole := definitions.merged(path, self._text(path), code, self._shown)) is not None:
+                    return self._patch(path, whole)
+                step = Write(path, code)
             case Insert(path, after, added) if text := self._text(path):
                 lines = text.split("\n")
                 if after > len(lines_of(text)):
@@ -105,7 +110,8 @@ class ReplyReader:
             if not isinstance(step, Code):
                 kept.append(step)
             elif step.path and not self._homes(step):
-                kept += [Write(*step)] * (alone or not self._text(step.path))
+                if not self._text(step.path) or (alone and not self._is_quote(*step)):
+                    kept.append(Write(*step))
             elif (alone or step.path) and any(not self._is_quote(path, step.text) for path in self._homes(step)):
                 kept.append(step)
         return kept
@@ -126,7 +132,10 @@ class ReplyReader:
         return bool(fields.get("Content")) and self._is_quote(fields["Path"], fields["Content"])
 
     def _is_quote(self, path: str, code: str) -> bool:
-        return " ".join(definitions.without_examples(code).split()) in " ".join(self._text(path).split())
+        """Whether the file has these lines already, margins aside."""
+        text = self._text(path)
+        quote, whole = (_trimmed(part) for part in (definitions.without_examples(code, text), text))
+        return quote in whole
 
     def _only_file(self, step: Code | Write | Append | Replace | Insert) -> str:
         """The file for a change that names none."""
@@ -152,10 +161,6 @@ class ReplyReader:
             )
         return action
 
-    def _merged(self, path: str, code: str) -> str:
-        text = self._text(path)
-        return definitions.merged(path, text, code, self._shown) or f"{code.rstrip()}\n"
-
     def _patch(self, path: str, new: str) -> Action:
         find, replace = patching.difference(path, self._workspace.reread(path), new)
         return Action("patch", {"Path": path, "Find": find, "Replace": replace})
@@ -166,6 +171,12 @@ class ReplyReader:
             if self._workspace.is_file(self._workspace.relative(path)):
                 return self._workspace.read(path, glance=True)
         return ""
+
+
+def as_sent(reply: Reply) -> str:
+    """A reply's words and calls without its reasoning, to stand in the conversation when it cannot be used."""
+    calls = [f"{call.name} {call.function.arguments}" for call in reply.tool_calls]
+    return "\n".join(filter(None, [without_reasoning(reply.text), *calls]))
 
 
 def has_failed(action: Action | None, result: str) -> bool:
@@ -197,6 +208,10 @@ def _until_end(steps: list[Step]) -> list[Step]:
             later = [other for other in steps[index + 1 :] if _name(other) != "done" and other not in steps[:index]]
             return [*steps[:index], *later, step]
     return steps
+
+
+def _trimmed(text: str) -> str:
+    return "".join(f"\n{line.strip()}" for line in text.split("\n") if line.strip()) + "\n"
 
 
 def _is_blank(lines: list[str]) -> bool:

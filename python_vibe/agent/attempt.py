@@ -8,11 +8,13 @@ from python_vibe.agent.ruts import Ruts
 from python_vibe.agent.slips import WRITES
 from python_vibe.agent.task import Stop
 from python_vibe.agent.tools import SupervisedTools
+from python_vibe.engines.base import Reply
 from python_vibe.formats import results
+from python_vibe.formats.passages import Step
 from python_vibe.formats.protocol import Action, ProtocolError, render
 from python_vibe.project.rules import is_test_file
 from python_vibe.project.workspace import Blocked, Refused
-from python_vibe.replies import ReplyReader, has_failed, skipped
+from python_vibe.replies import ReplyReader, as_sent, has_failed, skipped
 
 # Greedy decoding would only repeat itself in a second attempt, or once it is stuck.
 RETRY_TEMPERATURE = 0.7
@@ -33,10 +35,7 @@ def take_steps(chat: Conversation, tools: SupervisedTools, max_steps: int, attem
         for done, step in enumerate(steps, 1):
             action, error = step if isinstance(step, Action) else None, None
             try:
-                try:
-                    action = reader.action(step)
-                finally:
-                    chat.add_action(action) if action else chat.add_unparsed(reply.text)
+                action = _recorded(chat, reader, step, reply)
                 ruts.refuse_rewrite(action)
                 result = PERFORM[action.name](tools, action.fields)
                 reader.note_shown(render(action))
@@ -56,6 +55,20 @@ def take_steps(chat: Conversation, tools: SupervisedTools, max_steps: int, attem
             if failed:
                 break
     return "step limit", ""
+
+
+def _recorded(chat: Conversation, reader: ReplyReader, step: Step, reply: Reply) -> Action:
+    """A step's action, added to the conversation. A step that gives none is added as it was sent."""
+    try:
+        action = reader.action(step)
+    except (ProtocolError, Refused):
+        if isinstance(step, Action):
+            chat.add_action(step)
+        else:
+            chat.add_unparsed(as_sent(reply))
+        raise
+    chat.add_action(action)
+    return action
 
 
 def _writes_code(action: Action | None) -> bool:

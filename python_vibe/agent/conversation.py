@@ -7,7 +7,6 @@ from python_vibe.engines.base import Engine, Reply, Request
 from python_vibe.formats.context import CountTokens, condense, prompt_budget, size
 from python_vibe.formats.prompt import SYSTEM, restore, turn
 from python_vibe.formats.protocol import Action, parse, render
-from python_vibe.formats.reasoning import without_reasoning
 from python_vibe.formats.trace import Message, ToolCall
 
 # Enough to write a file of a few hundred lines.
@@ -61,7 +60,7 @@ class Conversation:
         self._turns.append(turn("assistant", render(action)))
 
     def add_unparsed(self, text: str) -> None:
-        text = without_reasoning(text)[:_KEPT_OF_FAILURE]
+        text = text[:_KEPT_OF_FAILURE]
         self.messages.append(Message("assistant", text, failed=True))
         self._turns.append(turn("assistant", text))
 

@@ -75,13 +75,14 @@ class OpenAIEngine:
         calls: dict[int, ToolCall] = {}
         usage = Usage()
         reason, reasoning = None, []
-        with closing(self._events(self._body(request))) as events:
+        body = self._body(request)
+        with closing(self._events(body)) as events:
             for event in events:
                 usage = event.usage or usage
                 choice = event.choices[0] if event.choices else Choice()
                 delta, reason = choice.delta or Delta(), choice.finish_reason or reason
-                thought = delta.reasoning_content or delta.reasoning
-                reasoning.append(thought if isinstance(thought, str) else "")
+                piece = delta.reasoning_content or delta.reasoning
+                reasoning.append(piece if isinstance(piece, str) else "")
                 for part in delta.tool_calls or ():
                     _add_to_call(calls, part)
                 if stream.add(delta.content or ""):
@@ -92,9 +93,14 @@ class OpenAIEngine:
         read = usage.prompt_tokens or size(request.turns, estimate_tokens)
         if read < _fewest_tokens(request):
             raise ContextError(f"{self._server.url} cut the prompt to {read} tokens. Raise that server's context size.")
+        thought = "".join(reasoning)
+        # If the template opens the reasoning, a model that is held or tuned to start with an action never closes it.
+        if (self.tuned or "grammar" in body) and not stream.finish().strip() and thought.startswith("Action:"):
+            stream.add(thought)
+            thought = ""
         text = stream.finish()
         written = usage.completion_tokens or estimate_tokens(text)
-        return Reply(text, read, written, reason == "length", tuple(calls.values()), reasoning="".join(reasoning))
+        return Reply(text, read, written, reason == "length", tuple(calls.values()), reasoning=thought)
 
     def close(self) -> None:
         """No connection is kept."""

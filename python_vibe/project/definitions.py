@@ -30,10 +30,16 @@ def names_sent(code: str) -> set[str]:
     return {node.name for node in _statements(code) if isinstance(node, _Definition)}
 
 
-def without_examples(code: str) -> str:
-    """A block up to the end of its last function or class: in a chat, what follows shows how to call them."""
-    ends = [node.end_lineno or 0 for node in _statements(code) if isinstance(node, _Definition)]
-    return "\n".join(code.split("\n")[: max(ends)]) if ends else code
+def without_examples(code: str, text: str) -> str:
+    """A block up to its last definition or statement of the file's: in a chat, what follows shows how to call it."""
+    lines, own = code.split("\n"), set(text.split("\n"))
+    names = {symbol.name for symbol in symbols.symbols(text) if not symbol.owner}
+    ends = [
+        node.end_lineno or 0
+        for node in _statements(code)
+        if isinstance(node, _Definition) or names.intersection(_names(node)) or lines[node.lineno - 1] in own
+    ]
+    return "\n".join(lines[: max(ends)]) if ends else code
 
 
 def unseen(lines: list[str], shown: Set[str]) -> list[str]:
@@ -84,6 +90,11 @@ def _first_line(node: ast.stmt) -> int:
 
 def _decorators(node: ast.AST | None) -> set[str]:
     return set(map(ast.unparse, getattr(node, "decorator_list", [])))
+
+
+def _first_argument(node: ast.AST | None) -> str:
+    arguments = [*node.args.posonlyargs, *node.args.args] if isinstance(node, _Function) else []
+    return arguments[0].arg if arguments else ""
 
 
 def _margin(line: str) -> str:
@@ -138,9 +149,11 @@ class _Merge:
                 symbol for symbol in found if symbol.owner == owner.name and owner.first < symbol.first <= owner.last
             ]
         elif isinstance(node, _Function):
-            method = any(argument.arg in ("self", "cls") for argument in [*node.args.posonlyargs, *node.args.args][:1])
-            fitting = [symbol for symbol in found if bool(symbol.owner) == (method or node.col_offset > 0)]
-            found = fitting or [symbol for symbol in found if not method and self._is_seen(symbol)]
+            method = _first_argument(node) in ("self", "cls") or node.col_offset > 0
+            fitting = [symbol for symbol in found if bool(symbol.owner) == method]
+            # A static method at the margin, or a function that only looks like a method.
+            alike = [item for item in found if _first_argument(self._nodes.get(item.first)) == _first_argument(node)]
+            found = [item for item in alike if self._is_seen(item)] or fitting or alike
         else:
             found = [symbol for symbol in found if node.col_offset or not symbol.owner]
         for fits in (self._is_seen, lambda symbol: _decorators(self._nodes.get(symbol.first)) == _decorators(node)):
@@ -196,7 +209,7 @@ class _Merge:
 
     def _added(self, node: ast.stmt, previous: Symbol | None, first: Symbol | None, owner: Symbol | None) -> _Splice:
         neighbour = previous or first
-        is_member = owner or node.col_offset or any(a.arg == "self" for a in ast.walk(node) if isinstance(a, ast.arg))
+        is_member = owner or node.col_offset or _first_argument(node) in ("self", "cls")
         if neighbour and neighbour.owner and not (owner or (is_member and isinstance(node, _Function))):
             neighbour = next(s for s in self.symbols if not s.owner and s.first <= neighbour.first <= s.last)
         if neighbour:

@@ -288,6 +288,12 @@ def test_a_servers_reasoning_is_kept_apart(field):
     assert (reply.text, reply.reasoning) == ("hi", "hmm")
 
 
+def test_an_action_that_the_grammar_forced_into_the_reasoning_is_the_reply():
+    text = "Action: read\nPath: a.py\nThat will show it."
+    with serving(delta("stop", reasoning_content=text), owned_by="llamacpp") as (url, _):
+        assert OpenAIEngine("m", url).generate(Request(CHAT, action=True)).text == text
+
+
 @pytest.mark.parametrize(
     ("card", "size"),
     [({}, 8192), ({"context_length": 131072}, 32768), ({"context_length": 32768, "python_vibe.protocol": 1}, 8192)],

@@ -69,6 +69,10 @@ def test_of_two_with_one_name_the_one_that_was_shown_is_meant():
         merge(code)
 
 
+def test_a_function_that_takes_a_class_is_not_taken_for_a_method():
+    assert merged("a.py", "def f(cls):\n    pass\n", "def f(cls):\n    ...", set()) == "def f(cls):\n    ...\n"
+
+
 def test_the_unseen_end_of_a_function_is_not_dropped():
     with pytest.raises(Mistake, match=r"(?s)only part of pack.*return first"):
         merge("def pack(items):\n    first = items[1]", "def pack(items):\nfirst = items[0]")

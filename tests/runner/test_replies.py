@@ -151,6 +151,13 @@ def test_a_tuned_model_gets_one_action_as_it_wrote_it(root):
     assert "No action found" in told(root, "It gives 2", tuned=True, question=True)[0]
 
 
+@pytest.mark.parametrize("heading", ["", "a.py\n"])
+def test_a_block_that_is_the_whole_file_keeps_its_last_statements(root, heading):
+    old, new = (f'{OLD}\n\nif __name__ == "__main__":\n    {name}()\n' for name in ("low", "high"))
+    told(write_files(root, {"a.py": old}), act("read", Path="a.py"), f"{heading}```python\n{new}```")
+    assert (root / "a.py").read_text() == new
+
+
 def test_an_edit_of_a_file_that_was_read_whole_replaces_all_of_it(root):
     told(root, act("read", Path="a.py"), act("edit", Path="a.py", Content="def low():\n    return 2"))
     assert (root / "a.py").read_text() == "def low():\n    return 2\n"
