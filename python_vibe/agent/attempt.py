@@ -1,7 +1,6 @@
 """One attempt at a task: ask, parse, act, record."""
 
-from python_vibe.actions import PERFORM
-from python_vibe.actions.base import Finish
+from python_vibe.actions import PERFORM, Finish
 from python_vibe.agent.conversation import Conversation
 from python_vibe.agent.redraws import Redraws
 from python_vibe.agent.ruts import Ruts

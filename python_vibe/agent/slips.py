@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import suppress
 from difflib import get_close_matches
 
-from python_vibe.actions import edit, patch
+from python_vibe.actions import edit_proposal, patch_proposal
 from python_vibe.agent import mentions, scripts
 from python_vibe.formats.protocol import Action
 from python_vibe.project import import_lines, symbols
@@ -16,7 +16,7 @@ from python_vibe.project.search import Index
 from python_vibe.project.text import decode
 from python_vibe.project.workspace import Refused, Workspace
 
-WRITES = {"patch": patch.proposal, "edit": edit.proposal}
+WRITES = {"patch": patch_proposal, "edit": edit_proposal}
 LIKENESS = 0.8
 _NEW_FILE = re.compile(r"\b(?:create|copy|clone|duplicate|another|second|like|new (?:\w+ )?(?:file|module))\b", re.I)
 

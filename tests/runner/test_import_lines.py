@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from python_vibe.actions.patch import appended
+from python_vibe.actions import appended
 from python_vibe.project import symbols
 from tests.support.projects import run_script, write_files
 from tests.support.scripted import act

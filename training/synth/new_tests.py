@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from python_vibe.actions.patch import appended
+from python_vibe.actions import appended
 from python_vibe.project.import_lines import dotted
 from training.synth.draw import Draw, NoTask
 from training.synth.exercises.checks import file_of_tests, telling

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from python_vibe.actions.grep import MAX_QUERY
+from python_vibe.actions import MAX_QUERY
 from python_vibe.formats import results
 from python_vibe.formats.edits import UNKNOWN_SHAPE, NoTranslation
 from python_vibe.formats.protocol import Action

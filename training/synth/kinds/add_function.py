@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from python_vibe.actions.patch import appended
+from python_vibe.actions import appended
 from python_vibe.formats.protocol import Action
 from python_vibe.project.import_lines import dotted
 from training.cases import Case
