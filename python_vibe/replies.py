@@ -9,6 +9,7 @@
 """
 
 import re
+import textwrap
 from contextlib import suppress
 
 from python_vibe.engines.base import Reply
@@ -19,7 +20,7 @@ from python_vibe.formats.prompt import restore
 from python_vibe.formats.protocol import CUT_OFF, FENCE, Action, ProtocolError
 from python_vibe.formats.reasoning import without_reasoning
 from python_vibe.project import definitions, patching, symbols
-from python_vibe.project.rules import Mistake, Refused, is_python
+from python_vibe.project.rules import Mistake, Refused, is_python, syntax_error
 from python_vibe.project.text import lines_of
 from python_vibe.project.workspace import Workspace
 
@@ -155,6 +156,8 @@ class ReplyReader:
             return self._patch(path, new)
         heading = re.compile(rf"{re.escape(self._workspace.relative(path))}:\d+-\d+")
         if lost and any(map(heading.match, self._shown)):
+            if is_python(path) and (error := syntax_error(path, textwrap.dedent(code))):
+                raise Mistake(f"That code does not parse: {error}. Correct it, or use patch with Find and Replace")
             raise Mistake(
                 f"You have seen only part of {path}, and edit replaces all of it. "
                 "Use patch with Find and Replace or with Append, or read the rest first"

@@ -90,6 +90,8 @@ def _untranslated(what: str, reason: NoTranslation) -> ProtocolError:
 
 def _action(lines: list[str], at: int, write: Action | None) -> Passage | None:
     """One of our actions, or more fields for the `write` before it, such as a second Find and Replace."""
+    if protocol.names_unknown_action(lines[at]):
+        raise protocol.no_action([lines[at]])
     if not protocol.starts_action(lines[at]):
         more = protocol.continued(lines, at, write) if write else None
         return Passage([more[0]], at, more[1]) if more else None

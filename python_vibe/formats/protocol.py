@@ -152,6 +152,13 @@ def no_action(lines: list[str]) -> ProtocolError:
     return ProtocolError(f"{problem} one of: {', '.join(ACTIONS)}")
 
 
+def names_unknown_action(line: str) -> bool:
+    """Whether a line is an action's heading, but with a name that is none of ours."""
+    label, rest = _label(line)
+    name, after = _action_name(rest)
+    return label == "Action" and bool(name) and name not in ACTIONS and len(after.split()) < 2
+
+
 def action_at(lines: list[str], start: int) -> tuple[Action, int]:
     """The action that starts at a line, and the line after its last field."""
     name, rest = _action_name(_label(lines[start])[1])
@@ -234,7 +241,7 @@ def _fields(lines: list[str], at: int, signature: Signature, known: dict[str, st
     """The fields up to the next action or a field's second use, and the line after them. `known` may be left out."""
     fields: dict[str, str] = {}
     labels, end = signature.fields, at
-    while at < len(lines) and not starts_action(lines[at]):
+    while at < len(lines) and not (starts_action(lines[at]) or (fields and names_unknown_action(lines[at]))):
         label, rest = _label(lines[at])
         label = label if label in labels else _LABEL_ALIASES.get(label, "")
         if (label in fields or (label == "Path" and known and fields)) and signature.is_met(known | fields):

@@ -14,7 +14,8 @@ CLOSING = re.compile(
     re.IGNORECASE,
 )
 _FENCE = re.compile(r" {0,8}(?:[\w*]{1,16}:\** ?)?(`{3,}+) ?([\w+#.-]*+)\s*+$")
-_VALUE = re.compile(r"\W{0,8}(?:Query|Pattern|Argv|Summary)\W{0,3}:")
+# The start of a field's line, of a tool call, or of a line that a diff adds.
+_VALUE = re.compile(r"""\W{0,8}(?:Query|Pattern|Argv|Summary)\W{0,3}:|\s*+(?:<tool_call>|\[?\{"|"\w+":)|\+""")
 
 
 def without_reasoning(reply: str, *, cut_off: bool = False) -> str:
@@ -48,7 +49,7 @@ def _outside_marks(reply: str, *, fences: bool) -> tuple[str, str]:
 
 
 def _ends_reasoning(line: str, mark: re.Match[str]) -> bool:
-    """False for a mark that is only mentioned: quoted, in mid-sentence, or searched for."""
+    """False for a mark that is only mentioned: quoted, in mid-sentence, or part of a value."""
     before, after = line[: mark.start()], line[mark.end() :]
     if after.lstrip().startswith(("Action:", "<tool_call>")) or not before.strip():
         return True

@@ -46,7 +46,7 @@ def test_a_futile_patch_is_drawn_again_only_while_tests_fail(root):
     same, fix = change("calc.py", "x // 5", "x // 5"), change("calc.py", "x // 5", "x // 2")
     outcome, told = run_script(root, same, RUN, same, same, DONE, fix, DONE)
     assert [text.partition("\n")[0] for text in told] == [
-        "Error: That leaves calc.py as it is",
+        "Error: That leaves calc.py as it is. The new text must differ from the old",
         "Exit 1",
         "Wrote calc.py",
     ]

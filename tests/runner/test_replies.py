@@ -107,6 +107,7 @@ def test_each_form_of_a_change_makes_it(root, reply):
         (Reply("", tool_calls=(ToolCall("1", Function("edit", "{")),)), "not valid JSON"),
         (act("edit", Path="a.py", Content="def other():\n    return 2"), "Append"),
         (act("edit", Path="a.py", Content="def low():\n    return 2\nprint(low())"), "Leave out `print(low())`"),
+        (act("edit", Path="a.py", Content="def low(:\n    return 2"), "does not parse"),
         ("Call it so:\n```python\nlow()\n```", "No action found"),
     ],
 )
@@ -126,12 +127,16 @@ def test_several_actions_run_in_order_and_each_is_logged_with_its_result(root):
     assert len(set(calls)) == 4
 
 
-@pytest.mark.parametrize("failing", [WRONG, act("run", Argv="python -c 1/0"), "Action: read"])
+@pytest.mark.parametrize(
+    "failing", [WRONG, act("run", Argv="python -c 1/0"), "Action: read", "Action: delete\nPath: a.py"]
+)
 def test_nothing_runs_after_a_failure(root, failing):
     reply = "\n".join([FIX, failing, act("edit", Path="b.py", Content="x = 1"), DONE])
     outcome, results = run_script(root, reply, max_steps=1)
     assert (outcome.success, outcome.changed, len(results)) == (False, ["a.py"], 2)
-    assert failing == "Action: read" or results[1].endswith("not carried out: edit b.py, done")
+    assert failing.startswith(("Action: read", "Action: delete")) or results[1].endswith(
+        "not carried out: edit b.py, done"
+    )
 
 
 @pytest.mark.parametrize("between", ["", "Result: all is well\n"])
@@ -201,6 +206,11 @@ def test_other_calls_become_actions(root, reply, action):
 def test_a_file_is_neither_cut_at_an_inner_fence_nor_run_on(root, path, content, after):
     told(root, f"Action: edit\nPath: {path}\nContent:\n```\n{content}\n```{after}")
     assert (root / path).read_text() == f"{content}\n"
+
+
+def test_a_reasoning_mark_in_a_calls_arguments_is_text(root):
+    told(root, f"<tool_call>{call('write_file', path='b.md', content='a</think>b')}</tool_call>")
+    assert (root / "b.md").read_text() == "a</think>b\n"
 
 
 def test_a_fence_that_may_or_may_not_end_the_file_is_refused(root):
