@@ -63,6 +63,9 @@ def syntax_error(path: str, text: str, before: str | None = None) -> str | None:
 
 def new_syntax_error(path: str, text: str, before: str | None) -> str | None:
     """Like `syntax_error`, but a Python file that did not parse may keep an error in a line that it had already."""
+    # A valid notebook is shown as cells, and any other as it is stored.
+    if path.lower().endswith(".ipynb") and (before or "").startswith("# %%") and text and not text.startswith("# %%"):
+        return "it is no longer a notebook"
     error = syntax_error(path, text, before)
     if not (error and before and is_python(path, text) and _python_error(before)):
         return error

@@ -82,6 +82,12 @@ def test_broken_json_is_never_saved_as_a_notebook(tmp_path, name, advice):
         Workspace(write_files(tmp_path, {"a.ipynb": NOTEBOOK})).prepare(name, '{"cells": [')
 
 
+def test_a_command_cannot_break_a_notebook_either(tmp_path):
+    workspace, before = Workspace(write_files(tmp_path, {"a.ipynb": NOTEBOOK})), NOTEBOOK.encode()
+    with pytest.raises(Refused, match="no longer a notebook"):
+        workspace.prepare_bytes("a.ipynb", before, before.replace(b"print(n)", b'print("n")'), check_text=True)
+
+
 @pytest.mark.parametrize("order", ["fg", "gf"])
 def test_two_syntax_errors_are_fixed_one_at_a_time_and_half_is_no_success(tmp_path, order):
     write_files(tmp_path, {"a.py": "def f()\n    pass\n\n\ndef g()\n    pass\n"})
