@@ -3,12 +3,15 @@
 from functools import cache
 
 from python_vibe.secrets.assignments import assignment_rules
+from python_vibe.secrets.blocks import block_rules
 from python_vibe.secrets.disguises import Detector
 from python_vibe.secrets.labels import label_rules
+from python_vibe.secrets.outputs import output_rules
 from python_vibe.secrets.paths import is_secret_file
 from python_vibe.secrets.places import place_rules
 from python_vibe.secrets.private_keys import private_key_rules
 from python_vibe.secrets.scanner import Finding, Rule
+from python_vibe.secrets.tables import table_rules
 from python_vibe.secrets.vendors import vendor_rules
 
 __all__ = ["Finding", "credential_rules", "find_secrets", "is_secret_file"]
@@ -16,7 +19,9 @@ __all__ = ["Finding", "credential_rules", "find_secrets", "is_secret_file"]
 
 def credential_rules() -> list[Rule]:
     """The most specific first."""
-    return [*private_key_rules(), *vendor_rules(), *place_rules(), *assignment_rules(), *label_rules()]
+    by_shape = [*private_key_rules(), *vendor_rules()]
+    by_context = [*place_rules(), *assignment_rules(), *block_rules(), *table_rules(), *output_rules(), *label_rules()]
+    return [*by_shape, *by_context]
 
 
 def find_secrets(text: str) -> list[Finding]:

@@ -1,57 +1,47 @@
-"""Secrets that stand apart from their name: in a later field, further along the line, or as an answer."""
+"""Secrets that stand apart from their label: in a later field, or before or after it in a sentence."""
 
-from python_vibe.secrets.names import Hint, hint_of, holds_secret
-from python_vibe.secrets.scanner import EDGE, LINE_END, Rule, Span, compiled
-from python_vibe.secrets.values import is_code, wordiness
+from python_vibe.secrets.candidates import candidates, is_digest
+from python_vibe.secrets.languages import ENGLISH_KEY, ENGLISH_PASSWORD, FOREIGN_KEY, FOREIGN_PASSWORD
+from python_vibe.secrets.names import Hint, holds_secret
+from python_vibe.secrets.scanner import LINE_END, Rule, Span, compiled
+from python_vibe.secrets.values import is_code
 
 _LABEL = r"(?i:password|passphrase|secret|api[_ ]?key)"
-# As in a form's field, a Terraform variable, a property list, or a call that writes one value to a file.
+# As in a form's field, a Terraform variable, a property list, or a call that types or writes one value.
 _LATER_FIELD = r"""(?x)[\w .\]'-]{1,40}(?:
     </key>\s*<string>([^\s<]+)<
-  | ["\0](?:,|:?[ ]?\{)[^{}]{0,100}?\b(?:value|text|default|content)["\0]?[ ]*[:=][ ]?["\0]([^\s"\0]+)\n?["\0]
+  | ["\0](?:,|:?[ ]?\{|[ ](?=[a-z]+=))[^{}<>]{0,100}?\b(?:value|text|default|content)["\0]?[ ]*[:=][ ]?["\0]([^\s"\0]+)\n?["\0]
+  | :?[ ]?["'\]]{0,2}\)[\s;]{0,12}[\w.]{0,20}\.(?:send_?[kK]eys|sendline|fill|type|value)(?:\(|[ ]=[ ])["']([^\s"']+)["']
 )"""
 
-_TOPIC = r"(?i:password|_pass|secret|token|[_ ]key)"
-_ASKING = r"(?:[?:]| is:)"
-# One word alone: the output of a command such as `echo $TOKEN`, or the reply to a question.
-_ANSWER = rf"""(?x)[\w ][A-Za-z]+(?:
-    (?:\.txt|{_ASKING.replace(" ", "[ ]")}|\}}?"?)\0(?:[,}}][^\n]{{0,200}}\0)?\n\0(?:[ ]*1[\t→])?
-  | {_ASKING.replace(" ", "[ ]")}{LINE_END}\n?(?:[ \t]*-[ ])?
-  | (?<=[A-Z])\}}?"?{LINE_END}(?P<printed>)
-)(?P<value>[^\s\0]{{6,}}+)(?=[ \t]{{0,3}}(?:[\n\0]|$))"""
-
-# On the rest of a line that speaks of credentials or signs in, a mix that is no word, hash, host or path.
-_REACH = 160
-_MENTION = r"(?:(?i:\bpassword|\bbearer|\bapi key)[ '\",]|(?i:connect|connection|credentials?|authenticate|sign_?in)\()"
-_MIXED = r"""(?<=[ "'`])(?=\S*[a-z])(?=\S*[A-Z])(?=[^\s"'`]*[\d!#$%^&*])[^\s"'`/\\()]{8,100}(?=["'`]|\.?(?:\s|$))"""
+# How far after and before a label its value may stand.
+_AFTER, _BEFORE = 120, 60
+_SIGNING_IN = (
+    r"(?:\b(?:[Ll]og(?:ged)? ?in|[Ss]ign(?:ed)? in|[Aa]uthenticate) (?:with|as|using|is) |\b[Ll]ogin: |\b(?:admin|root) ?/ ?[^\s\0/]{0,8}[A-Z\d!]"
+    r"""|(?:[cC]onnect|[cC]onnection|[cC]redentials?|[aA]uthenticate|[sS]ign_?[iI]n|[lL]ogin|bind_s|Auth)\((?:\w{1,16}, ){0,2}["'])"""
+)
+# After a label these make the line speak of something that is not the secret itself.
+_ABOUT = r"(?i)hash|digest|\bid\b|_id\b|public|fingerprint|commit|checksum"
+# What may stand between a label and a value that is announced outright.
+_ANNOUNCED = r"""(?:[:=：＝>→—-]|\b(?:is|was|to|be|ist|lautet|est|es|to)|[^\0-\x7f])[ \t\n"'`*«„“「(\0]*\Z"""
+_SIGN = r"""\w{0,12}["'\0*\]]{0,2} ?[:=：＝] ?["'\0*]{0,2} ?([!#-&(-_a-~]{4,200})"""
 
 
 def label_rules() -> list[Rule]:
+    label = f"(?:{ENGLISH_PASSWORD}|{ENGLISH_KEY})"
+    irregular = r"""["'`(*]{0,2}(?:[^\s\0(._/]{0,10}(?:\d|[a-z][A-Z][a-z]?[A-Z\d]|[A-Z]{2}[a-z])[^\s\0]{2}|[A-Za-z]{5,12}\d)"""
+    later_field = (
+        rf"""{_LABEL}(?:</key>|(?:\.txt|[ \]'][\w ]{{0,12}})?["\0](?:,\s?["\0]|:? ?\{{| [a-z]{{2,12}}=)"""
+        r"""|:? ?["'\]]{1,2}\)(?:\.(?:send|fill|type|value)|\n {0,8}\w{1,12}\.send))"""
+    )
     return [
-        Rule(
-            "labelled-field", rf"""{_LABEL}(?:</key>|(?:\.txt|[ \]'][\w ]{{0,12}})?["\0](?:,|:? ?\{{))""", _read_field
-        ),
-        Rule(
-            "answer",
-            rf"""{_TOPIC}(?:(?:\.txt|{_ASKING}|\}}?"?)\0|(?:s?:|\?| is:){LINE_END}(?:[^ ]| {{1,8}}- ))""",
-            _read_answer,
-        ),
-        Rule("answer", rf"""(?:PASSWORD|_PASS|SECRET|TOKEN|_KEY)\}}?"?{LINE_END}[^ ]""", _read_answer),
-        Rule("nearby", _MENTION, _read_nearby),
+        Rule("labelled-field", later_field, _read_field),
+        Rule("nearby", rf"{label}[,:]?(?: [^\s\0]{{1,24}}){{0,10}}(?: |:{LINE_END}\s{{0,8}}(?:- |```\n)?){irregular}", _read_after),
+        Rule("nearby", rf"{label} ?[^\0-\x7f]", _read_around),
+        Rule("nearby", rf"(?: (?:as|is|for) (?:the |my |our |your |its |a |an )?(?:\w{{1,10}} ){{0,2}}|[^\s\0] (?:\(| ?# |<- )){label}\b", _read_before),
+        Rule("nearby", _SIGNING_IN, _read_after),
+        Rule("nearby", f"{FOREIGN_PASSWORD}|{FOREIGN_KEY}", _read_around),
     ]
-
-
-def _read_nearby(text: str, at: int) -> list[Span]:
-    # The longer part lets a word that starts in reach be seen whole. Half a token must never count as found.
-    line = text[at : at + _REACH + 120].partition("\n")[0].partition(EDGE)[0]
-    if compiled(r"(?i)hash|digest|\bid\b|_id\b|public").search(line, 0, _REACH):
-        return []
-    words = (word for word in compiled(_MIXED).finditer(line) if not compiled(r"[\w.-]+[=:@][\w.]").match(word[0]))
-    return [(at + word.start(), at + word.end()) for word in words if word.start() < _REACH and _is_irregular(word[0])]
-
-
-def _is_irregular(word: str) -> bool:
-    return wordiness(word) < 0.55 and not is_code(word) and holds_secret(Hint.PASSWORD, word, literal=False)
 
 
 def _read_field(text: str, at: int) -> list[Span]:
@@ -60,12 +50,45 @@ def _read_field(text: str, at: int) -> list[Span]:
     return [field.span(group)] if field and group and holds_secret(Hint.PASSWORD, field[group], literal=False) else []
 
 
-def _read_answer(text: str, at: int) -> list[Span]:
-    answer = compiled(_ANSWER).match(text, at, at + 2500)
-    if not answer or is_code(answer["value"]) or compiled(r"[A-Za-z_]\w*=[^=]|.*:$").match(answer["value"]):
+def _read_after(text: str, at: int) -> list[Span]:
+    """The credentials on the rest of the line, and on the next one if this ends in a colon."""
+    reach = compiled(rf"[^\n\0]{{0,{_AFTER}}}(?:(?<=[:：])\s{{1,12}}(?:- |```\w*\n)?)?").match(text, at)
+    if not reach:
         return []
-    lead = text[max(at - 40, 0) : at]
-    if answer["printed"] is not None and not compiled(r"(?:echo \"?\$\{?|printenv )\w*\Z").search(lead):
+    spans = []
+    for start, end in candidates(text, at, reach.end(), digests=True):
+        between = text[at:start]
+        if compiled(_ABOUT).search(between):
+            break
+        if not is_digest(text[start:end]) or (between.count(" ") < 10 and compiled(_ANNOUNCED).search(between)):
+            spans.append((start, end))
+    return _long_enough(text, at, spans)
+
+
+def _read_before(text: str, at: int) -> list[Span]:
+    """The credential that ends just before `at`."""
+    word = compiled(r"""[!-~]{8,}(?=[^!-~\n\0]{0,12}\Z)""").search(text, max(at - 2 * _BEFORE, 0), at + (text[at] != " "))
+    if not word or compiled(_ABOUT).search(text, at, at + 40):
         return []
-    name = compiled(r"[\w-]*\Z").findall(lead)[0] + compiled(r".[A-Za-z]+").findall(answer[0])[0]
-    return [answer.span("value")] if holds_secret(hint_of(name), answer["value"], literal=False) else []
+    return list(candidates(text, *word.span(), digests=True))
+
+
+def _read_around(text: str, at: int) -> list[Span]:
+    """Other languages have their own words and order, so only the value's distance from the label counts."""
+    label = compiled(FOREIGN_PASSWORD).match(text, at)
+    value = label and compiled(_SIGN).match(text, label.end())
+    if value and not is_code(value[1]):
+        word = value[1].rstrip(",;.)]}")
+        if holds_secret(Hint.PASSWORD, word, literal=False):
+            return [(value.start(1), value.start(1) + len(word))]
+    if spans := _read_after(text, at):
+        return spans
+    line = compiled(r"[^\n\0]*\Z").search(text, max(at - _BEFORE, 0), at)
+    return _long_enough(text, at, list(candidates(text, line.start(), at))[-1:]) if line else []
+
+
+def _long_enough(text: str, at: int, spans: list[Span]) -> list[Span]:
+    """Words for a key or a token have other meanings too, and what they name is never short."""
+    if spans and compiled(f"{ENGLISH_KEY}|{FOREIGN_KEY}").match(text, at):
+        return [(start, end) for start, end in spans if end - start >= 16]
+    return spans

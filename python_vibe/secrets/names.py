@@ -23,11 +23,11 @@ _HINTS = (
         Hint.NONE,
         r"(?:\b|_)(?:public|pub|publishable|site|cache|foreign|sort|partition|idempotency|object|row|lookup|storage_path"
         r"|page|next|continuation|cursor|sync|eos|bos|pad|unk|sep|cls|mask|start|end|stop|special|thought|host|gpg"
-        r"|primary|commit|max|min|num|is|has|use|show|no)_(?:key|token|signature|password|secret|pass)$",
+        r"|first|second|third|last|single|primary|commit|max|min|num|is|has|use|show|no)_(?:key|token|signature|password|secret|pass)$",
     ),
     (
         Hint.PASSWORD,
-        r"(?:pass_?(?:word|wd|wort|phrase|code|key)|(?:db|ssh|require|store|key|smtp|mail|ftp|admin|root|user)_?(?:pass|pwd?))$",
+        r"(?:pass_?(?:word|wd|wort|phrase|code|key)|(?:db|ssh|require|store|key|smtp|mail|ftp|admin|root|user|bind)_?(?:pass|pwd?))$",
     ),
     (
         Hint.SECRET,
@@ -52,6 +52,10 @@ _DESCRIPTION = (
     r"|len|length|size|count|index|env|var|field|label|header|param|prefix|suffix|pattern|re|regex|format|chars|alphabet"
     r"|version|algorithm|method|mode|class|at|time|date|expiry|expires|ttl|endpoint|prompt|error|message|map)$"
 )
+_IDENTITY = (
+    r"_(?:commit|branch|revision|etag|request|trace|user|username|host|tenant|subscription|namespace|accessor|serial"
+    r"|thumbprint|public|crt|cert|image|sha_\d+|md_5|public_key|key_id)$"
+)
 _TALK = (
     r"(?i)pass(?:w|phrase)|secret|token|credential|(?<![a-z])(?:key|auth|pwd?|pass|the|is|to|of|a|an|for|or|not|be"
     r"|must|enter|please|required|invalid|if)(?![a-z])"
@@ -61,7 +65,7 @@ _KEY = r"(?!.{0,60}[0-9a-fA-F-]{16}|sha\d)[\w+/.-]+=*"
 _NOT_OPAQUE = r"[ \\]|\(\?|\[\^?\w-\w|(?i:abcdefghijklmnopqrstuvwxyz)|^0x\w{1,20}$"
 # A version, a date, the name of a variable, a type or a regular expression.
 _NO_PASSWORD = (
-    r"v?\d+(?:\.\d+)+|\d{4}-\d\d-\d\d.*|[A-Z]+(?:_[A-Z0-9]+)+|(?i:(?:u?int|float|utf-?|sha-?|base|md|argon|pbkdf|aes-?|[hr]s)\d+(?:-[a-z]+)?)"
+    r"v?\d+(?:\.\d+)+|\d{4}-\d\d-\d\d.*|[A-Z]+(?:_[A-Z0-9]+)+|(?i:(?:u?int|ed|float|utf-?|sha-?|base|md|argon|pbkdf|aes-?|[hr]s)\d+(?:-[a-z]+)?)"
     r"|.*(?:\(\?[:=!P]|\[\^?(?:a-z|A-Z|0-9)|\\[swd][+*]).*"
 )
 
@@ -84,12 +88,25 @@ def holds_secret(hint: Hint, value: str, *, literal: bool) -> bool:
     if hint >= Hint.SECRET:
         # No variable is spelt like correct-horse-battery.
         literal |= hint == Hint.PASSWORD and bool(compiled("[A-Za-z]{3,}(?:-[A-Za-z]{3,}){2,}").fullmatch(value))
+        literal |= hint == Hint.PASSWORD and len(value) >= 6 and value.isdigit()
         fits = _fits_password(value, literal and (hint == Hint.PASSWORD or len(value) >= 8))
     elif hint == Hint.TOKEN:
         fits = len(value) >= 10 and (_is_opaque(value) or (literal and len(value) >= 16 and _is_no_word(value)))
     else:
         fits = hint == Hint.KEY and len(value) >= 20 and _is_opaque(value) and bool(compiled(_KEY).fullmatch(value))
     return fits and not is_example(value)
+
+
+def strongest_hint(text: str) -> Hint:
+    """The best that any name in a command or a sentence says."""
+    names = compiled(r"(?i)(?<![\w-])[\w-]*?(?:api )?(?:pass|pw|secret|token|key|cred|auth)[\w-]*").findall(text)
+    return max((hint_of(name[-60:].removesuffix("s")) for name in names), default=Hint.NONE)
+
+
+@lru_cache(maxsize=1024)
+def describes(name: str) -> bool:
+    """Whether a value with this name is an id, a digest or the like, however random it looks."""
+    return bool(compiled(f"{_DESCRIPTION}|{_IDENTITY}").search("_" + "_".join(words(name))))
 
 
 def _is_opaque(value: str) -> bool:

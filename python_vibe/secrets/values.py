@@ -1,6 +1,7 @@
 """Telling a secret from an example, a word or a piece of code."""
 
 from functools import lru_cache
+from urllib.parse import unquote
 
 from python_vibe.secrets.scanner import compiled
 
@@ -21,16 +22,23 @@ _PAIR = r"(?=([A-Za-z][A-Za-z0-9]|[0-9][A-Za-z]))"
 # Judging only the start of a value keeps the time for each cue bounded.
 _JUDGED = 120
 
+# Names of algorithms, encodings and types, whose digits make no password.
+TECHNICAL = (
+    r"(?i:(?<![a-z])(?:sha|md|aes|rsa|utf|u?int|float|b|x|[ehpr]s|ed|rfc|iso|pkcs|pep|win|ipv|crc|ec|s|k)|base|argon|pbkdf|oauth|blake|chacha)"
+    r"-?(?:[2-8]|16|2[04]|32|58|64|85|128|256|384|512|509|2048|4096|8601|25519)(?![0-9a-z])|(?i:^rfc|^cve|^python)-?\d"
+)
+# What was masked or left to fill in, and the words that say so. Those may also turn up in random text.
+_MASKED = r"EXAMPLE|(?i:redacted|placeholder|xxxxx|abcdefgh)|\*\*\*|0{12}|(.)\1{7}$"
 _MARKED = (
-    r"(?i)example|redacted|placeholder|dummy|sample|change.?(?:me|this|it\b)|replace.?(?:me|with|this)|xxxxx|\*\*\*|"
-    r"(?<![a-z0-9])(?:your|fake|mock|todo|xxx|insert|not.?(?:a.)?real)(?![a-z0-9])|^your|[_ -]here$|0{12}"
+    r"(?i)example|dummy|sample|change.?(?:me|this|it\b)|replace.?(?:me|with|this)|"
+    r"(?<![a-z0-9])(?:your|fake|mock|todo|xxx|insert|not.?(?:a.)?real)(?![a-z0-9])|^your|^fake[a-z]+$|[_ -]here$"
 )
 _REFERENCE = (
     r"\$\{[\w{ ]|\$\([a-z]+\b[ )]|\{\{[ .a-zA-Z]|"
     r"^(?:\w+[ :_-])?[#$]?\{(?:[a-z_][a-z_0-9.]*|[A-Z_]+|\d?)(?:[}(\[]|![rs]|:.*\})|"
     r"%\(\w+\)s|^%[srd](?:\W|$)|^%\w+%$|^\$(?:env:)?(?:[A-Z_][A-Z_0-9]*|[a-z_]+|[a-z]+(?:[A-Z][a-z]+)+|\d)$|^\$\([A-Z_]+\)|"
     r"^<[\w |/.:-]+>|^<[a-z_-]+$|^<[%?|]|^\[[A-Za-z_ -]+\]$|^\+.*\+$|^__\w+__$|^@\w+@$|^![A-Za-z]+$|"
-    r"\.\.\.$|^\.\.\.|…|•••|^(?:op|vault|arn|env|file|secrets?|ref|keyring|sm):|^ENC[\[(]|^[a-z][a-z0-9+]*://"
+    r"^[A-Za-z_]+\(\{[a-z_]|^#[0-9a-f]{6}$|\.\.\.$|^\.\.\.|…|•••|^(?:op|vault|arn|env|file|secrets?|ref|keyring|sm):|^ENC[\[(]|^[a-z][a-z0-9+]*://"
 )
 _PATH = (
     r"(?:~|\.{1,2}|[A-Za-z]:|\$\w+)?(?:[/\\]+[\w.@ -]+)+[/\\]?|"
@@ -44,7 +52,7 @@ _STAND_IN_WORDS = """
     minioadmin missing my mysql needed new nil no none not null number of ollama old only optional or other pass
     passphrase passwd password postgres private prod production pw pwd qux random redis refresh required root secret
     secure session set sk some str string strong super test testing the this to token true undefined unknown unset use
-    user username valid value very wrong x xx xyz yes
+    user username valid value very word wrong x xx xyz yes django host tok
 """
 _STAND_INS = frozenset(_STAND_IN_WORDS.split())
 
@@ -75,7 +83,7 @@ def is_random(value: str) -> bool:
 def is_generated(token: str) -> bool:
     """Whether text in a vendor's shape is a real token rather than an example or a name."""
     token = token[:_JUDGED]
-    if compiled(_MARKED + "|[^a]A{14}").search(token):
+    if _is_marked(token, r"EXAMPLE|(?i:redacted|placeholder|xxxxx)|\*\*\*|0{12}|[^a]A{14}"):
         return False
     return (token.isupper() and token.isalnum()) or wordiness(token[-32:]) < 0.78
 
@@ -86,19 +94,28 @@ def is_example(value: str) -> bool:
     value = value[:_JUDGED]
     if compiled(r"[!$][A-Za-z0-9]{8,}").fullmatch(value) and wordiness(value) < 0.6:
         return False  # too irregular for a variable or a YAML tag
-    if compiled(_MARKED).search(value) or compiled(_REFERENCE).search(value) or len(set(value.lower())) < 3:
+    if _is_marked(value, _MASKED) or compiled(_REFERENCE).search(value) or len(set(value.lower())) < 3:
         return True
     if compiled(_PATH).fullmatch(value) and not is_random(value):
         return True
-    parts = words(value)
-    if parts[:1] == ["test"] or parts[:1] == ["sk"] or value.lower() in ("abc123", "123456", "12345", "1234"):
+    parts = words(unquote(value).replace("p@ss", "pass") if len(value) < 16 and value.islower() else value)
+    if parts[:1] in (["test"], ["sk"], ["tok"]) or value.lower() in ("abc123", "123456", "12345", "1234"):
         parts = [part for part in parts if not part.isdigit()]
     return value.isascii() and all(map(_is_stand_in, parts))
 
 
+def _is_marked(value: str, masked: str) -> bool:
+    """Whether a value says that it is not real, and has no random part that says otherwise."""
+    if compiled(masked).search(value):
+        return True
+    rest, marks = compiled(_MARKED).subn("", value)
+    runs = compiled(r"[A-Za-z0-9]{10,}").findall(rest) if marks else []
+    return bool(marks) and not any(is_random(run) and not compiled("(?i)1234|abc").search(run) for run in runs)
+
+
 def _is_stand_in(word: str) -> bool:
     return word in _STAND_INS or any(
-        word[:cut] in _STAND_INS and word[cut:] in _STAND_INS for cut in range(2, len(word) - 2)
+        word[:cut] in _STAND_INS and word[cut:] in _STAND_INS for cut in range(2, min(len(word) - 1, 14))
     )
 
 

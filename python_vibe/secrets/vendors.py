@@ -178,6 +178,7 @@ _MARKED_INSIDE = {
     "azure-storage": (r"\+ASt|\+ACR|ACDb|AzFu|AzCa|\+ASb|\+AEh", "<b>{33,76}", "<b>{10,12}={0,2}(?!<b>)"),
     "terraform": (r"\.atlasv1\.", "<a>{14}", r"[\w.=-]{50,120}"),
     "mailchimp": (r"-us\d", "<h>{32}", r"-us\d\d?\b"),
+    "ollama": (r"[0-9a-f]{4}\.[\w-]{16}", "<h>{28}", r"<h>{4}\.(?=<u>*[a-z])(?=<u>*[A-Z])(?:<u>{24}|<a>{16})(?!<u>)"),
     "ngrok": (r"_\d[A-Za-z0-9]{19,21}\b", "[23]<a>{26}", r"_<a>{20,22}\b"),
 }
 

@@ -1,0 +1,85 @@
+"""Picking out the words that look like credentials, in a stretch of text where a label, command or block suggests one."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from python_vibe.secrets.names import describes
+from python_vibe.secrets.scanner import Span, compiled
+from python_vibe.secrets.values import TECHNICAL, is_code, is_example, is_random, words
+
+# Printable ASCII but for quotes and the backslash.
+_CHARACTER = r"[!#-&(-\[\]-_a-~]"
+_LONGEST = 4096
+_RUN = rf"(?<!{_CHARACTER})(?={_CHARACTER}{{8}})(?={_CHARACTER}*?(?:\d|[a-z][A-Z])){_CHARACTER}++"
+_SEPARATOR = r"</?[a-z]+>|[,;|]"
+# What stands before a value in `user:VALUE`, `--name=VALUE`, `(VALUE)` or `**VALUE**`.
+_OPENING = r"(?:\*\*|[(\[{<](?=.*[)\]}>]\W?$))*(?:(?P<name>[a-z_.@-]{2,40}\d?|[A-Z_]{2,40}|(?:[A-Z][a-z]{2,})+)[=:])?"
+_DIGEST = r"[0-9a-f]{16,}|[0-9A-F]{16,}|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+# As people make passwords up: a word with a number or a symbol, or with digits for letters.
+_CHOSEN = r"""(?x)(?=.*\d)(?=.*[A-Za-z]{2})(?:
+    [\w.-]*[A-Za-z0-9][!@#$%^&*]+[\w!@#$%^&*?.-]* | [!@#$][A-Z]\w+
+  | [A-Z][a-z]{2,}(?:[-_.]?[A-Z][a-z]+)*[-_.]?\d\d+(?:[-_.]?[A-Z][a-z]+)* | [A-Z][a-z]*[0134][a-z]+\w*\d\w*
+)"""
+# Addresses, file names, dates, versions, the ids of objects, references to lines and issues, templates and patterns.
+_SOMETHING_ELSE = r"""(?x)
+    :// | ^[\w.+-]+@(?:[\w-]+\.[\w.-]+|v?\d[\d.]*|[a-z-]+)$ | \.[a-z]{2,5}(?:[:#]L?\d[\d:-]*)?$ | \d{4}-\d\d-\d\d
+  | \d\.\d+\.\d | ^[a-z]{2,8}_[A-Za-z0-9]{14,}$ | ^[\w./-]*[a-z/]\#\d+$(?<!\d{4}) | ^[a-z_-]+(?:[/:][a-z0-9_.-]+)+$
+  | \{\w*[}:!] | \(\?[:=!P] | \[\^?\w-\w | ^--[a-z] | ^0x | ^(?i:sha)\d+[-:] | %[0-9A-F]{2}.*%[0-9A-F]{2} | ^AAAA[BCE]
+"""
+_NAME_BEFORE = r"([A-Za-z][\w-]{0,40})(?: is| was)?[\0\"'`*:=#| \t]{1,24}\Z"
+
+
+def candidates(text: str, start: int, stop: int, *, digests: bool = False) -> Iterator[Span]:
+    """The credentials that start between `start` and `stop`, each whole. Those named as an id or a hash are left out."""
+    rest = compiled(f"{_CHARACTER}*").match(text, stop, stop + _LONGEST)
+    for run in compiled(_RUN).finditer(text, start, rest.end() if rest else stop):
+        for first, last in _values_in(run[0], digests):
+            at = run.start() + first
+            name = compiled(_NAME_BEFORE).search(text, max(at - 48, 0), at)
+            if not (name and describes(name[1])):
+                yield at, run.start() + last
+
+
+@lru_cache(maxsize=1024)
+def _values_in(run: str, digests: bool) -> list[Span]:
+    parts = compiled(f"({_SEPARATOR})").split(run)
+    # Separators that part no plain word or number belong to the value.
+    if not any(compiled(r"[A-Za-z][a-z_.@-]{2,}|\d+|").fullmatch(part) for part in parts[::2]):
+        parts = [run]
+    spans, at = [], 0
+    for part in parts:
+        opening = compiled(_OPENING).match(part)
+        first = opening.end() if opening else 0
+        value = part[first:].rstrip(".:)]}>?").removesuffix("**")
+        if looks_secret(value, digests=digests):
+            spans.append((at + first, at + first + len(value)))
+        at += len(part)
+    return spans
+
+
+def is_digest(word: str) -> bool:
+    """Hexadecimal or a UUID, as most ids and hashes are, and some keys."""
+    return bool(compiled(_DIGEST).fullmatch(word))
+
+
+@lru_cache(maxsize=1024)
+def looks_secret(word: str, *, digests: bool = False) -> bool:
+    """Whether a word with no name of its own looks generated, or made up as a password."""
+    if len(word) < 8 or word.isdigit():
+        return False
+    if is_digest(word):
+        return digests and not is_example(word)
+    if compiled(_SOMETHING_ELSE).search(word, 0, 200):
+        return False
+    chosen = compiled(_CHOSEN).fullmatch(word[:100]) and not compiled(TECHNICAL).search(word)
+    return bool(chosen or _is_generated(word[:100])) and not is_code(word) and not is_example(word)
+
+
+def _is_generated(word: str) -> bool:
+    if word.islower() or word.isupper():
+        # In one letter case, only digits among the letters tell it from a word. Shorter hexadecimal is a commit.
+        mixed = len(compiled(r"[A-Za-z]\d").findall(word)) >= 3
+        return mixed and len(word) >= 12 and not compiled(r"[0-9a-fA-F.]+|.*[-_/:.].*").fullmatch(word)
+    # Random text changes between letter cases, digits and symbols at every second character or so.
+    pieces = len(words(word)) + len(compiled(r"[^\w/.-]").findall(word))
+    return pieces * 3.2 >= len(word) and is_random(word) and not compiled(TECHNICAL).match(word)

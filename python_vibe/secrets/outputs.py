@@ -1,0 +1,160 @@
+"""Secrets that answer a request for one: the output of a command or an expression, or the reply to a question.
+
+In a trace, the arguments of a step's calls directly precede their results, and a question precedes its reply.
+"""
+
+from python_vibe.secrets.candidates import candidates, is_digest, looks_secret
+from python_vibe.secrets.names import Hint, hint_of, holds_secret, strongest_hint
+from python_vibe.secrets.scanner import EDGE, LINE_END, Rule, Span, compiled
+from python_vibe.secrets.values import is_code
+
+# What parts two fields of a trace, and how the arguments of a call start.
+_BETWEEN = f"{EDGE}\n{EDGE}"
+_CALL = f"{{{EDGE}"
+_LONGEST_REQUEST, _LONGEST_OUTPUT, _MOST_CALLS = 1000, 4000, 8
+
+# Commands whose whole purpose is to print a secret, so that any part of their output may be one.
+_REVEALING = (
+    r"\b(?:(?:vault|bao) (?:kv get|read|write|token create|operator init)|ansible-vault (?:view|decrypt)|sops (?:-d|--decrypt)"
+    r"|get secrets?[ /]|get-secret-value|get-(?:login-password|access-token|authorization-token|session-token)"
+    r"|with-decryption|secrets? (?:show|get|reveal|versions access)|secret-tool lookup|keys (?:list|create|renew)"
+    r"|credential (?:show|reset|fill)|print-(?:access|identity)-token|auth token|create token|token create|config:get"
+    r"|op (?:read|item get)|(?:go|l)?pass (?:show|generate)|(?:bw|rbw|keyring) get|keepassxc-cli show"
+    r"|find-(?:generic|internet)-password|(?:terraform|tofu) output -(?:raw|json)|show-secrets|credentials:show"
+    r"|openssl rand|pwgen|wg gen(?:key|psk)|gpg (?:-d|--decrypt)|Get-Secret|Get-AzKeyVaultSecret"
+    r"|cat /(?:var/)?run/secrets/|(?:SELECT|select) (?:\w{1,16}, ?){0,4}(?:password|passwd|secret|api_key)\b)"
+)
+_GENERATING = r"\b(?:token_(?:hex|urlsafe)|generate_key|randomBytes|urandom|genkey|rand)\b"
+# These print an id or a digest, whatever else they speak of.
+_IDENTIFYING = (
+    r"(?i)(?:sha\d*|md5)sum|hash|digest|fingerprint|rev-parse|git (?:log|commit)|(?:docker|podman) (?:run|create|ps)"
+    r"|\.pub\b|pub(?:lic)?.?key|[^a-z]u?ids?\b"
+)
+_PROMPT = r"(?:(?:\S{0,60} ?[$%>❯]|\S{1,60} ?#|In \[\d+\]:|\(Pdb\)|PS \S{1,80}>) )"
+# What an agent's harness, a file viewer or an interpreter puts before a value.
+_WRAPPING = r"(?:<returncode>0</returncode>\n<output>\n|Output:\n| {0,6}1[\t→]|Out\[\d{1,4}\]: |=> |```\n)?"
+_ALONE = rf"""{_WRAPPING}(?:b?(["'`]))?(?P<value>[^\s\0]{{6,4000}}?)(?(1)\1|%?)[ \t]{{0,3}}(?=[\n\0]|</output>|\Z)"""
+_TOPIC = r"(?i:password|passwd|_pass|secret|token|[_i]key)"
+
+
+def output_rules() -> list[Rule]:
+    wrapping = _WRAPPING.replace("[\\t→]", r"[^\w ]")
+    word = r"[^\s\0./{\[]"
+    alone = rf"{word}(?:[^\s\0]{{5,32}}[\n\0]|{word}{{32}})"
+    irregular = r"[^\s\0./:(]{0,10}(?:\d|[a-z][A-Z])[^\s\0]{2}"
+    return [
+        Rule("command-output", _REVEALING, _read_output),
+        Rule("answer", rf"[}}.?:]\0\n\0{wrapping}{alone}", _read_answer),
+        Rule("answer", rf"""{_TOPIC}(?:\.txt)?["'\]}})]{{0,3}}{LINE_END}{wrapping}{irregular}""", _read_printed),
+    ]
+
+
+def _read_output(text: str, at: int) -> list[Span]:
+    """Every credential in what the command at `at` printed."""
+    start, stop = _result_of_call(text, at) or _lines_after_command(text, at)
+    if alone := compiled(rf"{_ALONE}\s*(?:</output>)?").fullmatch(text, start, stop):
+        return [alone.span("value")] if _is_answer(alone["value"], Hint.PASSWORD) else []
+    spans = candidates(text, start, stop, digests=True)
+    return [(first, last) for first, last in spans if not _is_listed_id(text, first, last)]
+
+
+def _is_listed_id(text: str, start: int, end: int) -> bool:
+    """Among other output, a UUID names an object, and so does a digest that a description follows."""
+    word = text[start:end]
+    return is_digest(word) and ("-" in word or bool(compiled(r" +\w").match(text, end, end + 4)))
+
+
+def _field_start(text: str, at: int) -> int:
+    """Where the field around `at` starts, or -1 if that is out of reach."""
+    found = text.rfind(_BETWEEN, max(at - _LONGEST_REQUEST, 0), at)
+    return found + len(_BETWEEN) if found >= 0 else -1
+
+
+def _result_of_call(text: str, at: int) -> Span | None:
+    """The start of the result that belongs to the arguments around `at`."""
+    start = _field_start(text, at)
+    if start < 0 or not text.startswith(_CALL, start):
+        return None
+    earlier = 0
+    while earlier < _MOST_CALLS and (start := _field_start(text, start - 1)) >= 0 and text.startswith(_CALL, start):
+        earlier += 1
+    for _ in range(2 * _MOST_CALLS):
+        at = text.find(_BETWEEN, at, at + _LONGEST_OUTPUT) + len(_BETWEEN)
+        if at < len(_BETWEEN):
+            break
+        if not text.startswith(_CALL, at) and (earlier := earlier - 1) < 0:
+            end = text.find(EDGE, at, at + _LONGEST_OUTPUT)
+            return at, end if end >= 0 else min(at + _LONGEST_OUTPUT, len(text))
+    return 0, 0
+
+
+def _lines_after_command(text: str, at: int) -> Span:
+    """In a pasted terminal, the lines up to the next prompt. Where no prompt is shown, a value alone on the next line."""
+    end = compiled(r"[^\n\0]{0,300}\n").match(text, at)
+    if not end:
+        return 0, 0
+    if _prompt_before(text, at) < 0:
+        alone = compiled(_ALONE).match(text, end.end())
+        return alone.span() if alone else (0, 0)
+    lines = compiled(rf"(?:(?!{_PROMPT}(?<!=> )|```)[^\n\0]{{0,400}}(?:\n|(?=\0)|\Z)){{0,24}}").match(text, end.end())
+    return lines.span() if lines else (0, 0)
+
+
+def _prompt_before(text: str, at: int) -> int:
+    """Where the command starts, if the line of `at` has a prompt."""
+    prompt = compiled(rf"(?:\A|[\n\0])(?:\([\w.-]+\) )?{_PROMPT}([^\n\0]*)\Z").search(text, max(at - 200, 0), at)
+    return prompt.start(1) if prompt else -1
+
+
+def _read_answer(text: str, at: int) -> list[Span]:
+    """A field that starts with one word alone, after a call or a question that asks for a secret."""
+    alone = compiled(_ALONE).match(text, at + 1 + len(_BETWEEN))
+    if not alone or not _is_answer(alone["value"], Hint.PASSWORD):
+        return []
+    start = _field_start(text, at)
+    if text[at] != "}":
+        request = text[max(start, at - 200, 0) : at + 1].rpartition("\n\n")[2]
+    else:
+        # The first result answers the first of the calls before it.
+        for _ in range(_MOST_CALLS):
+            earlier = _field_start(text, start - 1) if start > 0 else -1
+            if earlier < 0 or not text.startswith(_CALL, earlier):
+                break
+            start, at = earlier, start - len(_BETWEEN)
+        request = text[start:at] if start >= 0 else ""
+    return [alone.span("value")] if _is_answer(alone["value"], _asked_for(request)) else []
+
+
+def _read_printed(text: str, at: int) -> list[Span]:
+    """One word alone, below a typed command or expression that ends in the name of a secret."""
+    alone = compiled(rf"[^\n]{{1,24}}\n{_ALONE}").match(text, at)
+    if not alone:
+        return []
+    start = _prompt_before(text, at)
+    if start < 0:
+        command = compiled(r"(?:echo \"?\$\{?|printenv |\bcat )\S*\Z").search(text, max(at - 80, 0), at)
+        start = command.start() if command else alone.start("value")
+    asked = _asked_for(text[start : alone.start("value")])
+    return [alone.span("value")] if _is_answer(alone["value"], asked) else []
+
+
+def _asked_for(request: str) -> Hint:
+    if compiled(_IDENTIFYING).search(request):
+        return Hint.NONE
+    # A name that is given a value is not asked for.
+    hint = strongest_hint(compiled(r"\w+=(?![\s\"'\0]|pass|secret|token)").sub("", request))
+    if hint < Hint.TOKEN and compiled(_GENERATING).search(request):
+        return Hint.TOKEN
+    return hint
+
+
+def _is_answer(value: str, hint: Hint) -> bool:
+    name = compiled(r"[A-Za-z_][a-z_]{2,}(?==[^=])|[A-Z_]{3,}(?==[^=])").match(value)
+    if not hint or value.endswith(":") or (name and (hint_of(name[0]) or not looks_secret(value))):
+        return False
+    if hint < Hint.SECRET:
+        return len(value) >= 12 and looks_secret(value, digests=hint == Hint.TOKEN)
+    plain = compiled(r"[a-z]{4,}\d{1,4}|[A-Za-z]{3,}(?:-[a-z]{3,}){3,}|[^\s/.:]*[!@#$%^&*][^\s/.:]*").fullmatch(value)
+    if plain and not is_code(value) and holds_secret(hint, value, literal=False):
+        return True
+    return looks_secret(value, digests=True)
