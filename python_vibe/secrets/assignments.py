@@ -3,8 +3,9 @@
 from re import Match
 
 from python_vibe.secrets.names import Hint, hint_of, holds_secret
+from python_vibe.secrets.places import LIST_GAP, is_also_account
 from python_vibe.secrets.scanner import LINE_END, Rule, Span, compiled, match_at
-from python_vibe.secrets.values import is_code, is_example, is_random, wordiness
+from python_vibe.secrets.values import TECHNICAL, is_code, is_example, is_identifier, is_random, wordiness
 
 _QUOTE = "[\"'`\0]"
 _NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
@@ -13,16 +14,21 @@ _JUDGED = 100
 
 # Cues. Names that are common in ordinary code must be followed by a longer value to be worth a look.
 _STRONG = r"(?i:pass(?:word|wd|wort|phrase|code|key)?|pwd?|psk|secret|api[_ -]?key)"
-_WEAK = r"(?i:tokens?|keys?|secrets|passwords|auth(?:orization)?|cred(?:s|entials?)|cookie|salt|sess(?:ion)?(?:id)?)"
+_WEAK = r"(?:(?i:tokens?|keys?|secrets|passwords|auth(?:orization)?|cred(?:s|entials?)|cookie|salt|session|sessid)|sessionid|SESSIONID|sessionID)"
 _RARE = r"(?:_PAT|_pat|JWT|jwt|[?&]sig|-Signature|\.sid|hmac|HMAC|[Bb]earer|BEARER)"
+_SCHEME = r"(?:(?i:bearer|basic|token|apikey|key|bot|ssws|oauth|ntlm|splunk) +)?"
 _ENDING = r"(?:[_A-Z0-9-][\w-]{0,16})?"
+_IDLE_ENDING = r"(?:\d|_?(?i:key|value|prod|dev|test|new|old))?"
 _SIGN = rf"(?:{_QUOTE}\]?|\*\*)?[ \t]{{0,32}}(?:===|[:?=]=|=>|:-|:\*\*|[:=])[ \t]{{0,8}}"
-_ANYTHING = rf"(?:[bru]?{_QUOTE}{{1,3}}[^\n\0]{{4}}|[^\s\0]{{4}})"
-_OPAQUE = rf"(?:[bru\[]?{_QUOTE}{{1,3}}(?:\w\w\w\w\w?\w? )?[^\s\0]{{8}}|(?:\w\w\w\w\w?\w? )?[^\s\0(,]{{8}})"
+# How an irregular value starts, unlike a call, an attribute or a name in snake or camel case.
+_IRREGULAR = r"(?:[^\s\0(,]{0,15}(?:[\d!@#$%^&]|[a-z][A-Z][a-z]?[A-Z]|[A-Z]{2}[a-z])|[A-Za-z]{16})"
+_ANYTHING = (
+    rf"(?:[bru(\[]?{_QUOTE}{{1,3}}[^\n\0]{{4}}|{_IRREGULAR}|[^\s\0(\[._,:]{{4,15}}(?:[\s\0;&}}]|$)|[^\s\0(\[._]{{16}})"
+)
+_OPAQUE = rf"(?:[bru\[]?{_QUOTE}{{1,3}}{_SCHEME}[^\s\0]{{10}}|{_SCHEME}{_IRREGULAR})"
 _TYPED = (
     r"(?::? (?:str|string|String|&str|bytes|SecretStr|Optional\[str\]|Final|Final\[str\]|str \| None) ?= ?|\[\] = )"
 )
-_SCHEME = r"(?:(?i:bearer|basic|token|apikey|key|bot|ssws|oauth|ntlm|splunk) +)?"
 
 # From a keyword to where its value starts. Only `sign` is sure to be an assignment.
 _LINK = rf"""(?x)[\w-]{{1,40}}(?:(?<=[Aa][Pp][Ii])\ [Kk][Ee][Yy])?(?P<name>)(?:
@@ -42,6 +48,10 @@ _QUOTED = rf"""(?x)[bru]?(?:
 _BARE_END = r"\\+[nrt\"]|\\u001b|\\033|[\"'`](?![\w!@#$^&*])|</|[&;,][A-Za-z_]{2,30}=|&&"
 _BARE = rf"{_SCHEME}((?:[\w=+/!@#$%^*.-]++|(?!{_BARE_END})[^\s\0\x1b])++)"
 _LINE_START = r"(?:^|[\n\0])(?:[ \d]*[\t→]|[\w./-]+:(?:\d+:)?|[+-])?([ \t-]*)\Z"
+_COUNTED_PASS = r"(?:(?<![\w.-])PASS|(?i:first|second|third|last|next|final|one|each|\d[a-z]{2}) pass)\Z"
+# After a variable: an assignment, an annotation, an attribute, or the end of a parameter or an argument.
+_USED = r" = |=\w|: [a-zA-Z]+\b[,)\[ ]|\.[a-z_]+\(|(?:, \w+)*\):?\n| in "
+_ITEM_CUE = rf"(?:{_QUOTE}?,?{LINE_END}[ \t\d→]{{0,24}}(?:- |{_QUOTE})|</string>|, [^\s\0]{{0,12}}\d)"
 _COOKIE_ATTRIBUTES = {"path", "domain", "expires", "max-age", "samesite"}
 
 
@@ -61,11 +71,14 @@ def assignment_rules() -> list[Rule]:
         r"(?: is|[ \t]) ?(?:[a-z]{3,10}-[a-z]{3,10}-|[a-z]{14})[a-z]",
     )
     cue = (
-        f"{_STRONG}{_ENDING}{_SIGN}{_ANYTHING}|(?:{_WEAK}|{_RARE}){_ENDING}{_SIGN}{_OPAQUE}"
+        f"{_STRONG}{_IDLE_ENDING}{_SIGN}{_ANYTHING}|(?:{any_name}|{_RARE}){_ENDING}{_SIGN}{_OPAQUE}"
+        rf"|(?:PASS(?:WORD|WD)?|SECRET|PWD?|API_?KEY)\w{{0,12}}=[^\s\0]{{4}}|{_STRONG}{_SIGN}(?:SecretStr|Secret|Field|String::from|Some)\("
         f"|{any_name}(?:{'|'.join(loose)})"
     )
     return [
         Rule("assignment", cue, _read_assignment),
+        Rule("list-item", rf"-(?:require|master)?{any_name}{_ITEM_CUE}", _read_item),
+        Rule("pin", rf"\b(?:PIN|[Pp]in)(?:[ _]code)?{_QUOTE}?(?: ?[:=]| is) ?{_QUOTE}?\d{{6}}", _read_pin),
         Rule("cookie", rf"(?:(?i:cookie){_QUOTE}?\]?(?: ?[:=,] ?| )| -b ){_QUOTE}?[\w.-]{{1,40}}=", _read_cookies),
     ]
 
@@ -82,7 +95,7 @@ def _read_assignment(text: str, at: int) -> list[Span]:
     hint = _hint_in_place(name, lead)
     if not hint or (link["tag"] and text[start - 1 : start] not in "<:"):
         return []
-    if name.lower() == "pass" and not link["sign"]:
+    if _is_no_name(name, link, lead):
         return []
     assigned = link["sign"] is not None or link["typed"] is not None or link["paired"] is not None
     if quoted := match_at(_QUOTED, text, link.end(), lambda match: _is_quoted_secret(match, hint, assigned, name)):
@@ -97,10 +110,51 @@ def _read_assignment(text: str, at: int) -> list[Span]:
         # In an env file, brackets and dots are just part of an irregular value.
         if is_code(value) and not (name.isupper() and link["sign"] == "=" and wordiness(value) < 0.5):
             return False
-        return holds_secret(hint, value, literal=_is_setting(link, name, lead, match))
+        literal = _is_setting(link, name, lead, match)
+        if not holds_secret(hint, value, literal=literal) or text.startswith("...", match.start(1) + len(value)):
+            return False
+        return not _is_variable(link, name, match, value, literal) and not is_also_account(text, at, value)
 
     bare = match_at(_BARE, text, link.end(), is_secret)
     return [(bare.start(1), bare.start(1) + len(_trimmed(bare[1], lead)))] if bare else []
+
+
+def _is_no_name(name: str, link: Match[str], lead: str) -> bool:
+    """Whether the keyword is a verb, the verdict of a test, or an argument that merely precedes another."""
+    if name.lower() == "pass":
+        return not link["sign"] or (":" in link["sign"] and bool(compiled(_COUNTED_PASS).search(lead + name)))
+    return compiled(rf"{_QUOTE}, ?\Z").search(link[0]) is not None and bool(
+        compiled(rf"[a-z_]\w*, ?{_QUOTE}\Z").search(lead.lower()) and name.islower() and name[0] != "-"
+    )
+
+
+def _is_variable(link: Match[str], name: str, match: Match[str], value: str, literal: bool) -> bool:
+    """Whether an unquoted value is the name of a variable or a type, though it has digits as a password does."""
+    text, sign = link.string, link["sign"] or link["typed"]
+    if sign is None or (sign == "=" and name.isupper()) or not is_identifier(value):
+        return False
+    in_code = "=" in link[0] or text.startswith((",", ")", "}"), match.start(1) + len(value))
+    compound = compiled(r"[A-Za-z]\d*_[A-Za-z]|^_|^[a-z]+\d*[A-Z]").search(value)
+    if compiled(TECHNICAL).search(value) or (compound and in_code and not literal):
+        return True
+    # A variable is also bound or used nearby.
+    for use in compiled(r"\w+").finditer(text, max(link.start() - 600, 0), match.end() + 200):
+        if use[0] == value and use.start() != match.start(1) and compiled(_USED).match(text, use.end()):
+            return True
+    return False
+
+
+def _read_item(text: str, at: int) -> list[Span]:
+    item = compiled(rf"([\w-]+){LIST_GAP}([^\s\0\"'<-][^\s\0\"'<]*+)(?![ ]\w)").match(text, at, at + 1024)
+    flag = compiled(r"(?<![\w-])-[\w-]*\Z").search(text, max(at - _NAME_LIMIT, 0), at + 1)
+    if not item or not flag or (item[2].endswith(":") or is_code(item[2])):
+        return []
+    return [item.span(2)] if holds_secret(hint_of(flag[0] + item[1][1:]), item[2], literal=True) else []
+
+
+def _read_pin(text: str, at: int) -> list[Span]:
+    pin = compiled(r"\D+(\d{6,12})(?![\w-]|\.\d)").match(text, at, at + 40)
+    return [pin.span(1)] if pin and pin[1] not in "01234567890 9876543210" and not is_example(pin[1]) else []
 
 
 def _hint_in_place(name: str, lead: str) -> Hint:
@@ -124,6 +178,11 @@ def _is_quoted_secret(match: Match[str], hint: Hint, assigned: bool, name: str) 
             return False
         if not match["closed"] and not compiled(r"[\w+/=-]{12,}|\S{200,}").fullmatch(value):
             return False
+    # What a message quotes after the word is the name of a secret, if it is words and an id.
+    if not assigned and compiled(r"(?:[a-z]{3,}-){2,}[0-9a-f-]{36}").fullmatch(value):
+        return False
+    if is_also_account(match.string, match.start(), value):
+        return False
     return holds_secret(hint, value, literal=assigned or name.startswith("--"))
 
 

@@ -9,6 +9,8 @@ from python_vibe.secrets.values import TECHNICAL, is_code, is_example, is_random
 
 # Printable ASCII but for quotes and the backslash.
 _CHARACTER = r"[!#-&(-\[\]-_a-~]"
+# For cues: how most credentials start, and few words, names, paths or numbers do.
+IRREGULAR = r"(?:[A-Za-z]{1,10}[\d!@#$%^&*+=~?]|\d{1,6}[A-Za-z!@#$%^&*]|[A-Z]?[a-z]{1,2}[A-Z]|[A-Z]{2,5}[a-z]|[A-Z][a-z]{2,8}[_-]\d)"
 _LONGEST = 4096
 _RUN = rf"(?<!{_CHARACTER})(?={_CHARACTER}{{8}})(?={_CHARACTER}*?(?:\d|[a-z][A-Z])){_CHARACTER}++"
 _SEPARATOR = r"</?[a-z]+>|[,;|]"
@@ -33,6 +35,8 @@ def candidates(text: str, start: int, stop: int, *, digests: bool = False) -> It
     """The credentials that start between `start` and `stop`, each whole. Those named as an id or a hash are left out."""
     rest = compiled(f"{_CHARACTER}*").match(text, stop, stop + _LONGEST)
     for run in compiled(_RUN).finditer(text, start, rest.end() if rest else stop):
+        if text[run.start() - 1 : run.start()] == "\\":
+            continue  # an escape, which is read again once decoded
         for first, last in _values_in(run[0], digests):
             at = run.start() + first
             name = compiled(_NAME_BEFORE).search(text, max(at - 48, 0), at)

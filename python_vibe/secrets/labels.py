@@ -1,6 +1,6 @@
 """Secrets that stand apart from their label: in a later field, or before or after it in a sentence."""
 
-from python_vibe.secrets.candidates import candidates, is_digest
+from python_vibe.secrets.candidates import IRREGULAR, candidates, is_digest
 from python_vibe.secrets.languages import ENGLISH_KEY, ENGLISH_PASSWORD, FOREIGN_KEY, FOREIGN_PASSWORD
 from python_vibe.secrets.names import Hint, holds_secret
 from python_vibe.secrets.scanner import LINE_END, Rule, Span, compiled
@@ -16,6 +16,8 @@ _LATER_FIELD = r"""(?x)[\w .\]'-]{1,40}(?:
 
 # How far after and before a label its value may stand.
 _AFTER, _BEFORE = 120, 60
+_IN_PROSE = r"(?:\b(?:[Pp]ass(?:word|phrase|code)|[Cc]red(?:ential)?s|pwd?)|(?:[Tt]he|[Mm]y|ient) secret)(?:[,:]? [^\s=]|[\"'] [a-z])"
+_NAMED = r"(?i:pass(?:word|phrase)|secret|token|(?:api )?key)(?:[.,)\n\0]| (?:for|and|to|of|in|on|when)\b|$)"
 _SIGNING_IN = (
     r"(?:\b(?:[Ll]og(?:ged)? ?in|[Ss]ign(?:ed)? in|[Aa]uthenticate) (?:with|as|using|is) |\b[Ll]ogin: |\b(?:admin|root) ?/ ?[^\s\0/]{0,8}[A-Z\d!]"
     r"""|(?:[cC]onnect|[cC]onnection|[cC]redentials?|[aA]uthenticate|[sS]ign_?[iI]n|[lL]ogin|bind_s|Auth)\((?:\w{1,16}, ){0,2}["'])"""
@@ -29,17 +31,18 @@ _SIGN = r"""\w{0,12}["'\0*\]]{0,2} ?[:=：＝] ?["'\0*]{0,2} ?([!#-&(-_a-~]{4,20
 
 def label_rules() -> list[Rule]:
     label = f"(?:{ENGLISH_PASSWORD}|{ENGLISH_KEY})"
-    irregular = r"""["'`(*]{0,2}(?:[^\s\0(._/]{0,10}(?:\d|[a-z][A-Z][a-z]?[A-Z\d]|[A-Z]{2}[a-z])[^\s\0]{2}|[A-Za-z]{5,12}\d)"""
+    subject = rf"(?:{ENGLISH_KEY}|\b(?:[Mm]y|[Tt]his|[Oo]ur|[Yy]our|[Nn]ew|[Tt]he) key|(?:ecovery|ackup|ccess) code)"
     later_field = (
         rf"""{_LABEL}(?:</key>|(?:\.txt|[ \]'][\w ]{{0,12}})?["\0](?:,\s?["\0]|:? ?\{{| [a-z]{{2,12}}=)"""
         r"""|:? ?["'\]]{1,2}\)(?:\.(?:send|fill|type|value)|\n {0,8}\w{1,12}\.send))"""
     )
     return [
         Rule("labelled-field", later_field, _read_field),
-        Rule("nearby", rf"{label}[,:]?(?: [^\s\0]{{1,24}}){{0,10}}(?: |:{LINE_END}\s{{0,8}}(?:- |```\n)?){irregular}", _read_after),
-        Rule("nearby", rf"{label} ?[^\0-\x7f]", _read_around),
-        Rule("nearby", rf"(?: (?:as|is|for) (?:the |my |our |your |its |a |an )?(?:\w{{1,10}} ){{0,2}}|[^\s\0] (?:\(| ?# |<- )){label}\b", _read_before),
-        Rule("nearby", _SIGNING_IN, _read_after),
+        Rule("nearby", rf"{_IN_PROSE}|{_SIGNING_IN}", _read_after),
+        Rule("nearby", rf"{subject}(?: [A-Za-z]+){{0,6}}[:,]? [\"'`]?{IRREGULAR}", _read_after),
+        Rule("nearby", rf"(?:{label}|[ _]key)s?(?: is)?:{LINE_END}\s{{0,4}}(?:- |```\n)?{IRREGULAR}", _read_after),
+        Rule("nearby", rf"(?:{label}|KEY|[Kk]ey) ?[^\0-\x7f—→’─-╿]", _read_around),
+        Rule("nearby", rf"(?: (?:as|is|for) (?:the|my|our|your) (?:\w{{1,10}} ){{0,2}}| (?:as |\(| ?# |<- )){_NAMED}", _read_before),
         Rule("nearby", f"{FOREIGN_PASSWORD}|{FOREIGN_KEY}", _read_around),
     ]
 
@@ -52,6 +55,8 @@ def _read_field(text: str, at: int) -> list[Span]:
 
 def _read_after(text: str, at: int) -> list[Span]:
     """The credentials on the rest of the line, and on the next one if this ends in a colon."""
+    if compiled(r"(?:page|next|continuation|cursor|sync)[_ ]?\Z").search(text[max(at - 13, 0) : at].lower()):
+        return []
     reach = compiled(rf"[^\n\0]{{0,{_AFTER}}}(?:(?<=[:：])\s{{1,12}}(?:- |```\w*\n)?)?").match(text, at)
     if not reach:
         return []
@@ -89,6 +94,6 @@ def _read_around(text: str, at: int) -> list[Span]:
 
 def _long_enough(text: str, at: int, spans: list[Span]) -> list[Span]:
     """Words for a key or a token have other meanings too, and what they name is never short."""
-    if spans and compiled(f"{ENGLISH_KEY}|{FOREIGN_KEY}").match(text, at):
+    if spans and compiled(f"{ENGLISH_KEY}|(?i:[a-z]* ?key)|{FOREIGN_KEY}").match(text, at):
         return [(start, end) for start, end in spans if end - start >= 16]
     return spans

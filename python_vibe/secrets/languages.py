@@ -1,11 +1,51 @@
 """The words for a password and for a key or token, in the most used languages. Each pattern is valid in `re` and RE2."""
 
-ENGLISH_PASSWORD = r"(?:(?i:pass(?:word|wd|phrase|code)s?|secret|credentials?)|\b(?:pwd?|PWD?|[Cc]reds))"
-ENGLISH_KEY = (
-    r"(?:(?i:token|bearer|api[_ -]?key)|\b(?:[Tt]he|[Mm]y|[Tt]his|[Oo]ur|[Yy]our|[Nn]ew|access|licen[cs]e|private) key"
-    r"|(?:ecovery|ackup|ctivation|ccess) code)"
-)
-_PASSWORDS = "senha"
-_KEYS = "clave"
-FOREIGN_PASSWORD = f"(?:{_PASSWORDS})"
-FOREIGN_KEY = f"(?:{_KEYS})"
+from unicodedata import normalize
+
+ENGLISH_PASSWORD = r"(?i:pass(?:word|wd|phrase|code)|secret|credential)"
+ENGLISH_KEY = r"(?i:token|bearer|api[_ -]?key)"
+
+# Stems, so that endings may follow. An underscore also stands for a space, a hyphen or nothing.
+_PASSWORDS = {
+    "Arabic": "كلمة_المرور كلمة_السر كلمة_مرور الرقم_السري",
+    "Bengali": "পাসওয়ার্ড",
+    "Chinese": "密码 密碼 口令",
+    "Czech": "heslo",
+    "Dutch": "wachtwoord",
+    "French": "mot_de_passe mots_de_passe mdp",
+    "German": "passwort passwört kennwort zugangsdaten",
+    "Greek": "κωδικό",
+    "Hebrew": "סיסמ",
+    "Hindi, Marathi": "पासवर्ड",
+    "Hungarian": "jelszó",
+    "Indonesian, Malay": "kata_sandi kata_laluan",
+    "Japanese": "パスワード パスフレーズ 暗証番号",
+    "Korean": "비밀번호 패스워드 암호 비번",
+    "Nordic": "lösenord passord adgangskode salasana",
+    "Persian, Urdu": "رمز_عبور گذرواژه پسورد پاس_ورڈ",
+    "Polish": "hasło hasła haslo",
+    "Portuguese": "senha palavra_passe",
+    "Russian, Ukrainian": "парол",
+    "Spanish": "contraseña contrasena",
+    "Swahili": "nenosiri",
+    "Tamil": "கடவுச்சொல்",
+    "Telugu": "పాస్",
+    "Thai": "รหัสผ่าน",
+    "Turkish, Romanian": "şifre sifre parola",
+    "Vietnamese": "mật_khẩu mat_khau",
+}
+_KEYS = """
+    مفتاح رمز 密钥 密鑰 秘钥 金鑰 令牌 凭证 clé jeton schlüssel geheimnis sleutel कुंजी टोकन kunci chiave segreto キー トークン
+    シークレット 秘密鍵 토큰 시크릿 API_키 인증_키 비밀_키 کلید توکن klucz chave segredo ключ токен секрет clave คีย์ anahtar khóa
+"""
+
+
+def _any_of(stems: list[str]) -> str:
+    """Any of the stems in small, capital or title letters, however their accents are stored."""
+    cased = {case(stem) for stem in stems for case in (str.lower, str.upper, str.capitalize, str.title)}
+    spelt = sorted({normalize(form, stem) for stem in cased for form in ("NFC", "NFD")}, key=lambda stem: (-len(stem), stem))
+    return f"(?:{'|'.join(spelt).replace('_', '[ _-]?')})"
+
+
+FOREIGN_PASSWORD = _any_of(" ".join(_PASSWORDS.values()).split())
+FOREIGN_KEY = _any_of(_KEYS.split())

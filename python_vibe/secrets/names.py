@@ -3,6 +3,7 @@
 from enum import IntEnum
 from functools import lru_cache
 
+from python_vibe.secrets.languages import FOREIGN_PASSWORD
 from python_vibe.secrets.scanner import compiled
 from python_vibe.secrets.values import is_example, is_random, wordiness, words
 
@@ -78,6 +79,8 @@ def hint_of(name: str) -> Hint:
             return hint
     if compiled(_DESCRIPTION).search(spelt):
         return Hint.NONE
+    if compiled(FOREIGN_PASSWORD).search(name):
+        return Hint.PASSWORD
     # As in API_KEY_MAPS.
     return Hint.TOKEN if compiled(r"(?:password|secret|token|api_?key)_").search(spelt) else Hint.NONE
 

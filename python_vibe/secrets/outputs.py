@@ -6,7 +6,7 @@ In a trace, the arguments of a step's calls directly precede their results, and 
 from python_vibe.secrets.candidates import candidates, is_digest, looks_secret
 from python_vibe.secrets.names import Hint, hint_of, holds_secret, strongest_hint
 from python_vibe.secrets.scanner import EDGE, LINE_END, Rule, Span, compiled
-from python_vibe.secrets.values import is_code
+from python_vibe.secrets.values import is_code, is_random
 
 # What parts two fields of a trace, and how the arguments of a call start.
 _BETWEEN = f"{EDGE}\n{EDGE}"
@@ -38,14 +38,11 @@ _TOPIC = r"(?i:password|passwd|_pass|secret|token|[_i]key)"
 
 
 def output_rules() -> list[Rule]:
-    wrapping = _WRAPPING.replace("[\\t→]", r"[^\w ]")
-    word = r"[^\s\0./{\[]"
-    alone = rf"{word}(?:[^\s\0]{{5,32}}[\n\0]|{word}{{32}})"
-    irregular = r"[^\s\0./:(]{0,10}(?:\d|[a-z][A-Z])[^\s\0]{2}"
+    alone = r"[^\s\0./:<{\[]{0,12}(?:[\d!@#$%^&*]|[a-z][A-Z][a-z]?[A-Z]|[A-Z]{2}[a-z]|[a-z]-[a-z]{3,8}-)[^\s\0]{0,4}[^ \t]"
     return [
         Rule("command-output", _REVEALING, _read_output),
-        Rule("answer", rf"[}}.?:]\0\n\0{wrapping}{alone}", _read_answer),
-        Rule("answer", rf"""{_TOPIC}(?:\.txt)?["'\]}})]{{0,3}}{LINE_END}{wrapping}{irregular}""", _read_printed),
+        Rule("answer", rf"[}}.?:]\0\n\0{_WRAPPING}{alone}", _read_answer),
+        Rule("answer", rf"""{_TOPIC}(?:\.txt)?["'\]}})]{{0,3}}{LINE_END}{_WRAPPING}{alone}""", _read_printed),
     ]
 
 
@@ -153,7 +150,7 @@ def _is_answer(value: str, hint: Hint) -> bool:
     if not hint or value.endswith(":") or (name and (hint_of(name[0]) or not looks_secret(value))):
         return False
     if hint < Hint.SECRET:
-        return len(value) >= 12 and looks_secret(value, digests=hint == Hint.TOKEN)
+        return len(value) >= 12 and is_random(value) and looks_secret(value, digests=hint == Hint.TOKEN)
     plain = compiled(r"[a-z]{4,}\d{1,4}|[A-Za-z]{3,}(?:-[a-z]{3,}){3,}|[^\s/.:]*[!@#$%^&*][^\s/.:]*").fullmatch(value)
     if plain and not is_code(value) and holds_secret(hint, value, literal=False):
         return True

@@ -1,13 +1,15 @@
 """Secrets known by their position: in URLs, commands, calls and the credential files of common tools."""
 
+from python_vibe.secrets.candidates import IRREGULAR, looks_secret
 from python_vibe.secrets.names import Hint, holds_secret
 from python_vibe.secrets.scanner import Rule, Span, compiled, pattern_rule
 from python_vibe.secrets.values import is_code, is_example
 
 # One word of a command, quoted or not, and what parts two words in a shell or in a list of arguments.
 _WORD = r"""(?:"([^"\n\0]+)"|'([^'\n\0]+)'|((?:(?!\\[nr"])[^\s\0"'`;])+))"""
-_GAP = r"""(?:[ =]|["'\0], ?["'\0])"""
-_FURTHER = r"(?:[^\n|;\s\"'\0]*+(?:[ \t\"'\0]|(?<=\\)\n)){1,48}?"
+LIST_GAP = r"""(?:["'\0]?(?:,[ ]?|,?[ ]?\n[ \t\d→]{0,40}(?:-[ ])?)["'\0]?|</string>\s{0,40}<string>)"""
+_GAP = rf"(?:{LIST_GAP}|[ =])"
+_FURTHER = r"(?:[^\n|;\s\"'\0]*+(?:[ \t\"'\0]|(?<=[\\,])\n)){1,48}?"
 _STRING = r"""(?:"([^"\n\0]+)"|'([^'\n\0]+)')"""
 _ACCOUNT = r"""(?:"[^"\n]{0,80}"|'[^'\n]{0,80}'|[\w.]{1,40}), ?"""
 
@@ -20,6 +22,17 @@ def _is_password(value: str) -> bool:
     return len(value) >= 3 and not is_example(value) and not value.startswith("--")
 
 
+def is_also_account(text: str, at: int, value: str) -> bool:
+    """Whether a password is a word that also names its user or database, as in a setup for development.
+
+    Those would give it away, and the word is most often the project's name.
+    """
+    if len(value) > 24 or not compiled("[a-z_-]+").fullmatch(value):
+        return False
+    named = compiled(r"""(?i)(?:://|(?:user(?:name)?|db|database)["'\0]? ?[:=] ?["'\0]?)([\w-]+)""")
+    return value in named.findall(text, max(at - 200, 0), at + 200)
+
+
 def _is_token(value: str) -> bool:
     return not is_code(value) and holds_secret(Hint.TOKEN, value, literal=False)
 
@@ -29,9 +42,16 @@ def _url_rules() -> list[Rule]:
     password = (
         r"(?!\d{1,5}[/?,])([^\s\0\"'`]{1,200}?)@(?=[\w.${}\[\]:,%-]*(?:[/?\s\0\"'`)>;\\]|$))(?![^\s\0/\"']{0,60}@)"
     )
+    cue = r"://[\w.%+@-]{0,40}:(?:\d{0,5}[^\s\0\d/?,\"'`)]|\d{6})"
+    with_user = pattern_rule("url-password", cue, rf"://[\w.%+@-]*:{password}", _is_password)
     return [
-        pattern_rule("url-password", r"://[\w.%+@-]{0,40}:[^\s\0]", rf"://[\w.%+@-]*:{password}", _is_password),
+        with_user._replace(
+            read=lambda text, at: [
+                (start, end) for start, end in with_user.read(text, at) if not is_also_account(text, at, text[start:end])
+            ]
+        ),
         pattern_rule("url-password", r"://[\w-]{16}", r"://([\w-]{16,})(?::(?:x-oauth-basic)?)?@", _is_token),
+        pattern_rule("url-password", r"\boracle:(?:thin|oci):", r"oracle:\w+:\w+/([^\s\0\"']+)@", _is_password),
         Rule("url-password", r"@(?:tcp|unix)\(", _read_go_address),
         pattern_rule(
             "query-string", r"[?&](?:key|code|appid|Signature)=[\w%+/-]{8}", r".\w+=([\w%+/.~=-]{16,})", _is_token
@@ -51,36 +71,65 @@ def _command_rules() -> list[Rule]:
     def flag(commands: str, rest: str) -> Rule:
         return pattern_rule("command-flag", rf"\b(?:{commands})[ \"'\0]", rf"[\w-]+{rest}", _is_password)
 
+    def after(cue: str, command: str, value: str) -> Rule:
+        """For a common command, the cue is its rarer flag."""
+        rule = pattern_rule("command-flag", cue, value, _is_password)
+        earlier = rf"\b(?:{command})[ \"'\0](?:[^\n|;]|(?<=[\\,])\n)*\Z"
+        return rule._replace(
+            read=lambda text, at: rule.read(text, at) if compiled(earlier).search(text, max(at - 600, 0), at + 1) else []
+        )
+
+    registries = "docker|podman|helm|az|oc|cf|oras"
+    user_flag = r"[ \"'\0]-(?:[sSkLfiv]{0,3}[uU]|-user|-proxy-user|-auth|a)"
     account = r"""(?:"[^\s:"]*:([^"\n\0]+)"|'[^\s:']*:([^'\n\0]+)'|[\w.@+-]*:((?:(?!\\[nr"])[^\s\0"'`])+))"""
     return [
         flag("mysql|mysqldump|mysqladmin|mariadb|7z|unrar", rf"{_FURTHER}-p{_WORD}"),
         flag("sshpass", rf"{_FURTHER}(?<![a-z]{{3}} )-p{_GAP}?{_WORD}|sshpass -p ?{_WORD}"),
         flag("mongo|mongosh|mongodump|mongorestore|cqlsh|cypher-shell", rf"{_FURTHER}-p{_GAP}{_WORD}"),
-        flag("docker|podman|helm|az|oc|cf|oras", rf"(?: registry)?{_GAP}login{_FURTHER}-p{_GAP}{_WORD}"),
+        flag(registries, rf"(?: registry)?{_GAP}login{_FURTHER}-p{_GAP}{_WORD}")._replace(
+            cue=rf"\b(?:{registries})(?: registry)?(?: |[\"'\0], ?[\"'\0])login"
+        ),
         flag("twine", rf"{_FURTHER}-p{_GAP}{_WORD}"),
         flag("redis-cli|valkey-cli", rf"{_FURTHER}-a{_GAP}{_WORD}"),
         flag("sqlcmd|bcp|zip|unzip|mosquitto_pub|mosquitto_sub|ipmitool", rf"{_FURTHER}-P{_GAP}{_WORD}"),
         flag("ldapsearch|ldapadd|ldapmodify", rf"{_FURTHER}-w{_GAP}{_WORD}"),
         flag("htpasswd", rf" -\w*b\w* \S+ \S+ {_WORD}"),
         flag("smbclient|rpcclient", rf"""{_FURTHER}-U ?["']?[\w.\\/]+%([^\s\0"']+)"""),
-        flag("net", rf" user \S+ {_WORD} /add"),
+        flag("net", rf" user \S+ {_WORD} /add")._replace(cue=r"\bnet user "),
         flag("lftp", r""" -u ["']?[\w.@-]+,([^\s\0"']+)"""),
         flag("sqlplus|expdp|impdp", r"(?: -\w)* \w+/([^\s\0]+)@"),
         flag("rabbitmqctl", rf" (?:add_user|change_password) \S+ {_WORD}"),
         flag("ConvertTo-SecureString", rf"(?: -String)? {_STRING}"),
         flag("ssh-keygen", rf"{_FURTHER}-[NP]{_GAP}{_WORD}"),
         flag("openssl", rf"{_FURTHER}(?:-pass(?:in|out|word)? pass:|-k ){_WORD}"),
-        flag(
-            "curl|http|https|xh", rf"{_FURTHER}(?:-[a-zA-Z]{{0,3}}[uU]|--user|--proxy-user|--auth|-a){_GAP}?{account}"
+        after(
+            rf"""{user_flag}(?:[ =]|["'\0], ?["'\0])?["']?[\w.@+${{}}-]{{0,40}}:""",
+            "curl|http|https|xh",
+            rf"{user_flag}{_GAP}?{account}",
         ),
         flag("wandb|vault", rf" login {_WORD}")._replace(cue=r"\b(?:wandb|vault) login [\w.]{20}"),
         flag("gh", rf" secret set{_FURTHER}(?:-b|--body){_GAP}{_WORD}")._replace(cue=r"\bgh secret set"),
-        flag(
-            "echo|printf",
-            rf"(?: -n)? {_WORD} ?\|[^\n|]{{0,200}}(?:--password-stdin|--with-token|sudo -S|chpasswd|secret put)",
-        ),
+        Rule("command-flag", "--password-stdin|--with-token|sudo -S|chpasswd|secret put", _read_piped),
+        Rule("command-flag", rf"""[ "'\0]-[pPwa](?: |["'\0], ?|\n {{0,12}}- )["'\0]?{IRREGULAR}""", _read_short_flag),
         pattern_rule("command-flag", r"--password [a-z]{6}", r"--password ([a-z-]+)(?= -| ?[\n\0]|$)", _is_password),
     ]
+
+
+def _read_piped(text: str, at: int) -> list[Span]:
+    """What `echo` hands to a command that takes a password on its input."""
+    echo = compiled(rf"\b(?:echo|printf)(?: -n| ['\"]?%s['\"]?)? {_WORD} ?\|[^\n|]*\Z").search(text, max(at - 600, 0), at)
+    group = echo and echo.lastindex
+    return [echo.span(group)] if echo and group and _is_password(echo[group]) else []
+
+
+def _read_short_flag(text: str, at: int) -> list[Span]:
+    """In any other command, a flag that often takes a password counts if its value looks like one."""
+    word = compiled(rf".-\w{_GAP}{_WORD}").match(text, at, at + 300)
+    group = word and word.lastindex
+    if not word or not group or not looks_secret(word[group]):
+        return []
+    on_files = compiled(r"\b(?:mkdir|cp|ls|git|e?grep|rg|rsync|tar|tee|cargo|dotnet)\b[^\n|;&]*\Z")
+    return [] if on_files.search(text, max(at - 80, 0), at) else [word.span(group)]
 
 
 def _code_rules() -> list[Rule]:
@@ -104,7 +153,7 @@ def _file_rules() -> list[Rule]:
     return [
         pattern_rule(
             "netrc",
-            r"\blogin [^\s\0]",
+            r"\blogin [^\s\0]{1,40}\s{1,12}(?:\d|password)",
             r"login \S+\s+(?:\d+[\t→]\s*)?password ([^\s\0]+)(?= ?[\n\0]| account |$)",
             _is_password,
         ),

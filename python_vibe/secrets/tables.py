@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise, takewhile
 
 from python_vibe.secrets.candidates import candidates
+from python_vibe.secrets.languages import FOREIGN_PASSWORD
 from python_vibe.secrets.names import Hint, hint_of, holds_secret, strongest_hint
 from python_vibe.secrets.scanner import Rule, Span, compiled
 from python_vibe.secrets.values import is_code
@@ -27,6 +28,7 @@ def table_rules() -> list[Rule]:
         Rule("table", rf"{_HEADER}(?:{after})", _read_column),
         Rule("table", rf"{_HEADER}</t[hd]>", _read_html),
         Rule("table", rf"""{_HEADER}["'\0](?:, ?["'\0]\w{{1,20}}["'\0]){{0,3}}\],\s{{0,8}}["\0\[]""", _read_lists),
+        Rule("table", FOREIGN_PASSWORD, _read_column),
         Rule("table", before, _read_last_column),
         Rule("table", r"\b(?:INSERT (?:IGNORE |OR \w{4,7} )?INTO|insert into|REPLACE INTO) ", _read_insert),
         Rule("table", r"\) FROM stdin;", _read_copy),
@@ -146,7 +148,7 @@ def _secrets(text: str, cells: Iterable[Span], hint: Hint) -> list[Span]:
 
 def _is_remark(value: str) -> bool:
     """Code, a column's type, a measure or a name, as tables that describe a field have beside it."""
-    return is_code(value) or bool(compiled(r"[\d.,]+[a-zA-Z%]{1,3}|[a-z0-9]+(?:_[a-z0-9]+)+|.*[\"'].*").fullmatch(value))
+    return is_code(value) or bool(compiled(r"[\d.,]+[a-zA-Z%]{1,3}|[a-z0-9]+(?:_[a-z0-9]+)+|.*[\"'`].*").fullmatch(value))
 
 
 def _items(text: str, at: int) -> tuple[list[Span], int]:

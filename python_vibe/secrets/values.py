@@ -28,7 +28,7 @@ TECHNICAL = (
     r"-?(?:[2-8]|16|2[04]|32|58|64|85|128|256|384|512|509|2048|4096|8601|25519)(?![0-9a-z])|(?i:^rfc|^cve|^python)-?\d"
 )
 # What was masked or left to fill in, and the words that say so. Those may also turn up in random text.
-_MASKED = r"EXAMPLE|(?i:redacted|placeholder|xxxxx|abcdefgh)|\*\*\*|0{12}|(.)\1{7}$"
+_MASKED = r"EXAMPLE|(?i:redacted|placeholder|xxxxx|abcdefgh|abcdef0123)|\*\*\*|0{12}|(.)\1{7}$"
 _MARKED = (
     r"(?i)example|dummy|sample|change.?(?:me|this|it\b)|replace.?(?:me|with|this)|"
     r"(?<![a-z0-9])(?:your|fake|mock|todo|xxx|insert|not.?(?:a.)?real)(?![a-z0-9])|^your|^fake[a-z]+$|[_ -]here$"
@@ -66,6 +66,13 @@ def wordiness(value: str) -> float:
     """The share of neighbouring characters that words have too: over 0.7 in names, about 0.25 in random text."""
     pairs = compiled(_PAIR).findall(value, 0, _JUDGED)
     return sum(map(_COMMON_PAIRS.__contains__, pairs)) / len(pairs) if pairs else 0
+
+
+def is_identifier(value: str) -> bool:
+    """Whether a value is spelt as programmers name things: words, each perhaps with a small or technical number."""
+    plain = compiled(TECHNICAL).sub("", value[:_JUDGED])
+    spelt = compiled(r"_*+(?:[A-Za-z]++(?:\d(?![a-z\d]))?_*+|\d(?![a-z\d])_*+)*+").fullmatch(plain)
+    return bool(spelt) and value.isidentifier() and (len(plain) < 6 or wordiness(plain) >= 0.6)
 
 
 def is_random(value: str) -> bool:
