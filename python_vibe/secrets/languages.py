@@ -43,7 +43,7 @@ _KEYS = """
 def _any_of(stems: list[str]) -> str:
     """Any of the stems in small, capital or title letters, however their accents are stored."""
     cased = {case(stem) for stem in stems for case in (str.lower, str.upper, str.capitalize, str.title)}
-    spelt = sorted({normalize(form, stem) for stem in cased for form in ("NFC", "NFD")}, key=lambda stem: (-len(stem), stem))
+    spelt = sorted({normalize(form, stem) for stem in cased for form in ("NFC", "NFD")}, reverse=True)
     return f"(?:{'|'.join(spelt).replace('_', '[ _-]?')})"
 
 
