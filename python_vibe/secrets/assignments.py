@@ -22,9 +22,7 @@ _IDLE_ENDING = r"(?:\d|_?(?i:key|value|prod|dev|test|new|old))?"
 _SIGN = rf"(?:{_QUOTE}\]?|\*\*)?[ \t]{{0,32}}(?:===|[:?=]=|=>|:-|:\*\*|[:=])[ \t]{{0,8}}"
 # How an irregular value starts, unlike a call, an attribute or a name in snake or camel case.
 _IRREGULAR = r"(?:[^\s\0(,]{0,15}(?:[\d!@#$%^&]|[a-z][A-Z][a-z]?[A-Z]|[A-Z]{2}[a-z])|[A-Za-z]{16})"
-_ANYTHING = (
-    rf"(?:[bru(\[]?{_QUOTE}{{1,3}}[^\n\0]{{4}}|{_IRREGULAR}|[^\s\0(\[._,:]{{4,15}}(?:[\s\0;&}}]|$)|[^\s\0(\[._]{{16}})"
-)
+_ANYTHING = rf"(?:[bru(\[]?{_QUOTE}{{1,3}}[^\n\0]{{4}}|{_IRREGULAR}|[^\s\0(\[._,:]{{4,15}}(?:[\s\0;&}}]|$)|[^\s\0(\[._]{{16}}|(?:Secret|SecretStr|Field|String::from|Some)\()"
 _OPAQUE = rf"(?:[bru\[]?{_QUOTE}{{1,3}}{_SCHEME}[^\s\0]{{10}}|{_SCHEME}{_IRREGULAR})"
 _TYPED = (
     r"(?::? (?:str|string|String|&str|bytes|SecretStr|Optional\[str\]|Final|Final\[str\]|str \| None) ?= ?|\[\] = )"
@@ -63,17 +61,16 @@ def assignment_rules() -> list[Rule]:
         rf"{_QUOTE}?: ?(?:[|>][+-]?)?{LINE_END}[ \t]{{1,24}}[^\s:]{{8}}",
         rf"(?:{_QUOTE}?,?\s{{1,24}}|{_QUOTE},)(?:\d{{1,5}}[\t→] {{0,24}})?{_QUOTE}?(?i:value|default){_QUOTE}? ?[:=]",
         rf"{_QUOTE}\]?\)?(?:, ?| (?:or|\|\||\?\?) )(?:default=)?{_QUOTE}[^\s\0]{{6}}",
-        rf"(?:\(| (?:is|was|to|\|\|?|\?\?):? |[ \t]{{1,24}}){_QUOTE}[^\s\0]{{6}}",
+        rf"(?:\(| (?:is|was|to|\|\|?|\?\?):? |[ \t]{{1,24}}){_QUOTE}[^\s\0.-][^\s\0.]{{5}}",
         # After a mere space, a value needs a digit, a symbol or odd capitals early on, or this would match most prose.
         r"(?:>| (?:is|was|to|provided|\|):? |[ \t]{1,24})"
-        r"(?:[^\s\0]{0,10}(?:[\d!@$%^&]|[a-z][A-Z])[^\s\0]{2}|[^\s\0]{5,10}[\d!])",
+        r"(?:[^\s\0]{0,10}(?:[\d!@$%^&]|[a-z][A-Z])[^\s\0]{4}|[^\s\0]{5,10}[\d!])",
         r">[^\s\0<]{4}",
         r"(?: is|[ \t]) ?(?:[a-z]{3,10}-[a-z]{3,10}-|[a-z]{14})[a-z]",
     )
     cue = (
-        f"{_STRONG}{_IDLE_ENDING}{_SIGN}{_ANYTHING}|(?:{any_name}|{_RARE}){_ENDING}{_SIGN}{_OPAQUE}"
-        rf"|(?:PASS(?:WORD|WD)?|SECRET|PWD?|API_?KEY)\w{{0,12}}=[^\s\0]{{4}}|{_STRONG}{_SIGN}(?:SecretStr|Secret|Field|String::from|Some)\("
-        f"|{any_name}(?:{'|'.join(loose)})"
+        rf"{_STRONG}(?:{_IDLE_ENDING}(?:{_SIGN}{_ANYTHING}|=[^\s\0(.,]{{4,24}}(?:[\s\0]|$)))"
+        f"|(?:{any_name}|{_RARE})(?:{_ENDING}{_SIGN}{_OPAQUE}|{'|'.join(loose)})"
     )
     return [
         Rule("assignment", cue, _read_assignment),

@@ -13,10 +13,10 @@ _REACH = 4000
 _IDLE_LINES = 12
 # The number that a file viewer puts before a line, or the mark of a diff.
 _MARGIN = r"(?: *\d+[\t→]|\+)?"
-_PLURAL = r"(?i:passwords|secrets|credentials|creds|api_?keys|[_ ]tokens)"
+_PLURAL = r"(?i:passwords|secrets|credentials|creds|api_?keys|tokens)"
 # What a record says of itself when its value is secret.
 _MARKS = (
-    rf"(?:[Ss]ensitive|[Ss]ecret|[Ss]ecured?|masked){_QUOTE}? {{0,3}}[:=] ?[Tt]rue",
+    rf"(?:[Ss]ensitive|secret|isSecret|secured?|masked){_QUOTE}? {{0,3}}[:=] ?[Tt]rue",
     rf"[Tt]ype{_QUOTE}?: ?{_QUOTE}?(?:SecureString|secret|SECRET|password|secret_text|encrypted)\b",
     rf"vault\.azure\.net/secrets/|keyName{_QUOTE}:",
 )
@@ -27,11 +27,11 @@ _VALUE = rf"""(?x)\b(?:[Vv]alue|default|text|result){_QUOTE}?[ ]*[:=][ ]?
 def block_rules() -> list[Rule]:
     opening = rf"{_QUOTE}?\]?(?::{LINE_END}[ -]| ?[:=] ?[{{\[](?:{_QUOTE}|\n))"
     return [
-        Rule("kubernetes-secret", rf"kind{_QUOTE}?: ?{_QUOTE}?Secret\b", _read_manifest),
+        Rule("kubernetes-secret", rf"\bkind{_QUOTE}?: ?{_QUOTE}?Secret\b", _read_manifest),
         Rule("kubernetes-secret", r"--from-literal[= ]", _read_literal),
-        Rule("secret-record", "|".join(_MARKS), _read_record),
-        Rule("secret-record", rf"random_password{_QUOTE}", _read_generated),
-        Rule("secret-block", rf"{_PLURAL}{opening}|stringData{opening}", _read_named_block),
+        Rule("secret-record", rf"\b(?:{'|'.join(_MARKS)})", _read_record),
+        Rule("secret-record", rf"\brandom_password{_QUOTE}", _read_generated),
+        Rule("secret-block", rf"\b(?:{_PLURAL}|stringData){opening}", _read_named_block),
     ]
 
 
@@ -55,8 +55,11 @@ def _entries(text: str, at: int) -> Iterator[Span]:
 
 def _read_named_block(text: str, at: int) -> list[Span]:
     """The credentials below a name such as `secrets` or `api_keys`."""
-    name = compiled(r"\w*\Z").findall(text[max(at - 30, 0) : at + 1])[0] + compiled(r"\w*").findall(text[at + 1 : at + 12])[0]
-    if name != "stringData" and not hint_of(name):
+    name = (
+        compiled(r"\w*\Z").findall(text[max(at - 30, 0) : at + 1])[0]
+        + compiled(r"\w*").findall(text[at + 1 : at + 12])[0]
+    )
+    if name != "stringData" and (name == "tokens" or not hint_of(name)):
         return []
     spans: list[Span] = []
     idle = 0
@@ -73,7 +76,9 @@ def _read_named_block(text: str, at: int) -> list[Span]:
 def _read_manifest(text: str, at: int) -> list[Span]:
     """The values of a Secret's `data`, which `kubectl` prints before the kind and people write after it."""
     start, stop = max(at - 4 * _REACH, 0), at + _REACH
-    start = max(text.rfind("apiVersion", start, at), text.rfind("kind: ", start, at), text.rfind("\n---", start, at), start)
+    start = max(
+        text.rfind("apiVersion", start, at), text.rfind("kind: ", start, at), text.rfind("\n---", start, at), start
+    )
     if following := compiled(r"\n---|apiVersion|\0\n\0|kind: ").search(text, at + 1, stop):
         stop = following.start()
     data = compiled(rf"(?<![\w-])data{_QUOTE}?:").search(text, start, stop)

@@ -10,7 +10,7 @@ from python_vibe.secrets.values import TECHNICAL, is_code, is_example, is_random
 # Printable ASCII but for quotes and the backslash.
 _CHARACTER = r"[!#-&(-\[\]-_a-~]"
 # For cues: how most credentials start, and few words, names, paths or numbers do.
-IRREGULAR = r"(?:[A-Za-z]{1,10}[\d!@#$%^&*+=~?]|\d{1,6}[A-Za-z!@#$%^&*]|[A-Z]?[a-z]{1,2}[A-Z]|[A-Z]{2,5}[a-z]|[A-Z][a-z]{2,8}[_-]\d)"
+IRREGULAR = r"(?:[A-Za-z][A-Za-z_-]{0,9}[\d!@#$%^&*+~]|\d{1,10}[A-Za-z!@#$%^&*]|[A-Z]?[a-z]{1,2}[A-Z]|[A-Z]{2,5}[a-z])"
 _LONGEST = 4096
 _RUN = rf"(?<!{_CHARACTER})(?={_CHARACTER}{{8}})(?={_CHARACTER}*?(?:\d|[a-z][A-Z])){_CHARACTER}++"
 _SEPARATOR = r"</?[a-z]+>|[,;|]"
@@ -24,7 +24,7 @@ _CHOSEN = r"""(?x)(?=.*\d)(?=.*[A-Za-z]{2})(?:
 )"""
 # Addresses, file names, dates, versions, the ids of objects, references to lines and issues, templates and patterns.
 _SOMETHING_ELSE = r"""(?x)
-    :// | ^[\w.+-]+@(?:[\w-]+\.[\w.-]+|v?\d[\d.]*|[a-z-]+)$ | \.[a-z]{2,5}(?:[:#]L?\d[\d:-]*)?$ | \d{4}-\d\d-\d\d
+    ^// | ^[\w.+-]+@(?:[\w-]+\.[\w.-]+|v?\d[\d.]*|[a-z-]+)$ | \.[a-z]{2,5}(?:[:#]L?\d[\d:-]*)?$ | \d{4}-\d\d-\d\d
   | \d\.\d+\.\d | ^[a-z]{2,8}_[A-Za-z0-9]{14,}$ | ^[\w./-]*[a-z/]\#\d+$(?<!\d{4}) | ^[a-z_-]+(?:[/:][a-z0-9_.-]+)+$
   | \{\w*[}:!] | \(\?[:=!P] | \[\^?\w-\w | ^--[a-z] | ^0x | ^(?i:sha)\d+[-:] | %[0-9A-F]{2}.*%[0-9A-F]{2} | ^AAAA[BCE]
 """
@@ -35,8 +35,9 @@ def candidates(text: str, start: int, stop: int, *, digests: bool = False) -> It
     """The credentials that start between `start` and `stop`, each whole. Those named as an id or a hash are left out."""
     rest = compiled(f"{_CHARACTER}*").match(text, stop, stop + _LONGEST)
     for run in compiled(_RUN).finditer(text, start, rest.end() if rest else stop):
-        if text[run.start() - 1 : run.start()] == "\\":
-            continue  # an escape, which is read again once decoded
+        # An escape is read again once it is decoded.
+        if text[run.start() - 1 : run.start()] == "\\" or compiled(r"://|&(?:#\d+|[a-z]+);").search(run[0]):
+            continue
         for first, last in _values_in(run[0], digests):
             at = run.start() + first
             name = compiled(_NAME_BEFORE).search(text, max(at - 48, 0), at)

@@ -1,7 +1,5 @@
 """The words for a password and for a key or token, in the most used languages. Each pattern is valid in `re` and RE2."""
 
-from unicodedata import normalize
-
 ENGLISH_PASSWORD = r"(?i:pass(?:word|wd|phrase|code)|secret|credential)"
 ENGLISH_KEY = r"(?i:token|bearer|api[_ -]?key)"
 
@@ -29,7 +27,7 @@ _PASSWORDS = {
     "Spanish": "contraseña contrasena",
     "Swahili": "nenosiri",
     "Tamil": "கடவுச்சொல்",
-    "Telugu": "పాస్",
+    "Telugu": "పాస్వర్డ్ పాస్\u200cవర్డ్",
     "Thai": "รหัสผ่าน",
     "Turkish, Romanian": "şifre sifre parola",
     "Vietnamese": "mật_khẩu mat_khau",
@@ -41,11 +39,22 @@ _KEYS = """
 
 
 def _any_of(stems: list[str]) -> str:
-    """Any of the stems in small, capital or title letters, however their accents are stored."""
-    cased = {case(stem) for stem in stems for case in (str.lower, str.upper, str.capitalize, str.title)}
-    spelt = sorted({normalize(form, stem) for stem in cased for form in ("NFC", "NFD")}, reverse=True)
-    return f"(?:{'|'.join(spelt).replace('_', '[ _-]?')})"
+    """Any of the stems in any letter case."""
+    # Sorted, so that RE2 shares their first letters. Reversed, so that a stem comes before its own start.
+    spelt = sorted({stem.lower() for stem in stems}, reverse=True)
+    cased = (
+        f"[{letter}{letter.upper()}]" if letter > "~" and letter.islower() else letter for letter in "|".join(spelt)
+    )
+    return f"(?i:{''.join(cased).replace('_', '[ _-]?')})"
 
 
-FOREIGN_PASSWORD = _any_of(" ".join(_PASSWORDS.values()).split())
+_PASSWORD_STEMS = " ".join(_PASSWORDS.values()).split()
+FOREIGN_PASSWORD = _any_of(_PASSWORD_STEMS)
 FOREIGN_KEY = _any_of(_KEYS.split())
+
+
+def foreign_cues() -> list[str]:
+    """A cue that starts a word costs the scanner less, but only Latin script that forms no compounds can."""
+    stems = [*_PASSWORD_STEMS, *_KEYS.split()]
+    apart = [stem for stem in stems if stem[0].isascii() and not stem.endswith(("wort", "woord"))]
+    return [rf"\b{_any_of(apart)}", _any_of([stem for stem in stems if stem not in apart])]

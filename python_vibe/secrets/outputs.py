@@ -3,7 +3,7 @@
 In a trace, the arguments of a step's calls directly precede their results, and a question precedes its reply.
 """
 
-from python_vibe.secrets.candidates import candidates, is_digest, looks_secret
+from python_vibe.secrets.candidates import IRREGULAR, candidates, is_digest, looks_secret
 from python_vibe.secrets.names import Hint, hint_of, holds_secret, strongest_hint
 from python_vibe.secrets.scanner import EDGE, LINE_END, Rule, Span, compiled
 from python_vibe.secrets.values import is_code, is_random
@@ -34,15 +34,15 @@ _PROMPT = r"(?:(?:\S{0,60} ?[$%>❯]|\S{1,60} ?#|In \[\d+\]:|\(Pdb\)|PS \S{1,80}
 # What an agent's harness, a file viewer or an interpreter puts before a value.
 _WRAPPING = r"(?:<returncode>0</returncode>\n<output>\n|Output:\n| {0,6}1[\t→]|Out\[\d{1,4}\]: |=> |```\n)?"
 _ALONE = rf"""{_WRAPPING}(?:b?(["'`]))?(?P<value>[^\s\0]{{6,4000}}?)(?(1)\1|%?)[ \t]{{0,3}}(?=[\n\0]|</output>|\Z)"""
-_TOPIC = r"(?i:password|passwd|_pass|secret|token|[_i]key)"
+_TOPIC = r"(?i:password|passwd|pass|secret|token|key|apikey)"
 
 
 def output_rules() -> list[Rule]:
-    alone = r"[^\s\0./:<{\[]{0,12}(?:[\d!@#$%^&*]|[a-z][A-Z][a-z]?[A-Z]|[A-Z]{2}[a-z]|[a-z]-[a-z]{3,8}-)[^\s\0]{0,4}[^ \t]"
+    alone = rf"""["']?(?:{IRREGULAR}|[a-z]{{3,8}}-[a-z]{{3,8}}-|[!@#$%^&*+][A-Za-z\d])"""
     return [
         Rule("command-output", _REVEALING, _read_output),
         Rule("answer", rf"[}}.?:]\0\n\0{_WRAPPING}{alone}", _read_answer),
-        Rule("answer", rf"""{_TOPIC}(?:\.txt)?["'\]}})]{{0,3}}{LINE_END}{_WRAPPING}{alone}""", _read_printed),
+        Rule("answer", rf"""\b{_TOPIC}(?:\.txt)?["'\]}})]{{0,3}}{LINE_END}{_WRAPPING}{alone}""", _read_printed),
     ]
 
 

@@ -47,7 +47,9 @@ def _url_rules() -> list[Rule]:
     return [
         with_user._replace(
             read=lambda text, at: [
-                (start, end) for start, end in with_user.read(text, at) if not is_also_account(text, at, text[start:end])
+                (start, end)
+                for start, end in with_user.read(text, at)
+                if not is_also_account(text, at, text[start:end])
             ]
         ),
         pattern_rule("url-password", r"://[\w-]{16}", r"://([\w-]{16,})(?::(?:x-oauth-basic)?)?@", _is_token),
@@ -76,7 +78,9 @@ def _command_rules() -> list[Rule]:
         rule = pattern_rule("command-flag", cue, value, _is_password)
         earlier = rf"\b(?:{command})[ \"'\0](?:[^\n|;]|(?<=[\\,])\n)*\Z"
         return rule._replace(
-            read=lambda text, at: rule.read(text, at) if compiled(earlier).search(text, max(at - 600, 0), at + 1) else []
+            read=lambda text, at: (
+                rule.read(text, at) if compiled(earlier).search(text, max(at - 600, 0), at + 1) else []
+            )
         )
 
     registries = "docker|podman|helm|az|oc|cf|oras"
@@ -117,7 +121,9 @@ def _command_rules() -> list[Rule]:
 
 def _read_piped(text: str, at: int) -> list[Span]:
     """What `echo` hands to a command that takes a password on its input."""
-    echo = compiled(rf"\b(?:echo|printf)(?: -n| ['\"]?%s['\"]?)? {_WORD} ?\|[^\n|]*\Z").search(text, max(at - 600, 0), at)
+    echo = compiled(rf"\b(?:echo|printf)(?: -n| ['\"]?%s['\"]?)? {_WORD} ?\|[^\n|]*\Z").search(
+        text, max(at - 600, 0), at
+    )
     group = echo and echo.lastindex
     return [echo.span(group)] if echo and group and _is_password(echo[group]) else []
 

@@ -4,12 +4,11 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise, takewhile
 
 from python_vibe.secrets.candidates import candidates
-from python_vibe.secrets.languages import FOREIGN_PASSWORD
 from python_vibe.secrets.names import Hint, hint_of, holds_secret, strongest_hint
 from python_vibe.secrets.scanner import Rule, Span, compiled
 from python_vibe.secrets.values import is_code
 
-_HEADER = r"(?:(?i:pass(?:word|wd|phrase|code)|pwd|secret|token|credentials?|(?:api|access|private|secret)[_ -]?key)|_pass|_pw)"
+_HEADER = r"(?i:pass(?:word|wd|phrase|code)|pwd?|secret|token|credential|(?:api|access|private|secret|license)[_ ]?key|(?:client|access)(?:secret|token))"
 _BARS = "|│┃║"
 _LONGEST_ROW, _MOST_COLUMNS = 2000, 24
 # A table is given up after this many rows in a row without a secret.
@@ -21,25 +20,25 @@ _ITEM = rf"""\s*+((?:{_STRING}|\((?:{_STRING}|[^()'"\0]|\([^()]*+\))*+\)|[^,()\[
 
 
 def table_rules() -> list[Rule]:
-    bar = rf"[{_BARS}\t]"
-    after = rf"""["`*]{{0,2}}(?: {{0,2}}{bar}|  [ \w]|[,;]["A-Za-z0-9])| ?\n(?:[-=]{{2}}|0 )"""
-    before = rf"""(?:[,;]|{bar} {{0,12}}|\w {{2,16}})"?(?:[A-Za-z]{{1,8}}[_ ])?{_HEADER}"? ?\n[^\n]"""
+    after = (
+        rf"""["`*]{{0,2}}(?: {{0,2}}[{_BARS}\t]|  [ \w\n]|[,;]["A-Za-z0-9]"""
+        r"""| ?\n(?:[-=]{2}|\d{1,3} | {1,8}\w{1,12}  |["A-Za-z]|\d{1,8}[,;|]|\d{1,3}\t[\w.@-]{1,24}[,\t]))"""
+    )
+    listed = r"""["'\0](?:, ?["'\0]\w{1,20}["'\0]){0,3}\],\s{0,8}["\0\[]"""
     return [
-        Rule("table", rf"{_HEADER}(?:{after})", _read_column),
-        Rule("table", rf"{_HEADER}</t[hd]>", _read_html),
-        Rule("table", rf"""{_HEADER}["'\0](?:, ?["'\0]\w{{1,20}}["'\0]){{0,3}}\],\s{{0,8}}["\0\[]""", _read_lists),
-        Rule("table", FOREIGN_PASSWORD, _read_column),
-        Rule("table", before, _read_last_column),
+        Rule("table", rf"\b(?:{_HEADER}(?:{after}|{listed}|</t[hd]>)|pass(?:,[a-z]|\n[\w.@-]{{1,24}},))", _read_table),
         Rule("table", r"\b(?:INSERT (?:IGNORE |OR \w{4,7} )?INTO|insert into|REPLACE INTO) ", _read_insert),
         Rule("table", r"\) FROM stdin;", _read_copy),
     ]
 
 
-def _read_last_column(text: str, at: int) -> list[Span]:
-    return _read_column(text, len(text[at : at + 64].partition("\n")[0].rstrip('" ')) + at - 1)
+def _read_table(text: str, at: int) -> list[Span]:
+    if compiled(r"[\w -]{2,16}</t").match(text, at):
+        return _read_html(text, at)
+    return read_column(text, at) or _read_lists(text, at)
 
 
-def _read_column(text: str, at: int) -> list[Span]:
+def read_column(text: str, at: int) -> list[Span]:
     """The secrets that the cell at `at` announces: in the next cell, or else in the rows below."""
     start, end = _line_around(text, at)
     separator = _separator(text[start:end])
@@ -52,7 +51,7 @@ def _read_column(text: str, at: int) -> list[Span]:
         return []
     if beside := _secrets(text, cells[column + 1 : column + 2], hint):
         return beside
-    if not all(_is_name(text, cell) for cell in cells):
+    if not all(_is_name(text, cell) for cell in cells) or (separator == " " and "  " not in text[start : end + 24]):
         return []
     return _down(text, _rows(text, (start, end), cells, separator), {column: hint})
 
@@ -148,7 +147,9 @@ def _secrets(text: str, cells: Iterable[Span], hint: Hint) -> list[Span]:
 
 def _is_remark(value: str) -> bool:
     """Code, a column's type, a measure or a name, as tables that describe a field have beside it."""
-    return is_code(value) or bool(compiled(r"[\d.,]+[a-zA-Z%]{1,3}|[a-z0-9]+(?:_[a-z0-9]+)+|.*[\"'`].*").fullmatch(value))
+    return is_code(value) or bool(
+        compiled(r"[\d.,]+[a-zA-Z%]{1,3}|[a-z0-9]+(?:_[a-z0-9]+)+|.*[\"'`].*").fullmatch(value)
+    )
 
 
 def _items(text: str, at: int) -> tuple[list[Span], int]:
