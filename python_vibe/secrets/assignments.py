@@ -47,9 +47,10 @@ _BARE_END = r"\\+[nrt\"]|\\u001b|\\033|[\"'`](?![\w!@#$^&*])|</|[&;,][A-Za-z_]{2
 _BARE = rf"{_SCHEME}((?:[\w=+/!@#$%^*.-]++|(?!{_BARE_END})[^\s\0\x1b])++)"
 _LINE_START = r"(?:^|[\n\0])(?:[ \d]*[\t→]|[\w./-]+:(?:\d+:)?|[+-])?([ \t-]*)\Z"
 _COUNTED_PASS = r"(?:(?<![\w.-])PASS|(?i:first|second|third|last|next|final|one|each|\d[a-z]{2}) pass)\Z"
+_COMPOUND = r"[a-z\d]*(?:_|pass|secret|token|key|hash)[a-z\d_]*|[A-Z\d]*_[A-Z\d_]*|_*[a-z]+\d*[A-Z]\w*"
 # After a variable: an assignment, an annotation, an attribute, or the end of a parameter or an argument.
 _USED = r" = |=\w|: [a-zA-Z]+\b[,)\[ ]|\.[a-z_]+\(|(?:, \w+)*\):?\n| in "
-_ITEM_CUE = rf"(?:{_QUOTE}?,?{LINE_END}[ \t\d→]{{0,24}}(?:- |{_QUOTE})|</string>|, [^\s\0]{{0,12}}\d)"
+_ITEM_CUE = rf"(?:{_QUOTE}?,?{LINE_END}[ \t\d→]{{0,24}}(?:- |{_QUOTE})|</string>|\"\)\.arg|, [^\s\0]{{0,12}}\d)"
 _COOKIE_ATTRIBUTES = {"path", "domain", "expires", "max-age", "samesite"}
 
 
@@ -128,11 +129,14 @@ def _is_no_name(name: str, link: Match[str], lead: str) -> bool:
 def _is_variable(link: Match[str], name: str, match: Match[str], value: str, literal: bool) -> bool:
     """Whether an unquoted value is the name of a variable or a type, though it has digits as a password does."""
     text, sign = link.string, link["sign"] or link["typed"]
-    if sign is None or (sign == "=" and name.isupper()) or not is_identifier(value):
+    if (sign == "=" and name.isupper()) or not is_identifier(value):
+        return False
+    if compiled(TECHNICAL).search(value) and (not literal or not compiled("(?i)pass|secret").search(value)):
+        return True
+    if sign is None:
         return False
     in_code = "=" in link[0] or text.startswith((",", ")", "}"), match.start(1) + len(value))
-    compound = compiled(r"[A-Za-z]\d*_[A-Za-z]|^_|^[a-z]+\d*[A-Z]").search(value)
-    if compiled(TECHNICAL).search(value) or (compound and in_code and not literal):
+    if in_code and not literal and compiled(_COMPOUND).fullmatch(value):
         return True
     # A variable is also bound or used nearby.
     for use in compiled(r"\w+").finditer(text, max(link.start() - 600, 0), match.end() + 200):

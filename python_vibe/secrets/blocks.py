@@ -17,7 +17,7 @@ _PLURAL = r"(?i:passwords|secrets|credentials|creds|api_?keys|tokens)"
 # What a record says of itself when its value is secret.
 _MARKS = (
     rf"(?:[Ss]ensitive|secret|isSecret|secured?|masked){_QUOTE}? {{0,3}}[:=] ?[Tt]rue",
-    rf"[Tt]ype{_QUOTE}?: ?{_QUOTE}?(?:SecureString|secret|SECRET|password|secret_text|encrypted)\b",
+    rf"[Tt]ype{_QUOTE}?(?::| {{1,8}}=) ?{_QUOTE}?(?:SecureString|secret|SECRET|password|secret_text|encrypted)\b",
     rf"vault\.azure\.net/secrets/|keyName{_QUOTE}:",
 )
 _VALUE = rf"""(?x)\b(?:[Vv]alue|default|text|result){_QUOTE}?[ ]*[:=][ ]?
@@ -31,7 +31,7 @@ def block_rules() -> list[Rule]:
         Rule("kubernetes-secret", r"--from-literal[= ]", _read_literal),
         Rule("secret-record", rf"\b(?:{'|'.join(_MARKS)})", _read_record),
         Rule("secret-record", rf"\brandom_password{_QUOTE}", _read_generated),
-        Rule("secret-block", rf"\b(?:{_PLURAL}|stringData){opening}", _read_named_block),
+        Rule("secret-block", rf"\b(?:{_PLURAL}|stringData|literals){opening}", _read_named_block),
     ]
 
 
@@ -59,7 +59,7 @@ def _read_named_block(text: str, at: int) -> list[Span]:
         compiled(r"\w*\Z").findall(text[max(at - 30, 0) : at + 1])[0]
         + compiled(r"\w*").findall(text[at + 1 : at + 12])[0]
     )
-    if name != "stringData" and (name == "tokens" or not hint_of(name)):
+    if name not in ("stringData", "literals") and (name == "tokens" or not hint_of(name)):
         return []
     spans: list[Span] = []
     idle = 0

@@ -5,28 +5,29 @@ from functools import lru_cache
 
 from python_vibe.secrets.names import describes
 from python_vibe.secrets.scanner import Span, compiled
-from python_vibe.secrets.values import TECHNICAL, is_code, is_example, is_random, words
+from python_vibe.secrets.values import TECHNICAL, is_code, is_example, is_identifier, is_random, wordiness, words
 
 # Printable ASCII but for quotes and the backslash.
 _CHARACTER = r"[!#-&(-\[\]-_a-~]"
 # For cues: how most credentials start, and few words, names, paths or numbers do.
 IRREGULAR = r"(?:[A-Za-z][A-Za-z_-]{0,9}[\d!@#$%^&*+~]|\d{1,10}[A-Za-z!@#$%^&*]|[A-Z]?[a-z]{1,2}[A-Z]|[A-Z]{2,5}[a-z])"
 _LONGEST = 4096
-_RUN = rf"(?<!{_CHARACTER})(?={_CHARACTER}{{8}})(?={_CHARACTER}*?(?:\d|[a-z][A-Z])){_CHARACTER}++"
+_RUN = rf"(?<!{_CHARACTER})(?={_CHARACTER}{{8}})(?={_CHARACTER}*?(?:\d|[a-z][!@#$%^&*]?[A-Z])){_CHARACTER}++"
 _SEPARATOR = r"</?[a-z]+>|[,;|]"
 # What stands before a value in `user:VALUE`, `--name=VALUE`, `(VALUE)` or `**VALUE**`.
-_OPENING = r"(?:\*\*|[(\[{<](?=.*[)\]}>]\W?$))*(?:(?P<name>[a-z_.@-]{2,40}\d?|[A-Z_]{2,40}|(?:[A-Z][a-z]{2,})+)[=:])?"
+_OPENING = r"(?:\*\*|[(\[{<](?=.*[)\]}>]\W?$))*(?:(?:[a-z_.@-]{3,40}\d{0,2}|[A-Z_]{3,40}|(?:[A-Z][a-z]{2,})+)[=:])?"
 _DIGEST = r"[0-9a-f]{16,}|[0-9A-F]{16,}|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 # As people make passwords up: a word with a number or a symbol, or with digits for letters.
 _CHOSEN = r"""(?x)(?=.*\d)(?=.*[A-Za-z]{2})(?:
-    [\w.-]*[A-Za-z0-9][!@#$%^&*]+[\w!@#$%^&*?.-]* | [!@#$][A-Z]\w+
+    (?![a-z_]+\*\*?\d)[\w.-]*[A-Za-z0-9][!@#$%^&*]+[\w!@#$%^&*?.-]* | [!@#$][A-Z]\w+
   | [A-Z][a-z]{2,}(?:[-_.]?[A-Z][a-z]+)*[-_.]?\d\d+(?:[-_.]?[A-Z][a-z]+)* | [A-Z][a-z]*[0134][a-z]+\w*\d\w*
-)"""
+  | [a-z]{3,}[-_.][A-Z][a-z]{2,}[-_.]?\d\d+ | (?:[a-z-]*[a-z][0134][a-z]{2,}){2}[a-z-]*\d*
+) | (?:[A-Z][a-z]{2,}[!@#$%^&*]?)+[!@#$%^&*](?:[A-Z][a-z]{2,})+[!@#$%^&*]*"""
 # Addresses, file names, dates, versions, the ids of objects, references to lines and issues, templates and patterns.
 _SOMETHING_ELSE = r"""(?x)
-    ^// | ^[\w.+-]+@(?:[\w-]+\.[\w.-]+|v?\d[\d.]*|[a-z-]+)$ | \.[a-z]{2,5}(?:[:#]L?\d[\d:-]*)?$ | \d{4}-\d\d-\d\d
-  | \d\.\d+\.\d | ^[a-z]{2,8}_[A-Za-z0-9]{14,}$ | ^[\w./-]*[a-z/]\#\d+$(?<!\d{4}) | ^[a-z_-]+(?:[/:][a-z0-9_.-]+)+$
-  | \{\w*[}:!] | \(\?[:=!P] | \[\^?\w-\w | ^--[a-z] | ^0x | ^(?i:sha)\d+[-:] | %[0-9A-F]{2}.*%[0-9A-F]{2} | ^AAAA[BCE]
+    ^// | ^[\w.+-]+@(?:[\w-]+\.[\w.-]+|v\d[\d.]*|\d+\.[\d.]+|[a-z-]{3,})$ | \.[a-z]{2,5}(?:[:#]L?\d[\d:-]*)?$ | \d{4}-\d\d-\d\d
+  | \d\.\d+\.\d | ^[a-z]{3,8}_[A-Za-z0-9]{14,}$ | ^[\w./-]*[a-z/]\#\d+$(?<!\d{4}) | ^[a-z_-]+(?:[/:][a-z0-9_.-]+)+$
+  | \{\w*[}:!] | \(\?[:=!P] | \[\^?\w-\w | ^--[a-z] | ^0x[0-9a-fA-F]+$ | ^(?i:sha)\d+[-:] | %[0-9A-F]{2}.*%[0-9A-F]{2} | ^AAAA[BCE]
 """
 _NAME_BEFORE = r"([A-Za-z][\w-]{0,40})(?: is| was)?[\0\"'`*:=#| \t]{1,24}\Z"
 
@@ -36,7 +37,7 @@ def candidates(text: str, start: int, stop: int, *, digests: bool = False) -> It
     rest = compiled(f"{_CHARACTER}*").match(text, stop, stop + _LONGEST)
     for run in compiled(_RUN).finditer(text, start, rest.end() if rest else stop):
         # An escape is read again once it is decoded.
-        if text[run.start() - 1 : run.start()] == "\\" or compiled(r"://|&(?:#\d+|[a-z]+);").search(run[0]):
+        if text[run.start() - 1 : run.start()] in ("\\", "\x1b") or compiled(r"://|&(?:#\d+|[a-z]+);").search(run[0]):
             continue
         for first, last in _values_in(run[0], digests):
             at = run.start() + first
@@ -74,17 +75,22 @@ def looks_secret(word: str, *, digests: bool = False) -> bool:
         return False
     if is_digest(word):
         return digests and not is_example(word)
-    if compiled(_SOMETHING_ELSE).search(word, 0, 200):
+    if "://" in word or compiled(_SOMETHING_ELSE).search(word, 0, 200):
         return False
-    chosen = compiled(_CHOSEN).fullmatch(word[:100]) and not compiled(TECHNICAL).search(word)
-    return bool(chosen or _is_generated(word[:100])) and not is_code(word) and not is_example(word)
+    word = word[:100]
+    if not (compiled(_CHOSEN).fullmatch(word) or _is_generated(word)) or is_example(word):
+        return False
+    technical = compiled(TECHNICAL).search(word) and is_identifier(compiled(r"[-./]").sub("_", word))
+    return not technical and not (is_code(word) and wordiness(word) > 0.5)
 
 
 def _is_generated(word: str) -> bool:
+    symbols = len(compiled(r"(?<=[^\W_])[^\w/.:,()\[\]-]|[!@#$%^&?~](?=\w)").findall(word))
+    if symbols >= 2 and wordiness(word) < 0.6 and compiled(r"[a-z].*[A-Z]|[A-Z].*[a-z]|[a-z]\d.*[a-z]\d").search(word):
+        return True
     if word.islower() or word.isupper():
         # In one letter case, only digits among the letters tell it from a word. Shorter hexadecimal is a commit.
-        mixed = len(compiled(r"[A-Za-z]\d").findall(word)) >= 3
+        mixed = len(compiled(r"[A-Za-z]\d|\d(?=[A-Za-z])").findall(word)) >= 3 and wordiness(word) < 0.6
         return mixed and len(word) >= 12 and not compiled(r"[0-9a-fA-F.]+|.*[-_/:.].*").fullmatch(word)
     # Random text changes between letter cases, digits and symbols at every second character or so.
-    pieces = len(words(word)) + len(compiled(r"[^\w/.-]").findall(word))
-    return pieces * 3.2 >= len(word) and is_random(word) and not compiled(TECHNICAL).match(word)
+    return (len(words(word)) + symbols) * 3.5 >= len(word) and is_random(word)

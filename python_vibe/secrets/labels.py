@@ -1,13 +1,13 @@
 """Secrets that stand apart from their label: in a later field, or before or after it in a sentence."""
 
 from python_vibe.secrets.candidates import IRREGULAR, candidates, is_digest
-from python_vibe.secrets.languages import ENGLISH_KEY, ENGLISH_PASSWORD, FOREIGN_KEY, FOREIGN_PASSWORD, foreign_cues
+from python_vibe.secrets.languages import FOREIGN_KEY, FOREIGN_PASSWORD, foreign_cues
 from python_vibe.secrets.names import Hint, holds_secret
 from python_vibe.secrets.scanner import LINE_END, Rule, Span, compiled
 from python_vibe.secrets.tables import read_column
 from python_vibe.secrets.values import is_code
 
-_LABEL = r"(?i:password|passphrase|secret|api[_ ]?key)"
+_LABEL = r"(?i:p?assword|passphrase|secret|api[_ ]?key)"
 # As in a form's field, a Terraform variable, a property list, or a call that types or writes one value.
 _LATER_FIELD = r"""(?x)[\w .\]'-]{1,40}(?:
     </key>\s*<string>([^\s<]+)<
@@ -16,38 +16,44 @@ _LATER_FIELD = r"""(?x)[\w .\]'-]{1,40}(?:
 )"""
 
 # How far after and before a label its value may stand.
-_AFTER, _BEFORE = 120, 60
-_IN_PROSE = r"(?:[Pp]ass(?:word|phrase|code)|[Cc]red(?:ential)?s|pwd?|(?:[Tt]he|[Mm]y|[Cc]lient) secret)(?::? [^\s=+]|[\"',] [a-z]{2,8} )"
-_NAMED = r"(?i:password|passphrase|secret|token|api key|key)(?:[.,)\n\0]| (?:for|and|to|of|in|on|when) |$)"
+_AFTER, _BEFORE = 120, 80
+_IN_PROSE = (
+    r"(?:[Pp]ass(?:word|phrase|code)|[Cc]redentials|creds|pwd?)(?: [a-z(\"'`>-]|: |, [a-z]{2,8} |[\"'] [a-z]|[.?!][\s\0])"
+    r"|(?:[Tt]he|[Mm]y|[Nn]ew|[Yy]our|as) (?:password|pass |secret[ .,])|Password\n|pass is |(?:Secret|Token|Key) (?:\(|\d:)"
+)
+_NAMED = r"(?:token|(?i:api key)|key)(?:[.,)\n\0]| (?:for|and|to|of|in|on|when) |$)"
 _SIGNING_IN = (
     r"(?:[Ll]og(?:ged)? ?in|[Ss]ign(?:ed)? in|[Aa]uthenticate)(?: with| as| using| is|:) |(?:admin|root) ?/ ?[^\s\0/]{0,8}[A-Z\d!]"
     r"""|(?:[cC]onnect|getConnection|(?:Network|PS)?[cC]redentials?|authenticate|sign_?[iI]n|login|bind_s)\((?:\w{1,16}, ){0,2}["']"""
 )
 # A character of another language, unlike dashes, arrows, curly apostrophes and the lines of a table.
 _FOREIGN = r"[^\0-\x7f—→’─-╿]"
+_REACH = rf"""(?x)[^\n\0]{{0,{_AFTER}}}+
+    (?:(?:(?<=[:：])|(?<=[:：][ ]))\s{{1,12}}(?:-[ ]|```\w*\n)?["'`]?. | \n\s{{0,12}}(?=[^\s\0(.]{{8,200}}(?:[\n\0]|$)).)?"""
 # After a label these make the line speak of something that is not the secret itself.
-_ABOUT = r"(?i)hash|digest|\bid\b|_id\b|public|fingerprint|commit|checksum"
+_ABOUT = r"(?i)hash|digest|\bid\b|_id\b|public|fingerprint|checksum|(?<!n.t )(?<!not )commit"
 # What may stand between a label and a value that is announced outright.
-_ANNOUNCED = r"""(?:[:=：＝>→—-]|\b(?:is|was|to|be|ist|lautet|est|es|adalah)|[^\0-\x7f])[ \t\n"'`*«„“「(\0]*\Z"""
+_ANNOUNCED = r"""(?:[:=：＝>→—-]|\b(?:is|was|to|be|ist|lautet|est|es|adalah)|[^\0-\x7f]|[,/\n]|pass(?:word)?)[ \t\n"'`*«„“「(\0]*\Z"""
 _SIGN = r"""\w{0,12}["'\0*\]]{0,2} ?[:=：＝] ?["'\0*]{0,2} ?([!#-&(-_a-~]{4,200})"""
 
 
 def label_rules() -> list[Rule]:
-    label = f"(?:{ENGLISH_PASSWORD}|(?i:token|bearer|(?:api)?key))"
-    subject = r"(?:(?i:token|bearer|api[_ -]?key)|(?:[Mm]y|[Tt]his|[Oo]ur|[Yy]our|[Nn]ew|[Tt]he) key|(?:recovery|backup) code)"
+    label = "(?i:pass(?:word|wd|phrase)|secret|token|(?:api)?key)"
+    subject = r"(?:(?i:token|bearer|secret|api[_ -]?key)|(?:[Mm]y|[Tt]his|[Oo]ur|[Yy]our|[Nn]ew|[Tt]he) key|(?:recovery|backup) code)"
+    below = rf"s?(?: is)?:{LINE_END}\s{{0,4}}(?:- |```\n)?{IRREGULAR}"
     later_field = (
         rf"""\b{_LABEL}(?:</key>|(?:\.txt|[ \]'][\w ]{{0,12}})?["\0](?:,\s?["\0]|:? ?\{{| [a-z]{{2,12}}=)"""
         r"""|:? ?["'\]]{1,2}\)(?:\.(?:send|fill|type|value)|\n {0,8}\w{1,12}\.send))"""
     )
     return [
         Rule("labelled-field", later_field, _read_field),
-        Rule("nearby", rf"\b(?:{_IN_PROSE}|{_SIGNING_IN})", _read_after),
+        Rule("nearby", rf"\b(?:{_IN_PROSE})", _read_around),
+        Rule("nearby", rf"\b(?:{_SIGNING_IN})", _read_after),
         Rule("nearby", rf"\b{subject}(?: [A-Za-z]{{1,12}}){{0,6}}[:,]? [\"'`]?{IRREGULAR}", _read_after),
-        Rule(
-            "nearby", rf"\b{label}(?:s?(?: is)?:{LINE_END}\s{{0,4}}(?:- |```\n)?{IRREGULAR}| ?{_FOREIGN})", _read_around
-        ),
-        Rule("nearby", rf"\b(?:as |(?:as|is|for) (?:the|my|our|your) (?:\w{{1,10}} ){{0,2}}){_NAMED}", _read_before),
-        Rule("nearby", rf" (?:\(|# |<- ){_NAMED}", _read_before),
+        Rule("nearby", rf"\b{label}(?:{below}| ?{_FOREIGN})", _read_around),
+        Rule("nearby", rf"\b(?:as (?:the |my |your )?|(?:is|for) (?:the|my|our|your) ){_NAMED}", _read_around),
+        Rule("nearby", r"\b(?:as|is) the \w{1,10} password", _read_before),
+        Rule("nearby", r" (?:\(|# |<- )(?i:password|api key|token|secret)[)\n\0]", _read_around),
         *(Rule("nearby", cue, _read_foreign) for cue in foreign_cues()),
     ]
 
@@ -59,30 +65,32 @@ def _read_field(text: str, at: int) -> list[Span]:
 
 
 def _read_after(text: str, at: int) -> list[Span]:
-    """The credentials on the rest of the line, and on the next one if this ends in a colon."""
-    if compiled(r"(?:page|next|continuation|cursor|sync)[_ ]?\Z").search(text[max(at - 13, 0) : at].lower()):
-        return []
-    reach = compiled(rf"[^\n\0]{{0,{_AFTER}}}(?:(?:(?<=[:：])|(?<=[:：] ))\s{{1,12}}(?:- |```\w*\n)?[\"'`]?.)?").match(
-        text, at
-    )
-    if not reach:
-        return []
+    """The credentials on the rest of the line, and a word alone on the next one."""
+    reach = compiled(_REACH).match(text, at)
     spans = []
-    for start, end in candidates(text, at, reach.end(), digests=True):
+    for start, end in candidates(text, at, reach.end(), digests=True) if reach else ():
         between = text[at:start]
         if compiled(_ABOUT).search(between):
             break
-        if not is_digest(text[start:end]) or (between.count(" ") < 10 and compiled(_ANNOUNCED).search(between)):
+        if not _is_doubtful(text[start:end]) or (between.count(" ") < 12 and compiled(_ANNOUNCED).search(between)):
             spans.append((start, end))
-    return _long_enough(text, at, spans)
+    return _fitting(text, at, spans)
 
 
 def _read_before(text: str, at: int) -> list[Span]:
-    """The credential that ends just before `at`."""
-    word = compiled(r"""[!-~]{8,}(?=[^!-~\n\0]{0,12}\Z)""").search(text, max(at - 2 * _BEFORE, 0), at)
-    if not word or compiled(_ABOUT).search(text, at, at + 40):
-        return []
-    return list(candidates(text, *word.span(), digests=True))
+    """The last credential before the label on its line."""
+    earliest = max(at - _BEFORE, 0)
+    start = max(text.rfind("\n", earliest, at), text.rfind("\0", earliest, at), earliest)
+    for first, last in list(candidates(text, start, at, digests=True))[-1:]:
+        near = compiled(r"[\"'`]|\W*(?:as|is|[^\0-\x7f]|comme|como|als)").match(text, last, at + 2) or at - last < 3
+        if not compiled(_ABOUT).search(text, start, at + 30) and (near or not _is_doubtful(text[first:last])):
+            return _fitting(text, at, [(first, last)])
+    return []
+
+
+def _is_doubtful(word: str) -> bool:
+    """Hashes, handles and the names of products look like this too."""
+    return is_digest(word) or bool(compiled(r"@\w+|[A-Za-z]+[-_]?\d{1,3}|[a-z]+\d!").fullmatch(word))
 
 
 def _read_foreign(text: str, at: int) -> list[Span]:
@@ -97,15 +105,18 @@ def _read_foreign(text: str, at: int) -> list[Span]:
 
 
 def _read_around(text: str, at: int) -> list[Span]:
-    """Other languages have their own words and order, so only the value's distance from the label counts."""
-    if spans := _read_after(text, at):
+    """Sentences and languages have many orders, so only a value's look and its distance from the label count."""
+    return _read_after(text, at) or _read_before(text, at)
+
+
+def _fitting(text: str, at: int, spans: list[Span]) -> list[Span]:
+    """Words for a key or a token have other meanings too. What they name is never short, nor a cursor."""
+    if not spans or not compiled(rf"(?i:(?:[a-z]+ ){{0,2}}(?:token|bearer|key|api.?key))|{FOREIGN_KEY}").match(
+        text, at
+    ):
         return spans
-    line = compiled(r"[^\n\0]*\Z").search(text, max(at - _BEFORE, 0), at)
-    return _long_enough(text, at, list(candidates(text, line.start(), at))[-1:]) if line else []
-
-
-def _long_enough(text: str, at: int, spans: list[Span]) -> list[Span]:
-    """Words for a key or a token have other meanings too, and what they name is never short."""
-    if spans and compiled(f"{ENGLISH_KEY}|(?i:[a-z]* ?key)|{FOREIGN_KEY}").match(text, at):
-        return [(start, end) for start, end in spans if end - start >= 16]
-    return spans
+    if compiled(r"(?i)(?:page|next|continuation|cursor|sync|public|pub|cache|host)[_ ]?\Z").search(
+        text, max(at - 13, 0), at
+    ):
+        return []
+    return [(start, end) for start, end in spans if end - start >= 16]

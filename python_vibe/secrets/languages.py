@@ -1,7 +1,4 @@
-"""The words for a password and for a key or token, in the most used languages. Each pattern is valid in `re` and RE2."""
-
-ENGLISH_PASSWORD = r"(?i:pass(?:word|wd|phrase|code)|secret|credential)"
-ENGLISH_KEY = r"(?i:token|bearer|api[_ -]?key)"
+"""The words for a password and for a key or token, in the most used languages but English. Each pattern is valid in `re` and RE2."""
 
 # Stems, so that endings may follow. An underscore also stands for a space, a hyphen or nothing.
 _PASSWORDS = {
@@ -24,13 +21,13 @@ _PASSWORDS = {
     "Polish": "hasło hasła haslo",
     "Portuguese": "senha palavra_passe",
     "Russian, Ukrainian": "парол",
-    "Spanish": "contraseña contrasena",
+    "Spanish": "contraseña contrasena clave_de_acceso la_clave mi_clave",
     "Swahili": "nenosiri",
     "Tamil": "கடவுச்சொல்",
     "Telugu": "పాస్వర్డ్ పాస్\u200cవర్డ్",
     "Thai": "รหัสผ่าน",
     "Turkish, Romanian": "şifre sifre parola",
-    "Vietnamese": "mật_khẩu mat_khau",
+    "Vietnamese": "mật_khẩu mat_khau bí_mật",
 }
 _KEYS = """
     مفتاح رمز 密钥 密鑰 秘钥 金鑰 令牌 凭证 clé jeton schlüssel geheimnis sleutel कुंजी टोकन kunci chiave segreto キー トークン

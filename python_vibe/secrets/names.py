@@ -103,7 +103,7 @@ def holds_secret(hint: Hint, value: str, *, literal: bool) -> bool:
 def strongest_hint(text: str) -> Hint:
     """The best that any name in a command or a sentence says."""
     names = compiled(r"(?i)(?<![\w-])[\w-]*?(?:api )?(?:pass|pw|secret|token|key|cred|auth)[\w-]*").findall(text)
-    return max((hint_of(name[-60:].removesuffix("s")) for name in names), default=Hint.NONE)
+    return max((hint_of(compiled("(?<!s)s$").sub("", name[-60:])) for name in names), default=Hint.NONE)
 
 
 @lru_cache(maxsize=1024)

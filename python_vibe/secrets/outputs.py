@@ -4,7 +4,7 @@ In a trace, the arguments of a step's calls directly precede their results, and 
 """
 
 from python_vibe.secrets.candidates import IRREGULAR, candidates, is_digest, looks_secret
-from python_vibe.secrets.names import Hint, hint_of, holds_secret, strongest_hint
+from python_vibe.secrets.names import Hint, holds_secret, strongest_hint
 from python_vibe.secrets.scanner import EDGE, LINE_END, Rule, Span, compiled
 from python_vibe.secrets.values import is_code, is_random
 
@@ -12,13 +12,14 @@ from python_vibe.secrets.values import is_code, is_random
 _BETWEEN = f"{EDGE}\n{EDGE}"
 _CALL = f"{{{EDGE}"
 _LONGEST_REQUEST, _LONGEST_OUTPUT, _MOST_CALLS = 1000, 4000, 8
+_SHORT_OUTPUT = 500
 
 # Commands whose whole purpose is to print a secret, so that any part of their output may be one.
 _REVEALING = (
     r"\b(?:(?:vault|bao) (?:kv get|read|write|token create|operator init)|ansible-vault (?:view|decrypt)|sops (?:-d|--decrypt)"
     r"|get secrets?[ /]|get-secret-value|get-(?:login-password|access-token|authorization-token|session-token)"
     r"|with-decryption|secrets? (?:show|get|reveal|versions access)|secret-tool lookup|keys (?:list|create|renew)"
-    r"|credential (?:show|reset|fill)|print-(?:access|identity)-token|auth token|create token|token create|config:get"
+    r"|credential (?:show|reset|fill)|print-(?:access|identity)-token|auth token|create token|token create|config:get|config get requirepass|key:generate"
     r"|op (?:read|item get)|(?:go|l)?pass (?:show|generate)|(?:bw|rbw|keyring) get|keepassxc-cli show"
     r"|find-(?:generic|internet)-password|(?:terraform|tofu) output -(?:raw|json)|show-secrets|credentials:show"
     r"|openssl rand|pwgen|wg gen(?:key|psk)|gpg (?:-d|--decrypt)|Get-Secret|Get-AzKeyVaultSecret"
@@ -38,9 +39,12 @@ _TOPIC = r"(?i:password|passwd|pass|secret|token|key|apikey)"
 
 
 def output_rules() -> list[Rule]:
-    alone = rf"""["']?(?:{IRREGULAR}|[a-z]{{3,8}}-[a-z]{{3,8}}-|[!@#$%^&*+][A-Za-z\d])"""
+    alone = rf"""["']?(?:{IRREGULAR}|[a-z]{{3,8}}-[a-z]{{3,8}}-|[\w-]?[^\w\s\0(.:/<\[{{"'\x{{80}}-\x{{10ffff}}]{{1,2}}[A-Za-z\d]|[A-Za-z]{{1,4}}[=?(])"""
     return [
         Rule("command-output", _REVEALING, _read_output),
+        Rule("command-output", rf"""\b{_TOPIC}["')\]}}]{{0,3}}\0[,}}]""", _read_short_output),
+        Rule("command-output", r"\$ [a-z.]", _read_short_output),
+        Rule("answer", rf"""\n(?:Out\[\d{{1,4}}\]: |=> )?b?["']{IRREGULAR}""", _read_printed),
         Rule("answer", rf"[}}.?:]\0\n\0{_WRAPPING}{alone}", _read_answer),
         Rule("answer", rf"""\b{_TOPIC}(?:\.txt)?["'\]}})]{{0,3}}{LINE_END}{_WRAPPING}{alone}""", _read_printed),
     ]
@@ -53,6 +57,26 @@ def _read_output(text: str, at: int) -> list[Span]:
         return [alone.span("value")] if _is_answer(alone["value"], Hint.PASSWORD) else []
     spans = candidates(text, start, stop, digests=True)
     return [(first, last) for first, last in spans if not _is_listed_id(text, first, last)]
+
+
+def _read_short_output(text: str, at: int) -> list[Span]:
+    """The credentials that end the lines of a brief output, if its command names a secret."""
+    start, stop = _result_of_call(text, at) or _lines_after_command(text, at)
+    if not 0 < stop - start <= _SHORT_OUTPUT:
+        return []
+    ends = compiled(r"""["',;)\]}]{0,4}[ ]*(?:[\n\0\t]|$)""").match
+    spans = [span for span in candidates(text, start, stop, digests=True) if ends(text, span[1])]
+    if not spans:
+        return []
+    line = compiled(r"[^\n\0]{0,300}").match(text, at)
+    request = text[max(_field_start(text, at), 0) if text[at] != "$" else at : line.end() if line else at]
+    hint = _asked_for(request[-_LONGEST_REQUEST:])
+    alone = compiled(r"[\n\0]")
+    return [
+        (first, last)
+        for first, last in spans
+        if _is_answer(text[first:last], hint) and (alone.match(text, first - 1) or not _is_listed_id(text, first, last))
+    ]
 
 
 def _is_listed_id(text: str, start: int, end: int) -> bool:
@@ -123,8 +147,8 @@ def _read_answer(text: str, at: int) -> list[Span]:
 
 
 def _read_printed(text: str, at: int) -> list[Span]:
-    """One word alone, below a typed command or expression that ends in the name of a secret."""
-    alone = compiled(rf"[^\n]{{1,24}}\n{_ALONE}").match(text, at)
+    """One word alone, below a typed command or expression that names a secret."""
+    alone = compiled(rf"[^\n]{{0,24}}\n{_ALONE}").match(text, at)
     if not alone:
         return []
     start = _prompt_before(text, at)
@@ -146,8 +170,7 @@ def _asked_for(request: str) -> Hint:
 
 
 def _is_answer(value: str, hint: Hint) -> bool:
-    name = compiled(r"[A-Za-z_][a-z_]{2,}(?==[^=])|[A-Z_]{3,}(?==[^=])").match(value)
-    if not hint or value.endswith(":") or (name and (hint_of(name[0]) or not looks_secret(value))):
+    if not hint or compiled(r"(?:[A-Za-z_][a-z_]{2,}|[A-Z_]{3,})=[^=]|.*:$").match(value):
         return False
     if hint < Hint.SECRET:
         return len(value) >= 12 and is_random(value) and looks_secret(value, digests=hint == Hint.TOKEN)

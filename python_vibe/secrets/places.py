@@ -7,7 +7,7 @@ from python_vibe.secrets.values import is_code, is_example
 
 # One word of a command, quoted or not, and what parts two words in a shell or in a list of arguments.
 _WORD = r"""(?:"([^"\n\0]+)"|'([^'\n\0]+)'|((?:(?!\\[nr"])[^\s\0"'`;])+))"""
-LIST_GAP = r"""(?:["'\0]?(?:,[ ]?|,?[ ]?\n[ \t\d→]{0,40}(?:-[ ])?)["'\0]?|</string>\s{0,40}<string>)"""
+LIST_GAP = r"""(?:["'\0]?(?:,[ ]?|,?[ ]?\n[ \t\d→]{0,40}(?:-[ ])?)["'\0]?|</string>\s{0,40}<string>|"\)\.arg\(")"""
 _GAP = rf"(?:{LIST_GAP}|[ =])"
 _FURTHER = r"(?:[^\n|;\s\"'\0]*+(?:[ \t\"'\0]|(?<=[\\,])\n)){1,48}?"
 _STRING = r"""(?:"([^"\n\0]+)"|'([^'\n\0]+)')"""
@@ -93,6 +93,7 @@ def _command_rules() -> list[Rule]:
         flag(registries, rf"(?: registry)?{_GAP}login{_FURTHER}-p{_GAP}{_WORD}")._replace(
             cue=rf"\b(?:{registries})(?: registry)?(?: |[\"'\0], ?[\"'\0])login"
         ),
+        flag("mc", rf" (?:alias set|config host add) \S+ \S+ \S+ {_WORD}")._replace(cue=r"\bmc (?:alias|config) "),
         flag("twine", rf"{_FURTHER}-p{_GAP}{_WORD}"),
         flag("redis-cli|valkey-cli", rf"{_FURTHER}-a{_GAP}{_WORD}"),
         flag("sqlcmd|bcp|zip|unzip|mosquitto_pub|mosquitto_sub|ipmitool", rf"{_FURTHER}-P{_GAP}{_WORD}"),
@@ -132,7 +133,7 @@ def _read_short_flag(text: str, at: int) -> list[Span]:
     """In any other command, a flag that often takes a password counts if its value looks like one."""
     word = compiled(rf".-\w{_GAP}{_WORD}").match(text, at, at + 300)
     group = word and word.lastindex
-    if not word or not group or not looks_secret(word[group]):
+    if not word or not group or not looks_secret(word[group], digests=word[0][2] in "pP"):
         return []
     on_files = compiled(r"\b(?:mkdir|cp|ls|git|e?grep|rg|rsync|tar|tee|cargo|dotnet)\b[^\n|;&]*\Z")
     return [] if on_files.search(text, max(at - 80, 0), at) else [word.span(group)]
@@ -149,6 +150,12 @@ def _code_rules() -> list[Rule]:
         pattern_rule("login-call", accounts, rf"{accounts}{_ACCOUNT}{_ACCOUNT}{_STRING}", _is_password),
         pattern_rule("signing-key", signers, rf"{signers}(?:\{{[^{{}}\n]*\}}|[\w.]+), ?b?{_STRING}", _is_password),
         pattern_rule("signing-key", rf"{keyed}[\w+/-]{{8}}", rf"{keyed}([\w+/.=-]{{16,}})[\"']", _is_token),
+        pattern_rule(
+            "sql-password",
+            r"\b(?:crypt|hashpw|(?:make|set|hash)_password)\(b?[\"']",
+            rf"\w+\(b?{_STRING}",
+            looks_secret,
+        ),
         pattern_rule("sql-password", "SET PASSWORD ", rf"[^=\n]{{1,80}}= ?(?:PASSWORD\()?{_STRING}", _is_password),
         pattern_rule("sql-password", sql, rf".[\w ]{{1,70}}?{_STRING}", _is_password),
     ]
@@ -168,6 +175,12 @@ def _file_rules() -> list[Rule]:
             r":(?:[56]\d\d\d|\*):[\w*-]",
             rf":[\d*]+:[\w*-]+:[A-Za-z_*][\w.*-]*:([^\s\0]+){line_end}",
             _is_password,
+        ),
+        pattern_rule(
+            "device-config",
+            r"\b(?:snmp-server community|r[ow]community|(?:secret|password|key) [057]|AUTH) ",
+            r"(?:snmp-server community|\w+ [057]|AUTH(?: [a-z]+(?= ))?|\w+) ([^\s\0\"']+)",
+            lambda value: looks_secret(value, digests=True),
         ),
         pattern_rule("htpasswd", r":\{S?SHA\}", r":\{S?SHA\}([\w+/]{20,}=*)"),
         pattern_rule("aws", r"\bA[KS]IA[A-Z0-9]{8}", r"\w{20}[^\w/+]{1,8}([A-Za-z0-9/+]{40})(?![\w/+])", _is_token),

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise, takewhile
 
-from python_vibe.secrets.candidates import candidates
+from python_vibe.secrets.candidates import candidates, looks_secret
 from python_vibe.secrets.names import Hint, hint_of, holds_secret, strongest_hint
 from python_vibe.secrets.scanner import Rule, Span, compiled
-from python_vibe.secrets.values import is_code
+from python_vibe.secrets.values import TECHNICAL, is_code, is_identifier
 
 _HEADER = r"(?i:pass(?:word|wd|phrase|code)|pwd?|secret|token|credential|(?:api|access|private|secret|license)[_ ]?key|(?:client|access)(?:secret|token))"
-_BARS = "|│┃║"
+_BARS = "|│┃║┆"
 _LONGEST_ROW, _MOST_COLUMNS = 2000, 24
 # A table is given up after this many rows in a row without a secret.
 _IDLE_ROWS = 12
@@ -21,13 +21,13 @@ _ITEM = rf"""\s*+((?:{_STRING}|\((?:{_STRING}|[^()'"\0]|\([^()]*+\))*+\)|[^,()\[
 
 def table_rules() -> list[Rule]:
     after = (
-        rf"""["`*]{{0,2}}(?: {{0,2}}[{_BARS}\t]|  [ \w\n]|[,;]["A-Za-z0-9]"""
-        r"""| ?\n(?:[-=]{2}|\d{1,3} | {1,8}\w{1,12}  |["A-Za-z]|\d{1,8}[,;|]|\d{1,3}\t[\w.@-]{1,24}[,\t]))"""
+        rf"""["`*]{{0,2}}(?: {{0,2}}[{_BARS}\t]|  [ \w\n]|[,;]["A-Za-z0-9]| \([\w ]{{1,12}}\) {{0,2}}\|"""
+        r"""| ?\n(?:[-=]{2}|\d{1,3} | {1,8}\w{1,12}  |["A-Za-z]|\d{1,8}[,;|]|\d{1,3}[\t:→][\w.@-]{1,24}[,\t]| {1,5}\d{1,3}[\t→][\w.@-]{1,24}[,\t]))"""
     )
     listed = r"""["'\0](?:, ?["'\0]\w{1,20}["'\0]){0,3}\],\s{0,8}["\0\[]"""
     return [
         Rule("table", rf"\b(?:{_HEADER}(?:{after}|{listed}|</t[hd]>)|pass(?:,[a-z]|\n[\w.@-]{{1,24}},))", _read_table),
-        Rule("table", r"\b(?:INSERT (?:IGNORE |OR \w{4,7} )?INTO|insert into|REPLACE INTO) ", _read_insert),
+        Rule("table", r"\b(?:INSERT (?:IGNORE |OR \w{4,7} )?INTO|[Ii]nsert [Ii]nto|REPLACE INTO) ", _read_insert),
         Rule("table", r"\) FROM stdin;", _read_copy),
     ]
 
@@ -51,7 +51,9 @@ def read_column(text: str, at: int) -> list[Span]:
         return []
     if beside := _secrets(text, cells[column + 1 : column + 2], hint):
         return beside
-    if not all(_is_name(text, cell) for cell in cells) or (separator == " " and "  " not in text[start : end + 24]):
+    if not all(_is_name(text, cell) for cell in cells) or (
+        separator == " " and not compiled("  |--").search(text, start, end + 24)
+    ):
         return []
     return _down(text, _rows(text, (start, end), cells, separator), {column: hint})
 
@@ -66,22 +68,23 @@ def _line_around(text: str, at: int) -> Span:
 def _separator(line: str) -> str:
     """What parts the cells of a header, or a space if they are only aligned."""
     # A file viewer puts a number and a tab before each line.
-    body = compiled(r"\A *\d+\t").sub("", line)
-    return next((mark for mark in f"{_BARS}\t,;" if mark in body), " ")
+    body = compiled(r"\A *\d+[\t→:]").sub("", line)
+    return next((mark for mark in f"{_BARS}\t,;" if mark in body), ":" if " " not in body else " ")
 
 
 def _cells(text: str, start: int, end: int, separator: str) -> list[Span]:
     """The cells of a line, without their padding and quotes."""
-    if number := compiled(r" *\d+→" if separator == "\t" else r" *\d+[→\t]").match(text, start, end):
+    if number := compiled(r" *\d+→" if separator == "\t" else r" *\d+[→\t]|\d+:(?=.*,)").match(text, start, end):
         start = number.end()
     if separator == " ":
         return [cell.span() for cell in compiled(r"\S+(?: (?i:key|token|secret)\b)*").finditer(text, start, end)]
+    start += text.startswith("|| ", start)
     marks = _BARS if separator in _BARS else separator
     cell_at = compiled(rf""" *(?:"((?:[^"]|"")*+)" *(?=[{marks}]|$)|([^{marks}]*))""").match
     cells = []
     while start <= end and (cell := cell_at(text, start, end)):
         cells.append(cell.span(1) if cell[1] is not None else (cell.start(2), cell.start(2) + len(cell[2].rstrip())))
-        start = cell.end() + 1
+        start = cell.end() + 1 + (cell[0].endswith(" ") and text.startswith("|| ", cell.end()))
     return cells
 
 
@@ -147,8 +150,10 @@ def _secrets(text: str, cells: Iterable[Span], hint: Hint) -> list[Span]:
 
 def _is_remark(value: str) -> bool:
     """Code, a column's type, a measure or a name, as tables that describe a field have beside it."""
-    return is_code(value) or bool(
-        compiled(r"[\d.,]+[a-zA-Z%]{1,3}|[a-z0-9]+(?:_[a-z0-9]+)+|.*[\"'`].*").fullmatch(value)
+    return (
+        (is_code(value) and not looks_secret(value))
+        or (is_identifier(value) and bool(compiled(TECHNICAL).search(value)))
+        or bool(compiled(r"[\d.,]+[a-zA-Z%]{1,3}|[a-z0-9]+(?:[_/][a-z0-9]+)+|.*[\"'`].*").fullmatch(value))
     )
 
 
@@ -172,8 +177,10 @@ def _later_lists(text: str, at: int) -> Iterator[list[Span]]:
         yield items
 
 
-def _below_names(text: str, names: list[Span], rows: Iterable[list[Span]]) -> list[Span]:
-    hints = (hint_of(text[start:end]) if end - start < 60 else Hint.NONE for start, end in names)
+def _below_names(text: str, names: list[Span], rows: Iterable[list[Span]], table: Hint = Hint.NONE) -> list[Span]:
+    """In a `table` of secrets, a column that is called just `key` or `value` holds them."""
+    spelt = (text[start:end][:60].strip("`\"'[]") for start, end in names)
+    hints = (table if name.lower() in ("key", "value") else hint_of(name) for name in spelt)
     return _down(text, rows, {column: hint for column, hint in enumerate(hints) if hint >= Hint.TOKEN})
 
 
@@ -189,7 +196,7 @@ def _read_insert(text: str, at: int) -> list[Span]:
         return []
     if not head[2]:
         names, end = _items(text, head.end())
-        return _below_names(text, names, _later_lists(text, end))
+        return _below_names(text, names, _later_lists(text, end), strongest_hint(head[1]))
     # With no names for its columns, the table's own name must tell.
     if not (strongest_hint(head[1]) or compiled("(?i)user|account|admin|login").search(head[1])):
         return []

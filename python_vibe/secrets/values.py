@@ -24,7 +24,7 @@ _JUDGED = 120
 
 # Names of algorithms, encodings and types, whose digits make no password.
 TECHNICAL = (
-    r"(?i:(?<![a-z])(?:sha|md|aes|rsa|utf|u?int|float|b|x|[ehpr]s|ed|rfc|iso|pkcs|pep|win|ipv|crc|ec|s|k)|base|argon|pbkdf|oauth|blake|chacha)"
+    r"(?i:(?<![a-z])(?:md|aes|rsa|utf|u?int|float|b|x|[ehpr]s|ed|uuid|rfc|iso|pkcs|pep|win|ipv|crc|ec|s)|sha|base|argon|pbkdf|oauth|blake|chacha)"
     r"-?(?:[2-8]|16|2[04]|32|58|64|85|128|256|384|512|509|2048|4096|8601|25519)(?![0-9a-z])|(?i:^rfc|^cve|^python)-?\d"
 )
 # What was masked or left to fill in, and the words that say so. Those may also turn up in random text.
@@ -70,9 +70,12 @@ def wordiness(value: str) -> float:
 
 def is_identifier(value: str) -> bool:
     """Whether a value is spelt as programmers name things: words, each perhaps with a small or technical number."""
-    plain = compiled(TECHNICAL).sub("", value[:_JUDGED])
-    spelt = compiled(r"_*+(?:[A-Za-z]++(?:\d(?![a-z\d]))?_*+|\d(?![a-z\d])_*+)*+").fullmatch(plain)
-    return bool(spelt) and value.isidentifier() and (len(plain) < 6 or wordiness(plain) >= 0.6)
+    plain = compiled(TECHNICAL).sub("_", value[:_JUDGED])
+    # Passwords have years, and digits in place of letters.
+    if not value.isidentifier() or compiled(r"\d{3}|\d(?!pass|secret|token|key)[a-z]{2}|[A-Z][a-z]+\d\d").search(plain):
+        return False
+    letters = compiled(r"\d+").sub("_", plain)
+    return letters == "_" * len(letters) or (wordiness(letters) >= 0.7 and len(words(plain)) * 2.4 <= len(plain) + 1)
 
 
 def is_random(value: str) -> bool:
