@@ -49,7 +49,7 @@ _LINE_START = r"(?:^|[\n\0])(?:[ \d]*[\t→]|[\w./-]+:(?:\d+:)?|[+-])?([ \t-]*)\
 _COUNTED_PASS = r"(?:(?<![\w.-])PASS|(?i:first|second|third|last|next|final|one|each|\d[a-z]{2}) pass)\Z"
 _COMPOUND = r"[a-z\d]*(?:_|pass|secret|token|key|hash)[a-z\d_]*|[A-Z\d]*_[A-Z\d_]*|_*[a-z]+\d*[A-Z]\w*"
 # After a variable: an assignment, an annotation, an attribute, or the end of a parameter or an argument.
-_USED = r" = |=\w|: [a-zA-Z]+\b[,)\[ ]|\.[a-z_]+\(|(?:, \w+)*\):?\n| in "
+_USED = r" = |=\w|: [a-zA-Z]+\b[,)\[ ]|\.[a-z_]+\(|(?:, \w+){0,8}\):\n| in "
 _ITEM_CUE = rf"(?:{_QUOTE}?,?{LINE_END}[ \t\d→]{{0,24}}(?:- |{_QUOTE})|</string>|\"\)\.arg|, [^\s\0]{{0,12}}\d)"
 _COOKIE_ATTRIBUTES = {"path", "domain", "expires", "max-age", "samesite"}
 
@@ -75,7 +75,7 @@ def assignment_rules() -> list[Rule]:
     )
     return [
         Rule("assignment", cue, _read_assignment),
-        Rule("list-item", rf"-(?:require|master)?{any_name}{_ITEM_CUE}", _read_item),
+        Rule("list-item", rf"[-.](?:require|master)?{any_name}{_ITEM_CUE}", _read_item),
         Rule("pin", rf"\b(?:PIN|[Pp]in)(?:[ _]code)?{_QUOTE}?(?: ?[:=]| is) ?{_QUOTE}?\d{{6}}", _read_pin),
         Rule("cookie", rf"(?:(?i:cookie){_QUOTE}?\]?(?: ?[:=,] ?| )| -b ){_QUOTE}?[\w.-]{{1,40}}=", _read_cookies),
     ]
@@ -139,15 +139,14 @@ def _is_variable(link: Match[str], name: str, match: Match[str], value: str, lit
     if in_code and not literal and compiled(_COMPOUND).fullmatch(value):
         return True
     # A variable is also bound or used nearby.
-    for use in compiled(r"\w+").finditer(text, max(link.start() - 600, 0), match.end() + 200):
-        if use[0] == value and use.start() != match.start(1) and compiled(_USED).match(text, use.end()):
-            return True
-    return False
+    start, stop = max(link.start() - 600, 0), match.end() + 200
+    uses = compiled(rf"\b(\w++)(?={_USED})").finditer(text, start, stop) if text.count(value, start, stop) > 1 else ()
+    return any(use[1] == value and use.start() != match.start(1) for use in uses)
 
 
 def _read_item(text: str, at: int) -> list[Span]:
-    item = compiled(rf"([\w-]+){LIST_GAP}([^\s\0\"'<-][^\s\0\"'<]*+)(?![ ]\w)").match(text, at, at + 1024)
-    flag = compiled(r"(?<![\w-])-[\w-]*\Z").search(text, max(at - _NAME_LIMIT, 0), at + 1)
+    item = compiled(rf"([\w.-]+){LIST_GAP}([^\s\0\"'<-][^\s\0\"'<]*+)(?![ ]\w)").match(text, at, at + 1024)
+    flag = compiled(r"(?<![\w-])-[\w.-]*\Z").search(text, max(at - _NAME_LIMIT, 0), at + 1)
     if not item or not flag or (item[2].endswith(":") or is_code(item[2])):
         return []
     return [item.span(2)] if holds_secret(hint_of(flag[0] + item[1][1:]), item[2], literal=True) else []

@@ -62,13 +62,14 @@ def _read_named_block(text: str, at: int) -> list[Span]:
     if name not in ("stringData", "literals") and (name == "tokens" or not hint_of(name)):
         return []
     spans: list[Span] = []
-    idle = 0
+    idle = inner = 0
     for start, end in _entries(text, at):
         found = list(candidates(text, start, end, digests=True))
         spans += found
-        # A block inside this one is a cue too. Reading on from each would take quadratic time.
-        idle = 0 if found and not compiled(_PLURAL).search(text, start, end) else idle + 1
-        if idle > _IDLE_LINES:
+        idle = 0 if found else idle + 1
+        # A block inside this one is a cue too. Reading on from each to the end would take quadratic time.
+        inner += bool(compiled(rf"(?:{_PLURAL}|stringData|literals)\W{{0,3}}[:=]").search(text, start, end))
+        if idle > _IDLE_LINES or inner > 3:
             break
     return spans
 

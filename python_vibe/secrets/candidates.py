@@ -27,7 +27,8 @@ _CHOSEN = r"""(?x)(?=.*\d)(?=.*[A-Za-z]{2})(?:
 _SOMETHING_ELSE = r"""(?x)
     ^// | ^[\w.+-]+@(?:[\w-]+\.[\w.-]+|v\d[\d.]*|\d+\.[\d.]+|[a-z-]{3,})$ | \.[a-z]{2,5}(?:[:#]L?\d[\d:-]*)?$ | \d{4}-\d\d-\d\d
   | \d\.\d+\.\d | ^[a-z]{3,8}_[A-Za-z0-9]{14,}$ | ^[\w./-]*[a-z/]\#\d+$(?<!\d{4}) | ^[a-z_-]+(?:[/:][a-z0-9_.-]+)+$
-  | \{\w*[}:!] | \(\?[:=!P] | \[\^?\w-\w | ^--[a-z] | ^0x[0-9a-fA-F]+$ | ^(?i:sha)\d+[-:] | %[0-9A-F]{2}.*%[0-9A-F]{2} | ^AAAA[BCE]
+  | \{\w*[}:!] | \(\?[:=!P] | \[\^?\w-\w | ^--[a-z] | ^0x[0-9a-fA-F]+$ | ^(?i:sha)\d+[-:] | %[0-9A-F]{2}.*%[0-9A-F]{2} | %(?:0A|20|%|\.\d+[sf]) | (?:%[sd].?){2} | ^\w*([A-Z])\1{3} | ^PKCS | ^(?:GH|PR|gh)?\#(?:\d+|[A-Z]+\d+|[A-Z][a-z]+\d+)$ | ^(?:\w{1,8}/){3} | ^[A-Z]{4,}v\d
+  |  ^AAAA[BCE]
 """
 _NAME_BEFORE = r"([A-Za-z][\w-]{0,40})(?: is| was)?[\0\"'`*:=#| \t]{1,24}\Z"
 
@@ -92,5 +93,8 @@ def _is_generated(word: str) -> bool:
         # In one letter case, only digits among the letters tell it from a word. Shorter hexadecimal is a commit.
         mixed = len(compiled(r"[A-Za-z]\d|\d(?=[A-Za-z])").findall(word)) >= 3 and wordiness(word) < 0.6
         return mixed and len(word) >= 12 and not compiled(r"[0-9a-fA-F.]+|.*[-_/:.].*").fullmatch(word)
+    # As in Qwen3MoeModel.
+    if any(wordiness(spelt) == 1 for spelt in compiled(r"[A-Z][a-z]{4,}").findall(word)) and len(word) < 24:
+        return False
     # Random text changes between letter cases, digits and symbols at every second character or so.
     return (len(words(word)) + symbols) * 3.5 >= len(word) and is_random(word)

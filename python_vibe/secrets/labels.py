@@ -3,9 +3,10 @@
 from python_vibe.secrets.candidates import IRREGULAR, candidates, is_digest
 from python_vibe.secrets.languages import FOREIGN_KEY, FOREIGN_PASSWORD, foreign_cues
 from python_vibe.secrets.names import Hint, holds_secret
+from python_vibe.secrets.outputs import is_asked_for
 from python_vibe.secrets.scanner import LINE_END, Rule, Span, compiled
 from python_vibe.secrets.tables import read_column
-from python_vibe.secrets.values import is_code
+from python_vibe.secrets.values import is_code, wordiness
 
 _LABEL = r"(?i:p?assword|passphrase|secret|api[_ ]?key)"
 # As in a form's field, a Terraform variable, a property list, or a call that types or writes one value.
@@ -18,7 +19,7 @@ _LATER_FIELD = r"""(?x)[\w .\]'-]{1,40}(?:
 # How far after and before a label its value may stand.
 _AFTER, _BEFORE = 120, 80
 _IN_PROSE = (
-    r"(?:[Pp]ass(?:word|phrase|code)|[Cc]redentials|creds|pwd?)(?: [a-z(\"'`>-]|: |, [a-z]{2,8} |[\"'] [a-z]|[.?!][\s\0])"
+    r"(?:[Pp]ass(?:word|phrase|code)|[Cc]redentials|creds|pwd?|PASSWORD)(?: [a-z(\"'`>-]|: |, [a-z]{2,8} |[\"'] [a-z]|[.?!][\s\0])"
     r"|(?:[Tt]he|[Mm]y|[Nn]ew|[Yy]our|as) (?:password|pass |secret[ .,])|Password\n|pass is |(?:Secret|Token|Key) (?:\(|\d:)"
 )
 _NAMED = r"(?:token|(?i:api key)|key)(?:[.,)\n\0]| (?:for|and|to|of|in|on|when) |$)"
@@ -29,8 +30,14 @@ _SIGNING_IN = (
 # A character of another language, unlike dashes, arrows, curly apostrophes and the lines of a table.
 _FOREIGN = r"[^\0-\x7f—→’─-╿]"
 _REACH = rf"""(?x)[^\n\0]{{0,{_AFTER}}}+
-    (?:(?:(?<=[:：])|(?<=[:：][ ]))\s{{1,12}}(?:-[ ]|```\w*\n)?["'`]?. | \n\s{{0,12}}(?=[^\s\0(.]{{8,200}}(?:[\n\0]|$)).)?"""
+    (?:(?:(?<=[:：])|(?<=[:：][ ]))\s{{1,12}}(?:-[ ]|```\w*\n)?["'`]?. | \n\s{{0,12}}(?=[^\s\d]{{0,40}}\d)(?=[^\s\0(.]{{8,200}}(?:[\n\0]|$)).)?"""
+# How a word starts that mixes capitals with digits or symbols. Few do, so it is quicker to go from these to their
+# label than to look at every mention of a key.
+_MIXED = r"""[ \t\n\0"'`=:,|][a-z\d!@#$%^&*]{0,5}[A-Z](?:[A-Za-z]{0,7}[\d!@#$%^&*][\w!@#$%^&*]{4}|[a-z]{2,7}\d\d[!@#$]|[a-z]{2,7}[_-]\d\d)"""
+_ANY_PASSWORD = r"(?i:pass(?:w|phrase|code)|secret|credential)|(?<![A-Za-z])(?i:pass(?=[^a-z\n]{1,4}$)|pwd?|psk|creds|login)(?![a-z])"
+_ANY_KEY = r"(?i:token|bearer|apikey)|(?<![a-z])(?i:key)s?(?![a-z])|Key(?![a-z])"
 # After a label these make the line speak of something that is not the secret itself.
+_CURSOR = r"(?i)(?:page|next|continuation|cursor|sync|public|pub|cache|host|idempotency)[_ -]?(?:key|token)"
 _ABOUT = r"(?i)hash|digest|\bid\b|_id\b|public|fingerprint|checksum|(?<!n.t )(?<!not )commit"
 # What may stand between a label and a value that is announced outright.
 _ANNOUNCED = r"""(?:[:=：＝>→—-]|\b(?:is|was|to|be|ist|lautet|est|es|adalah)|[^\0-\x7f]|[,/\n]|pass(?:word)?)[ \t\n"'`*«„“「(\0]*\Z"""
@@ -54,6 +61,7 @@ def label_rules() -> list[Rule]:
         Rule("nearby", rf"\b(?:as (?:the |my |your )?|(?:is|for) (?:the|my|our|your) ){_NAMED}", _read_around),
         Rule("nearby", r"\b(?:as|is) the \w{1,10} password", _read_before),
         Rule("nearby", r" (?:\(|# |<- )(?i:password|api key|token|secret)[)\n\0]", _read_around),
+        Rule("nearby", _MIXED, _read_mixed),
         *(Rule("nearby", cue, _read_foreign) for cue in foreign_cues()),
     ]
 
@@ -82,15 +90,36 @@ def _read_before(text: str, at: int) -> list[Span]:
     earliest = max(at - _BEFORE, 0)
     start = max(text.rfind("\n", earliest, at), text.rfind("\0", earliest, at), earliest)
     for first, last in list(candidates(text, start, at, digests=True))[-1:]:
-        near = compiled(r"[\"'`]|\W*(?:as|is|[^\0-\x7f]|comme|como|als)").match(text, last, at + 2) or at - last < 3
+        near = compiled(r"\W*(?:as|is|[^\0-\x7f]|comme|como|als|[(#<])").match(text, last, at + 2)
         if not compiled(_ABOUT).search(text, start, at + 30) and (near or not _is_doubtful(text[first:last])):
             return _fitting(text, at, [(first, last)])
     return []
 
 
+def _read_mixed(text: str, at: int) -> list[Span]:
+    """A credential with a label anywhere in the last few lines, later on its own, or in the call that printed it."""
+    spans = list(candidates(text, at + 1, at + 2))[:1]
+    if not spans:
+        return []
+    start, end = spans[0]
+    word = text[start:end]
+    # A line of a certificate or an image is none, and private keys have their own rules.
+    if _is_doubtful(word) or compiled(r"[\w+/]{60}").search(text, max(start - 80, 0), start + 60):
+        return []
+    before = text[max(start - 2 * _BEFORE, 0) : start].rpartition("\0\n\0")[2]
+    after = compiled(r"[^\n\0]{0,40}").findall(text, end, end + 40)[0]
+    labels = f"{_ANY_PASSWORD}|{FOREIGN_PASSWORD}" + f"|{_ANY_KEY}" * (len(word) >= 16 and wordiness(word) < 0.5)
+    if label := compiled(rf"(?s).*(?:{labels})").match(before):
+        told = not compiled(_ABOUT).search(before, max(label.end() - 24, 0)) and not compiled(_CURSOR).search(before)
+        return spans if told else []
+    if compiled(labels).search(after) and not compiled(_ABOUT).search(before[-40:] + after):
+        return spans
+    return spans if is_asked_for(text, start, word) else []
+
+
 def _is_doubtful(word: str) -> bool:
     """Hashes, handles and the names of products look like this too."""
-    return is_digest(word) or bool(compiled(r"@\w+|[A-Za-z]+[-_]?\d{1,3}|[a-z]+\d!").fullmatch(word))
+    return is_digest(word) or bool(compiled(r"@\w+|[A-Za-z]+[-_]?\d{1,3}|[a-z]+\d!|[A-Za-z]+-20\d\d").fullmatch(word))
 
 
 def _read_foreign(text: str, at: int) -> list[Span]:
@@ -99,7 +128,12 @@ def _read_foreign(text: str, at: int) -> list[Span]:
     value = label and compiled(_SIGN).match(text, label.end())
     if value and not is_code(value[1]):
         word = value[1].rstrip(",;.)]}")
-        if holds_secret(Hint.PASSWORD, word, literal=False):
+        # Words of other languages look irregular by the measure of English.
+        if (
+            compiled(r"\d|[a-z][A-Z]").search(word)
+            and "%" not in word[:1]
+            and holds_secret(Hint.PASSWORD, word, literal=False)
+        ):
             return [(value.start(1), value.start(1) + len(word))]
     return _read_around(text, at) or read_column(text, at)
 
@@ -115,8 +149,6 @@ def _fitting(text: str, at: int, spans: list[Span]) -> list[Span]:
         text, at
     ):
         return spans
-    if compiled(r"(?i)(?:page|next|continuation|cursor|sync|public|pub|cache|host)[_ ]?\Z").search(
-        text, max(at - 13, 0), at
-    ):
+    if compiled(_CURSOR).search(text, max(at - 13, 0), at + 5):
         return []
     return [(start, end) for start, end in spans if end - start >= 16]

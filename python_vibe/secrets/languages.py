@@ -21,7 +21,7 @@ _PASSWORDS = {
     "Polish": "hasło hasła haslo",
     "Portuguese": "senha palavra_passe",
     "Russian, Ukrainian": "парол",
-    "Spanish": "contraseña contrasena clave_de_acceso la_clave mi_clave",
+    "Spanish": "contraseña contrasena clave",
     "Swahili": "nenosiri",
     "Tamil": "கடவுச்சொல்",
     "Telugu": "పాస్వర్డ్ పాస్\u200cవర్డ్",
@@ -31,7 +31,7 @@ _PASSWORDS = {
 }
 _KEYS = """
     مفتاح رمز 密钥 密鑰 秘钥 金鑰 令牌 凭证 clé jeton schlüssel geheimnis sleutel कुंजी टोकन kunci chiave segreto キー トークン
-    シークレット 秘密鍵 토큰 시크릿 API_키 인증_키 비밀_키 کلید توکن klucz chave segredo ключ токен секрет clave คีย์ anahtar khóa
+    シークレット 秘密鍵 토큰 시크릿 API_키 인증_키 비밀_키 کلید توکن klucz chave segredo ключ токен секрет คีย์ anahtar khóa
 """
 
 

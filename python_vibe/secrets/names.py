@@ -102,7 +102,7 @@ def holds_secret(hint: Hint, value: str, *, literal: bool) -> bool:
 
 def strongest_hint(text: str) -> Hint:
     """The best that any name in a command or a sentence says."""
-    names = compiled(r"(?i)(?<![\w-])[\w-]*?(?:api )?(?:pass|pw|secret|token|key|cred|auth)[\w-]*").findall(text)
+    names = compiled(r"(?i)(?<![\w-])[\w-]*?(?:api )?(?:pass|pw|psk|secret|token|key|cred|auth)[\w-]*").findall(text)
     return max((hint_of(compiled("(?<!s)s$").sub("", name[-60:])) for name in names), default=Hint.NONE)
 
 

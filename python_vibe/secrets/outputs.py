@@ -132,18 +132,29 @@ def _read_answer(text: str, at: int) -> list[Span]:
     alone = compiled(_ALONE).match(text, at + 1 + len(_BETWEEN))
     if not alone or not _is_answer(alone["value"], Hint.PASSWORD):
         return []
-    start = _field_start(text, at)
-    if text[at] != "}":
-        request = text[max(start, at - 200, 0) : at + 1].rpartition("\n\n")[2]
-    else:
-        # The first result answers the first of the calls before it.
-        for _ in range(_MOST_CALLS):
-            earlier = _field_start(text, start - 1) if start > 0 else -1
-            if earlier < 0 or not text.startswith(_CALL, earlier):
-                break
-            start, at = earlier, start - len(_BETWEEN)
-        request = text[start:at] if start >= 0 else ""
-    return [alone.span("value")] if _is_answer(alone["value"], _asked_for(request)) else []
+    return [alone.span("value")] if _is_answer(alone["value"], _asked_for(_request_before(text, at + 1))) else []
+
+
+def is_asked_for(text: str, at: int, word: str) -> bool:
+    """Whether `word` stands early in the result of a short call that names a secret."""
+    end = _field_start(text, at) - len(_BETWEEN)
+    if end <= 0 or at - end > _SHORT_OUTPUT or text[end - 1] != "}":
+        return False
+    request = _request_before(text, end)
+    return len(request) < _SHORT_OUTPUT and _is_answer(word, _asked_for(request))
+
+
+def _request_before(text: str, end: int) -> str:
+    """What the field after `end` answers: the first of the calls before it, or the last paragraph of a message."""
+    start = _field_start(text, end)
+    if text[end - 1] != "}":
+        return text[max(start, end - 200, 0) : end].rpartition("\n\n")[2]
+    for _ in range(_MOST_CALLS):
+        earlier = _field_start(text, start - 1) if start > 0 else -1
+        if earlier < 0 or not text.startswith(_CALL, earlier):
+            break
+        start, end = earlier, start - len(_BETWEEN)
+    return text[start:end] if start >= 0 else ""
 
 
 def _read_printed(text: str, at: int) -> list[Span]:
@@ -163,7 +174,7 @@ def _asked_for(request: str) -> Hint:
     if compiled(_IDENTIFYING).search(request):
         return Hint.NONE
     # A name that is given a value is not asked for.
-    hint = strongest_hint(compiled(r"\w+=(?![\s\"'\0]|pass|secret|token)").sub("", request))
+    hint = strongest_hint(compiled(r"\w+=(?![\s\"'\0/]|pass|secret|token)").sub("", request))
     if hint < Hint.TOKEN and compiled(_GENERATING).search(request):
         return Hint.TOKEN
     return hint

@@ -9,10 +9,11 @@ from python_vibe.secrets.scanner import Rule, Span, compiled
 from python_vibe.secrets.values import TECHNICAL, is_code, is_identifier
 
 _HEADER = r"(?i:pass(?:word|wd|phrase|code)|pwd?|secret|token|credential|(?:api|access|private|secret|license)[_ ]?key|(?:client|access)(?:secret|token))"
-_BARS = "|│┃║┆"
+_BARS = "|│┃║┆┬┌"
 _LONGEST_ROW, _MOST_COLUMNS = 2000, 24
 # A table is given up after this many rows in a row without a secret.
 _IDLE_ROWS = 12
+_LATER_HEADERS = 3
 _RULE_LINE = r"[-=+|:~ \t─-╿]*"
 _COLUMN_NAME = r"[^\d\s=(){}\[\];<>][^=(){};<>]{0,40}(?:\([^()]{1,20}\))?|\d{0,3}"
 _STRING = r"""'(?:[^'\\\0]|\\.|'')*+'|"(?:[^"\\\0]|\\.)*+"|\0[^\0\n]*+\0"""
@@ -21,12 +22,16 @@ _ITEM = rf"""\s*+((?:{_STRING}|\((?:{_STRING}|[^()'"\0]|\([^()]*+\))*+\)|[^,()\[
 
 def table_rules() -> list[Rule]:
     after = (
-        rf"""["`*]{{0,2}}(?: {{0,2}}[{_BARS}\t]|  [ \w\n]|[,;]["A-Za-z0-9]| \([\w ]{{1,12}}\) {{0,2}}\|"""
+        rf"""["`*]{{0,2}}(?: {{0,2}}[{_BARS}─\t]|  [ \w\n]|[,;]["A-Za-z0-9]| \([\w ]{{1,12}}\) {{0,2}}\|"""
         r"""| ?\n(?:[-=]{2}|\d{1,3} | {1,8}\w{1,12}  |["A-Za-z]|\d{1,8}[,;|]|\d{1,3}[\t:→][\w.@-]{1,24}[,\t]| {1,5}\d{1,3}[\t→][\w.@-]{1,24}[,\t]))"""
     )
     listed = r"""["'\0](?:, ?["'\0]\w{1,20}["'\0]){0,3}\],\s{0,8}["\0\[]"""
     return [
-        Rule("table", rf"\b(?:{_HEADER}(?:{after}|{listed}|</t[hd]>)|pass(?:,[a-z]|\n[\w.@-]{{1,24}},))", _read_table),
+        Rule(
+            "table",
+            rf"\b(?:{_HEADER}(?:{after}|{listed}|</t[hd]>)|(?:pass|key)(?:[,|][a-z]{{2,12}}[,|\n]|\n[\w.@-]{{1,24}}[,|]))",
+            _read_table,
+        ),
         Rule("table", r"\b(?:INSERT (?:IGNORE |OR \w{4,7} )?INTO|[Ii]nsert [Ii]nto|REPLACE INTO) ", _read_insert),
         Rule("table", r"\) FROM stdin;", _read_copy),
     ]
@@ -47,9 +52,11 @@ def read_column(text: str, at: int) -> list[Span]:
     if column is None or len(cells) < 2 or not _is_name(text, cells[column]):
         return []
     hint = hint_of(text[slice(*cells[column])])
-    if hint < Hint.TOKEN:
+    if not hint:
         return []
-    if beside := _secrets(text, cells[column + 1 : column + 2], hint):
+    # Single spaces part the words of a sentence.
+    in_sentence = separator == " " and not text.startswith("  ", cells[column][1])
+    if not in_sentence and (beside := _secrets(text, cells[column + 1 : column + 2], hint)):
         return beside
     if not all(_is_name(text, cell) for cell in cells) or (
         separator == " " and not compiled("  |--").search(text, start, end + 24)
@@ -80,10 +87,12 @@ def _cells(text: str, start: int, end: int, separator: str) -> list[Span]:
         return [cell.span() for cell in compiled(r"\S+(?: (?i:key|token|secret)\b)*").finditer(text, start, end)]
     start += text.startswith("|| ", start)
     marks = _BARS if separator in _BARS else separator
-    cell_at = compiled(rf""" *(?:"((?:[^"]|"")*+)" *(?=[{marks}]|$)|([^{marks}]*))""").match
+    cell_at = compiled(rf"""[ ─]*(?:"((?:[^"]|"")*+)" *(?=[{marks}]|$)|([^{marks}]*))""").match
     cells = []
     while start <= end and (cell := cell_at(text, start, end)):
-        cells.append(cell.span(1) if cell[1] is not None else (cell.start(2), cell.start(2) + len(cell[2].rstrip())))
+        cells.append(
+            cell.span(1) if cell[1] is not None else (cell.start(2), cell.start(2) + len(cell[2].rstrip(" ─┐\t")))
+        )
         start = cell.end() + 1 + (cell[0].endswith(" ") and text.startswith("|| ", cell.end()))
     return cells
 
@@ -124,16 +133,21 @@ def _aligned(row: list[Span], cells: list[Span], shift: int) -> list[Span]:
 def _down(text: str, rows: Iterable[list[Span]], hints: dict[int, Hint]) -> list[Span]:
     """The secrets in those columns of `rows` that have a hint."""
     spans: list[Span] = []
-    idle = 0
+    idle = headers = 0
     for row in rows if hints else ():
         found = [span for column, hint in hints.items() for span in _secrets(text, row[column : column + 1], hint)]
         spans += found
-        # A row with a telling cell of its own is a cue too. Reading on from each would take quadratic time.
-        telling = found and compiled(_HEADER).search(text, row[0][0], max(end for _, end in row))
-        idle = idle + 1 if telling or not found else 0
-        if idle > _IDLE_ROWS:
+        idle = 0 if found else idle + 1
+        # A later header is a cue too. Reading on from each to the end would take quadratic time.
+        headers += any(_is_header(text, cell) for cell in row if cell not in found)
+        if idle > _IDLE_ROWS or headers > _LATER_HEADERS:
             break
     return spans
+
+
+def _is_header(text: str, cell: Span) -> bool:
+    name = text[slice(*cell)].strip("\"'\0")
+    return len(name) <= 64 and hint_of(name) > Hint.NONE and not looks_secret(name)
 
 
 def _secrets(text: str, cells: Iterable[Span], hint: Hint) -> list[Span]:
@@ -153,7 +167,11 @@ def _is_remark(value: str) -> bool:
     return (
         (is_code(value) and not looks_secret(value))
         or (is_identifier(value) and bool(compiled(TECHNICAL).search(value)))
-        or bool(compiled(r"[\d.,]+[a-zA-Z%]{1,3}|[a-z0-9]+(?:[_/][a-z0-9]+)+|.*[\"'`].*").fullmatch(value))
+        or bool(
+            compiled(
+                r"[\d.,]+[a-zA-Z%]{1,3}|[a-z0-9]+(?:[_/][a-z0-9]+)+|[A-Za-z][a-z]+|.*(?:[^ -~]|%[s.]|%0A).*|.*[\"'`].*"
+            ).fullmatch(value)
+        )
     )
 
 
