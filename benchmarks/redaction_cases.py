@@ -352,6 +352,7 @@ def awkward_texts(size: int) -> dict[str, str]:
     units = [
         *("password=", "token:'", "sk-", "eyJhbGciOiJ-", "a@b.", "x://a:", "curl -u ", "1.2.", "/home/", "%25", "\\n"),
         *("Cookie: a=", "-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY-----", "aGVsbG8gd29ybGQh\n", "\x1b[0m"),
+        *("a,password\nb,Vq7xLp2mZr9T\n", "secrets:\n- secrets:\n- Vq7xLp2mZr9T\n", "kind: Secret\n", "$ vault read\n"),
     ]
     return {
         **{f"keyword, then {name}": f"password = {unit * size}" for name, unit in runs.items()},

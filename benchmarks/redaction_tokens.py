@@ -40,7 +40,7 @@ _SHAPES = """
     MTEy{a22}.G{u5}.{u38} SK{h32} SG.{u22}.{u43} key-{h32} {h32}-us{d2} xkeysib-{h64}-{a16} re_{a8}_{a24} EAAG{a180}
     sntrys_eyJ{a140}_{b43} sntryu_{h64} glsa_{a32}_{h8} glc_eyJ{a120} NRAK-{U27} dt0c01.{B24}.{B64} phx_{a47}
     lin_api_{a40} ntn_{d11}{a35} secret_{a43} figd_{u40} pat-na1-{uuid} sl.{u135} CFPAT-{u43} sha256~{u43}
-    $2b$12${a53} {jwt}
+    $2b$12${a53} {jwt} {h32}.{a24}
 """
 TOKENS = _SHAPES.split()
 ARMOURS = [

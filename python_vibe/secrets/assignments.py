@@ -14,7 +14,10 @@ _JUDGED = 100
 
 # Cues. Names that are common in ordinary code must be followed by a longer value to be worth a look.
 _STRONG = r"(?i:pass(?:word|wd|wort|phrase|code|key)?|pwd?|psk|secret|api[_ -]?key)"
-_WEAK = r"(?:(?i:tokens?|keys?|secrets|passwords|auth(?:orization)?|cred(?:s|entials?)|cookie|salt|session|sessid)|sessionid|SESSIONID|sessionID)"
+_WEAK = (
+    r"(?:(?i:tokens?|keys?|secrets|passwords|auth(?:orization)?|cred(?:s|entials?)"
+    r"|cookie|salt|session|sessid)|sessionid|SESSIONID|sessionID)"
+)
 _RARE = r"(?:_PAT|_pat|JWT|jwt|[?&]sig|-Signature|\.sid|hmac|HMAC|[Bb]earer|BEARER)"
 _SCHEME = r"(?:(?i:bearer|basic|token|apikey|key|bot|ssws|oauth|ntlm|splunk) +)?"
 _ENDING = r"(?:[_A-Z0-9-][\w-]{0,16})?"
@@ -22,7 +25,10 @@ _IDLE_ENDING = r"(?:\d|_?(?i:key|value|prod|dev|test|new|old))?"
 _SIGN = rf"(?:{_QUOTE}\]?|\*\*)?[ \t]{{0,32}}(?:===|[:?=]=|=>|:-|:\*\*|[:=])[ \t]{{0,8}}"
 # How an irregular value starts, unlike a call, an attribute or a name in snake or camel case.
 _IRREGULAR = r"(?:[^\s\0(,]{0,15}(?:[\d!@#$%^&]|[a-z][A-Z][a-z]?[A-Z]|[A-Z]{2}[a-z])|[A-Za-z]{16})"
-_ANYTHING = rf"(?:[bru(\[]?{_QUOTE}{{1,3}}[^\n\0]{{4}}|{_IRREGULAR}|[^\s\0(\[._,:]{{4,15}}(?:[\s\0;&}}]|$)|[^\s\0(\[._]{{16}}|(?:Secret|SecretStr|Field|String::from|Some)\()"
+_ANYTHING = (
+    rf"(?:[bru(\[]?{_QUOTE}{{1,3}}[^\n\0]{{4}}|{_IRREGULAR}|[^\s\0(\[._,:]{{4,15}}(?:[\s\0;&}}]|$)"
+    rf"|[^\s\0(\[._]{{16}}|(?:Secret|SecretStr|Field|String::from|Some)\()"
+)
 _OPAQUE = rf"(?:[bru\[]?{_QUOTE}{{1,3}}{_SCHEME}[^\s\0]{{10}}|{_SCHEME}{_IRREGULAR})"
 _TYPED = (
     r"(?::? (?:str|string|String|&str|bytes|SecretStr|Optional\[str\]|Final|Final\[str\]|str \| None) ?= ?|\[\] = )"

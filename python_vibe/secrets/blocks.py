@@ -1,4 +1,4 @@
-"""Secrets in a block that is marked as holding them: Kubernetes Secrets, Terraform state and the records of secret stores."""
+"""Secrets in a block that is marked as holding them: Kubernetes Secrets, Terraform state, records of secret stores."""
 
 from collections.abc import Iterator
 
@@ -83,7 +83,7 @@ def _read_manifest(text: str, at: int) -> list[Span]:
     if following := compiled(r"\n---|apiVersion|\0\n\0|kind: ").search(text, at + 1, stop):
         stop = following.start()
     data = compiled(rf"(?<![\w-])data{_QUOTE}?:").search(text, start, stop)
-    spans = []
+    spans: list[Span] = []
     for first, last in _entries(text, data.start()) if data else ():
         if first > stop + 4 * _REACH or "kind" in text[first : first + 5]:
             break

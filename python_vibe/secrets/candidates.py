@@ -1,8 +1,9 @@
-"""Picking out the words that look like credentials, in a stretch of text where a label, command or block suggests one."""
+"""Picking out the words that look like credentials, where a label, command or block suggests one."""
 
 from collections.abc import Iterator
 from functools import lru_cache
 
+from python_vibe.secrets.disguises import from_base64
 from python_vibe.secrets.names import describes
 from python_vibe.secrets.scanner import Span, compiled
 from python_vibe.secrets.values import TECHNICAL, is_code, is_example, is_identifier, is_random, wordiness, words
@@ -25,16 +26,17 @@ _CHOSEN = r"""(?x)(?=.*\d)(?=.*[A-Za-z]{2})(?:
 ) | (?:[A-Z][a-z]{2,}[!@#$%^&*]?)+[!@#$%^&*](?:[A-Z][a-z]{2,})+[!@#$%^&*]*"""
 # Addresses, file names, dates, versions, the ids of objects, references to lines and issues, templates and patterns.
 _SOMETHING_ELSE = r"""(?x)
-    ^// | ^[\w.+-]+@(?:[\w-]+\.[\w.-]+|v\d[\d.]*|\d+\.[\d.]+|[a-z-]{3,})$ | \.[a-z]{2,5}(?:[:#]L?\d[\d:-]*)?$ | \d{4}-\d\d-\d\d
-  | \d\.\d+\.\d | ^[a-z]{3,8}_[A-Za-z0-9]{14,}$ | ^[\w./-]*[a-z/]\#\d+$(?<!\d{4}) | ^[a-z_-]+(?:[/:][a-z0-9_.-]+)+$
-  | \{\w*[}:!] | \(\?[:=!P] | \[\^?\w-\w | ^--[a-z] | ^0x[0-9a-fA-F]+$ | ^(?i:sha)\d+[-:] | %[0-9A-F]{2}.*%[0-9A-F]{2} | %(?:0A|20|%|\.\d+[sf]) | (?:%[sd].?){2} | ^\w*([A-Z])\1{3} | ^PKCS | ^(?:GH|PR|gh)?\#(?:\d+|[A-Z]+\d+|[A-Z][a-z]+\d+)$ | ^(?:\w{1,8}/){3} | ^[A-Z]{4,}v\d
-  |  ^AAAA[BCE]
+    ^// | ^[\w.+-]+@(?:[\w-]+\.[\w.-]+|v\d[\d.]*|\d+\.[\d.]+|[a-z-]{3,})$ | \.[a-z]{2,5}(?:[:#]L?\d[\d:-]*)?$
+  | ^[a-z_-]+(?:[/:][a-z0-9_.-]+)+$ | ^(?:\w{1,8}/){3} | \d{4}-\d\d-\d\d | \d\.\d+\.\d | ^[A-Z]{4,}v\d | ^PKCS
+  | ^[a-z]{3,8}_[A-Za-z0-9]{14,}$ | ^0x[0-9a-fA-F]+$ | ^(?i:sha)\d+[-:] | ^\w*([A-Z])\1{3} | ^--[a-z]
+  | ^[\w./-]*[a-z/]\#\d+$(?<!\d{4}) | ^(?:GH|PR|gh)?\#(?:\d+|[A-Z]+\d+|[A-Z][a-z]+\d+)$
+  | \{\w*[}:!] | \(\?[:=!P] | \[\^?\w-\w | %[0-9A-F]{2}.*%[0-9A-F]{2} | %(?:0A|20|%|\.\d+[sf]) | (?:%[sd].?){2}
 """
 _NAME_BEFORE = r"([A-Za-z][\w-]{0,40})(?: is| was)?[\0\"'`*:=#| \t]{1,24}\Z"
 
 
 def candidates(text: str, start: int, stop: int, *, digests: bool = False) -> Iterator[Span]:
-    """The credentials that start between `start` and `stop`, each whole. Those named as an id or a hash are left out."""
+    """The credentials that start between `start` and `stop`, each whole. Ids and hashes by name are left out."""
     rest = compiled(f"{_CHARACTER}*").match(text, stop, stop + _LONGEST)
     for run in compiled(_RUN).finditer(text, start, rest.end() if rest else stop):
         # An escape is read again once it is decoded.
@@ -81,6 +83,8 @@ def looks_secret(word: str, *, digests: bool = False) -> bool:
     word = word[:100]
     if not (compiled(_CHOSEN).fullmatch(word) or _is_generated(word)) or is_example(word):
         return False
+    if len(word) % 4 == 0 and compiled(r"[a-z][a-z._-]{3,}\d?\n?|\d{4,5}").fullmatch(from_base64(word)):
+        return False  # a name or a port, as Kubernetes stores it
     technical = compiled(TECHNICAL).search(word) and is_identifier(compiled(r"[-./]").sub("_", word))
     return not technical and not (is_code(word) and wordiness(word) > 0.5)
 

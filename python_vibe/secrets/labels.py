@@ -12,41 +12,67 @@ _LABEL = r"(?i:p?assword|passphrase|secret|api[_ ]?key)"
 # As in a form's field, a Terraform variable, a property list, or a call that types or writes one value.
 _LATER_FIELD = r"""(?x)[\w .\]'-]{1,40}(?:
     </key>\s*<string>([^\s<]+)<
-  | ["\0](?:,|:?[ ]?\{|[ ](?=[a-z]+=))[^{}<>]{0,100}?\b(?:value|text|default|content)["\0]?[ ]*[:=][ ]?["\0]([^\s"\0]+)\n?["\0]
-  | :?[ ]?["'\]]{0,2}\)[\s;]{0,12}[\w.]{0,20}\.(?:send_?[kK]eys|sendline|fill|type|value)(?:\(|[ ]=[ ])["']([^\s"']+)["']
+  | ["\0](?:,|:?[ ]?\{|[ ](?=[a-z]+=))[^{}<>]{0,100}?
+    \b(?:value|text|default|content)["\0]?[ ]*[:=][ ]?["\0]([^\s"\0]+)\n?["\0]
+  | :?[ ]?["'\]]{0,2}\)[\s;]{0,12}[\w.]{0,20}
+    \.(?:send_?[kK]eys|sendline|fill|type|value)(?:\(|[ ]=[ ])["']([^\s"']+)["']
 )"""
+
+# Cues: a label as a sentence has it, words that a credential follows, and a label that ends a phrase.
+_IN_PROSE = (
+    r"(?:[Pp]ass(?:word|phrase|code)|[Cc]redentials|creds|pwd?|PASSWORD)"
+    r"""(?: [a-z("'`>-]|: [^"]|, [a-z]{2,8} |["'] [a-z]|[.?!][\s\0])"""
+    r"|(?:[Tt]he|[Mm]y|[Nn]ew|[Yy]our|as) (?:password|pass |secret[ .,])"
+    r"|Password\n|pass is |(?:Secret|Token|Key) (?:\(|\d:)"
+)
+_SIGNING_IN = (
+    r"(?:[Ll]og(?:ged)? ?in|[Ss]ign(?:ed)? in|[Aa]uthenticate)(?: with| as| using| is|:) "
+    r"|(?:admin|root) ?/ ?[^\s\0/]{0,8}[A-Z\d!]"
+    r"|(?:[cC]onnect|getConnection|(?:Network|PS)?[cC]redentials?|authenticate|sign_?[iI]n|login|bind_s)"
+    r"""\((?:\w{1,16}, ){0,2}["']"""
+)
+_NAMED = r"(?:token|(?i:api key)|key)(?:[.,)\n\0]| (?:for|and|to|of|in|on|when) |$)"
+# A character of another language, unlike dashes, arrows, curly apostrophes and the lines of a table.
+_FOREIGN = "[^\\0-\\x7f—→\u2019─-╿]"
+# How a word starts that mixes capitals with digits or symbols. Few do, so it is quicker to go from these to their
+# label than to look at every mention of a key.
+_MIXED = (
+    r"""[ \t\n\0"'`=:,|][a-z\d!@#$%^&*]{0,5}[A-Z]"""
+    r"(?:[A-Za-z]{0,7}[\d!@#$%^&*][\w!@#$%^&*]{4}|[a-z]{2,7}\d\d[!@#$]|[a-z]{2,7}[_-]\d\d)"
+)
 
 # How far after and before a label its value may stand.
 _AFTER, _BEFORE = 120, 80
-_IN_PROSE = (
-    r"(?:[Pp]ass(?:word|phrase|code)|[Cc]redentials|creds|pwd?|PASSWORD)(?: [a-z(\"'`>-]|: |, [a-z]{2,8} |[\"'] [a-z]|[.?!][\s\0])"
-    r"|(?:[Tt]he|[Mm]y|[Nn]ew|[Yy]our|as) (?:password|pass |secret[ .,])|Password\n|pass is |(?:Secret|Token|Key) (?:\(|\d:)"
+# With their full-width forms.
+_COLON, _SIGNS = "[:\uff1a]", "[:=\uff1a\uff1d]"
+_REACH = rf"""(?x)[^\n\0]{{0,{_AFTER}}}+(?:
+    (?:(?<={_COLON})|(?<={_COLON}[ ]))\s{{1,12}}(?:-[ ]|```\w*\n)?["'`]?.
+  | \n\s{{0,12}}(?:```\n)?(?=[^\s\d]{{0,40}}\d)(?=[^\s\0(.]{{8,200}}(?:[\n\0]|$)).
+)?"""
+_VALUE_OF_NAME = rf"""\w{{0,12}}["'\0*\]]{{0,2}} ?{_SIGNS} ?["'\0*]{{0,2}} ?([!#-&(-_a-~]{{4,200}})"""
+# What stands last before a value that is announced outright.
+_ANNOUNCED = (
+    r"(?:[:=>,/\n-]|[^\0-\x7f]|\b(?:is|was|to|be|ist|lautet|est|es|adalah)|pass(?:word)?)"
+    r"""[ \t\n"'`*(\0]*\Z"""
 )
-_NAMED = r"(?:token|(?i:api key)|key)(?:[.,)\n\0]| (?:for|and|to|of|in|on|when) |$)"
-_SIGNING_IN = (
-    r"(?:[Ll]og(?:ged)? ?in|[Ss]ign(?:ed)? in|[Aa]uthenticate)(?: with| as| using| is|:) |(?:admin|root) ?/ ?[^\s\0/]{0,8}[A-Z\d!]"
-    r"""|(?:[cC]onnect|getConnection|(?:Network|PS)?[cC]redentials?|authenticate|sign_?[iI]n|login|bind_s)\((?:\w{1,16}, ){0,2}["']"""
+# What precedes a value that the rule for assignments has judged already.
+_ASSIGNED = r"""(?i:password|secret|token|_key)["'\0]? ?[:=] ?["'\0]?\Z"""
+_ANY_PASSWORD = (
+    r"(?i:pass(?:w|phrase|code)|secret|credential)"
+    r"|(?<![A-Za-z])(?i:pass(?=[^a-z\n]{1,4}$)|pwd?|psk|creds|login)(?![a-z])"
 )
-# A character of another language, unlike dashes, arrows, curly apostrophes and the lines of a table.
-_FOREIGN = r"[^\0-\x7f—→’─-╿]"
-_REACH = rf"""(?x)[^\n\0]{{0,{_AFTER}}}+
-    (?:(?:(?<=[:：])|(?<=[:：][ ]))\s{{1,12}}(?:-[ ]|```\w*\n)?["'`]?. | \n\s{{0,12}}(?=[^\s\d]{{0,40}}\d)(?=[^\s\0(.]{{8,200}}(?:[\n\0]|$)).)?"""
-# How a word starts that mixes capitals with digits or symbols. Few do, so it is quicker to go from these to their
-# label than to look at every mention of a key.
-_MIXED = r"""[ \t\n\0"'`=:,|][a-z\d!@#$%^&*]{0,5}[A-Z](?:[A-Za-z]{0,7}[\d!@#$%^&*][\w!@#$%^&*]{4}|[a-z]{2,7}\d\d[!@#$]|[a-z]{2,7}[_-]\d\d)"""
-_ANY_PASSWORD = r"(?i:pass(?:w|phrase|code)|secret|credential)|(?<![A-Za-z])(?i:pass(?=[^a-z\n]{1,4}$)|pwd?|psk|creds|login)(?![a-z])"
 _ANY_KEY = r"(?i:token|bearer|apikey)|(?<![a-z])(?i:key)s?(?![a-z])|Key(?![a-z])"
-# After a label these make the line speak of something that is not the secret itself.
 _CURSOR = r"(?i)(?:page|next|continuation|cursor|sync|public|pub|cache|host|idempotency)[_ -]?(?:key|token)"
+# Near a label these make the line speak of something that is not the secret itself.
 _ABOUT = r"(?i)hash|digest|\bid\b|_id\b|public|fingerprint|checksum|(?<!n.t )(?<!not )commit"
-# What may stand between a label and a value that is announced outright.
-_ANNOUNCED = r"""(?:[:=：＝>→—-]|\b(?:is|was|to|be|ist|lautet|est|es|adalah)|[^\0-\x7f]|[,/\n]|pass(?:word)?)[ \t\n"'`*«„“「(\0]*\Z"""
-_SIGN = r"""\w{0,12}["'\0*\]]{0,2} ?[:=：＝] ?["'\0*]{0,2} ?([!#-&(-_a-~]{4,200})"""
 
 
 def label_rules() -> list[Rule]:
     label = "(?i:pass(?:word|wd|phrase)|secret|token|(?:api)?key)"
-    subject = r"(?:(?i:token|bearer|secret|api[_ -]?key)|(?:[Mm]y|[Tt]his|[Oo]ur|[Yy]our|[Nn]ew|[Tt]he) key|(?:recovery|backup) code)"
+    subject = (
+        r"(?:(?i:token|bearer|secret|api[_ -]?key)|(?:[Mm]y|[Tt]his|[Oo]ur|[Yy]our|[Nn]ew|[Tt]he) key"
+        r"|(?:recovery|backup) code)"
+    )
     below = rf"s?(?: is)?:{LINE_END}\s{{0,4}}(?:- |```\n)?{IRREGULAR}"
     later_field = (
         rf"""\b{_LABEL}(?:</key>|(?:\.txt|[ \]'][\w ]{{0,12}})?["\0](?:,\s?["\0]|:? ?\{{| [a-z]{{2,12}}=)"""
@@ -98,6 +124,10 @@ def _read_before(text: str, at: int) -> list[Span]:
 
 def _read_mixed(text: str, at: int) -> list[Span]:
     """A credential with a label anywhere in the last few lines, later on its own, or in the call that printed it."""
+    if compiled(_ASSIGNED).search(text, max(at - 12, 0), at + 1) and compiled(r".\w++[\s\0\"']").match(
+        text, at, at + 200
+    ):
+        return []
     spans = list(candidates(text, at + 1, at + 2))[:1]
     if not spans:
         return []
@@ -125,7 +155,7 @@ def _is_doubtful(word: str) -> bool:
 def _read_foreign(text: str, at: int) -> list[Span]:
     """What a label in another language announces, as a name, in a sentence or over a column."""
     label = compiled(FOREIGN_PASSWORD).match(text, at)
-    value = label and compiled(_SIGN).match(text, label.end())
+    value = label and compiled(_VALUE_OF_NAME).match(text, label.end())
     if value and not is_code(value[1]):
         word = value[1].rstrip(",;.)]}")
         # Words of other languages look irregular by the measure of English.

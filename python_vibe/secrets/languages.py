@@ -1,4 +1,4 @@
-"""The words for a password and for a key or token, in the most used languages but English. Each pattern is valid in `re` and RE2."""
+"""The words for a password and for a key or token in the most used languages, as patterns for `re` and RE2."""
 
 # Stems, so that endings may follow. An underscore also stands for a space, a hyphen or nothing.
 _PASSWORDS = {
@@ -17,7 +17,7 @@ _PASSWORDS = {
     "Japanese": "パスワード パスフレーズ 暗証番号",
     "Korean": "비밀번호 패스워드 암호 비번",
     "Nordic": "lösenord passord adgangskode salasana",
-    "Persian, Urdu": "رمز_عبور گذرواژه پسورد پاس_ورڈ",
+    "Persian, Urdu": "رمز گذرواژه پسورد پاس_ورڈ",
     "Polish": "hasło hasła haslo",
     "Portuguese": "senha palavra_passe",
     "Russian, Ukrainian": "парол",
@@ -30,8 +30,9 @@ _PASSWORDS = {
     "Vietnamese": "mật_khẩu mat_khau bí_mật",
 }
 _KEYS = """
-    مفتاح رمز 密钥 密鑰 秘钥 金鑰 令牌 凭证 clé jeton schlüssel geheimnis sleutel कुंजी टोकन kunci chiave segreto キー トークン
-    シークレット 秘密鍵 토큰 시크릿 API_키 인증_키 비밀_키 کلید توکن klucz chave segredo ключ токен секрет คีย์ anahtar khóa
+    مفتاح کلید توکن कुंजी टोकन คีย์ ключ токен секрет
+    密钥 密鑰 秘钥 金鑰 令牌 凭证 キー トークン シークレット 秘密鍵 토큰 시크릿 API_키 인증_키 비밀_키
+    clé jeton schlüssel geheimnis sleutel kunci chiave segreto klucz chave segredo anahtar khóa
 """
 
 

@@ -16,10 +16,12 @@ _SHORT_OUTPUT = 500
 
 # Commands whose whole purpose is to print a secret, so that any part of their output may be one.
 _REVEALING = (
-    r"\b(?:(?:vault|bao) (?:kv get|read|write|token create|operator init)|ansible-vault (?:view|decrypt)|sops (?:-d|--decrypt)"
+    r"\b(?:(?:vault|bao) (?:kv get|read|write|token create|operator init)"
+    r"|ansible-vault (?:view|decrypt)|sops (?:-d|--decrypt)"
     r"|get secrets?[ /]|get-secret-value|get-(?:login-password|access-token|authorization-token|session-token)"
     r"|with-decryption|secrets? (?:show|get|reveal|versions access)|secret-tool lookup|keys (?:list|create|renew)"
-    r"|credential (?:show|reset|fill)|print-(?:access|identity)-token|auth token|create token|token create|config:get|config get requirepass|key:generate"
+    r"|credential (?:show|reset|fill)|print-(?:access|identity)-token|auth token|create token|token create"
+    r"|config:get|config get requirepass|key:generate"
     r"|op (?:read|item get)|(?:go|l)?pass (?:show|generate)|(?:bw|rbw|keyring) get|keepassxc-cli show"
     r"|find-(?:generic|internet)-password|(?:terraform|tofu) output -(?:raw|json)|show-secrets|credentials:show"
     r"|openssl rand|pwgen|wg gen(?:key|psk)|gpg (?:-d|--decrypt)|Get-Secret|Get-AzKeyVaultSecret"
@@ -31,7 +33,7 @@ _IDENTIFYING = (
     r"(?i)(?:sha\d*|md5)sum|hash|digest|fingerprint|rev-parse|git (?:log|commit)|(?:docker|podman) (?:run|create|ps)"
     r"|\.pub\b|pub(?:lic)?.?key|[^a-z]u?ids?\b"
 )
-_PROMPT = r"(?:(?:\S{0,60} ?[$%>❯]|\S{1,60} ?#|In \[\d+\]:|\(Pdb\)|PS \S{1,80}>) )"
+_PROMPT = r"(?:(?:\S{0,60} ?[$%>\u276f]|\S{1,60} ?#|In \[\d+\]:|\(Pdb\)|PS \S{1,80}>) )"
 # What an agent's harness, a file viewer or an interpreter puts before a value.
 _WRAPPING = r"(?:<returncode>0</returncode>\n<output>\n|Output:\n| {0,6}1[\t→]|Out\[\d{1,4}\]: |=> |```\n)?"
 _ALONE = rf"""{_WRAPPING}(?:b?(["'`]))?(?P<value>[^\s\0]{{6,4000}}?)(?(1)\1|%?)[ \t]{{0,3}}(?=[\n\0]|</output>|\Z)"""
@@ -39,7 +41,8 @@ _TOPIC = r"(?i:password|passwd|pass|secret|token|key|apikey)"
 
 
 def output_rules() -> list[Rule]:
-    alone = rf"""["']?(?:{IRREGULAR}|[a-z]{{3,8}}-[a-z]{{3,8}}-|[\w-]?[^\w\s\0(.:/<\[{{"'\x{{80}}-\x{{10ffff}}]{{1,2}}[A-Za-z\d]|[A-Za-z]{{1,4}}[=?(])"""
+    symbol = r"[\w-]?[!@#$%^&*+=?~)-]{1,2}[A-Za-z\d]|[A-Za-z]{1,4}[=?(]"
+    alone = rf"""["']?(?:{IRREGULAR}|[a-z]{{3,8}}-[a-z]{{3,8}}-|{symbol})"""
     return [
         Rule("command-output", _REVEALING, _read_output),
         Rule("command-output", rf"""\b{_TOPIC}["')\]}}]{{0,3}}\0[,}}]""", _read_short_output),
@@ -110,7 +113,7 @@ def _result_of_call(text: str, at: int) -> Span | None:
 
 
 def _lines_after_command(text: str, at: int) -> Span:
-    """In a pasted terminal, the lines up to the next prompt. Where no prompt is shown, a value alone on the next line."""
+    """In a pasted terminal, the lines up to the next prompt. With no prompt, a value alone on the next line."""
     end = compiled(r"[^\n\0]{0,300}\n").match(text, at)
     if not end:
         return 0, 0

@@ -79,7 +79,7 @@ def _options() -> Any:
     options = re2.Options()
     options.never_capture = True
     options.log_errors = False
-    options.max_mem = 96 << 20
+    options.max_mem = 512 << 20
     return options
 
 

@@ -1,4 +1,4 @@
-"""Secrets in tables: under a telling header or beside a telling cell, in text tables, CSV, HTML, SQL and nested lists."""
+"""Secrets under a telling header or beside a telling cell, in text tables, CSV, HTML, SQL and nested lists."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise, takewhile
@@ -8,7 +8,10 @@ from python_vibe.secrets.names import Hint, hint_of, holds_secret, strongest_hin
 from python_vibe.secrets.scanner import Rule, Span, compiled
 from python_vibe.secrets.values import TECHNICAL, is_code, is_identifier
 
-_HEADER = r"(?i:pass(?:word|wd|phrase|code)|pwd?|secret|token|credential|(?:api|access|private|secret|license)[_ ]?key|(?:client|access)(?:secret|token))"
+_HEADER = (
+    r"(?i:pass(?:word|wd|phrase|code)|pwd?|secret|token|credential|(?:api|access|private|secret|license)[_ ]?key"
+    r"|(?:client|access)(?:secret|token))"
+)
 _BARS = "|│┃║┆┬┌"
 _LONGEST_ROW, _MOST_COLUMNS = 2000, 24
 # A table is given up after this many rows in a row without a secret.
@@ -23,7 +26,8 @@ _ITEM = rf"""\s*+((?:{_STRING}|\((?:{_STRING}|[^()'"\0]|\([^()]*+\))*+\)|[^,()\[
 def table_rules() -> list[Rule]:
     after = (
         rf"""["`*]{{0,2}}(?: {{0,2}}[{_BARS}─\t]|  [ \w\n]|[,;]["A-Za-z0-9]| \([\w ]{{1,12}}\) {{0,2}}\|"""
-        r"""| ?\n(?:[-=]{2}|\d{1,3} | {1,8}\w{1,12}  |["A-Za-z]|\d{1,8}[,;|]|\d{1,3}[\t:→][\w.@-]{1,24}[,\t]| {1,5}\d{1,3}[\t→][\w.@-]{1,24}[,\t]))"""
+        r"""| ?\n(?:[-=]{2}|\d{1,3} | {1,8}\w{1,12}  |["A-Za-z]|\d{1,8}[,;|]"""
+        r"""|\d{1,3}[\t:→][\w.@-]{1,24}[,;\t]| {1,5}\d{1,3}[\t→][\w.@-]{1,24}[,;\t]))"""
     )
     listed = r"""["'\0](?:, ?["'\0]\w{1,20}["'\0]){0,3}\],\s{0,8}["\0\[]"""
     return [

@@ -33,6 +33,7 @@ _MARKED = (
     r"(?i)example|dummy|sample|change.?(?:me|this|it\b)|replace.?(?:me|with|this)|"
     r"(?<![a-z0-9])(?:your|fake|mock|todo|xxx|insert|not.?(?:a.)?real)(?![a-z0-9])|^your|^fake[a-z]+$|[_ -]here$"
 )
+_ANY_MARK = r"ample|redacted|place|abcdef|dummy|change|your|fake|mock|todo|insert|real|here|(.)\1\1"
 _REFERENCE = (
     r"\$\{[\w{ ]|\$\([a-z]+\b[ )]|\{\{[ .a-zA-Z]|"
     r"^(?:\w+[ :_-])?[#$]?\{(?:[a-z_][a-z_0-9.]*|[A-Z_]+|\d?)(?:[}(\[]|![rs]|:.*\})|"
@@ -62,6 +63,7 @@ def words(name: str) -> list[str]:
     return [word.lower() for word in compiled(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+").findall(name)]
 
 
+@lru_cache(maxsize=1024)
 def wordiness(value: str) -> float:
     """The share of neighbouring characters that words have too: over 0.7 in names, about 0.25 in random text."""
     pairs = compiled(_PAIR).findall(value, 0, _JUDGED)
@@ -78,6 +80,7 @@ def is_identifier(value: str) -> bool:
     return letters == "_" * len(letters) or (wordiness(letters) >= 0.7 and len(words(plain)) * 2.4 <= len(plain) + 1)
 
 
+@lru_cache(maxsize=1024)
 def is_random(value: str) -> bool:
     """Too irregular for a name, and not a number."""
     if compiled(r"[\d\W_]*|[a-z]{1,12}\d{0,5}(?:[_./:-]+(?:[a-z]{1,12}\d{0,3}|\d+))*").fullmatch(value[:_JUDGED]):
@@ -104,9 +107,11 @@ def is_example(value: str) -> bool:
     value = value[:_JUDGED]
     if compiled(r"[!$][A-Za-z0-9]{8,}").fullmatch(value) and wordiness(value) < 0.6:
         return False  # too irregular for a variable or a YAML tag
-    if _is_marked(value, _MASKED) or compiled(_REFERENCE).search(value) or len(set(value.lower())) < 3:
+    if _is_marked(value, _MASKED) or len(set(value.lower())) < 3:
         return True
-    if compiled(_PATH).fullmatch(value) and not is_random(value):
+    if not value.isalnum() and (
+        compiled(_REFERENCE).search(value) or (compiled(_PATH).fullmatch(value) and not is_random(value))
+    ):
         return True
     parts = words(unquote(value).replace("p@ss", "pass") if len(value) < 16 and value.islower() else value)
     if parts[:1] in (["test"], ["sk"], ["tok"]) or value.lower() in ("abc123", "123456", "12345", "1234"):
@@ -116,6 +121,9 @@ def is_example(value: str) -> bool:
 
 def _is_marked(value: str, masked: str) -> bool:
     """Whether a value says that it is not real, and has no random part that says otherwise."""
+    # Most values have none of the marks, which one quick search shows.
+    if not compiled(_ANY_MARK).search(value.lower()):
+        return False
     if compiled(masked).search(value):
         return True
     rest, marks = compiled(_MARKED).subn("", value)
