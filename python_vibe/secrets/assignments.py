@@ -120,7 +120,11 @@ def _read_assignment(text: str, at: int) -> list[Span]:
         return not _is_variable(link, name, match, value, literal) and not is_also_account(text, at, value)
 
     bare = match_at(_BARE, text, link.end(), is_secret)
-    return [(bare.start(1), bare.start(1) + len(_trimmed(bare[1], lead)))] if bare else []
+    if not bare:
+        return []
+    start, end = bare.start(1), bare.start(1) + len(_trimmed(bare[1], lead))
+    bracketed = text[start] + text[end : end + 1] in ("[]", "()")
+    return [(start + bracketed, end)]
 
 
 def _is_no_name(name: str, link: Match[str], lead: str) -> bool:

@@ -85,7 +85,7 @@ def looks_secret(word: str, *, digests: bool = False) -> bool:
         return False
     if len(word) % 4 == 0 and compiled(r"[a-z][a-z._-]{3,}\d?\n?|\d{4,5}").fullmatch(from_base64(word)):
         return False  # a name or a port, as Kubernetes stores it
-    technical = compiled(TECHNICAL).search(word) and is_identifier(compiled(r"[-./]").sub("_", word))
+    technical = compiled(TECHNICAL).search(word) and is_identifier(compiled(r"[-./$]").sub("_", word))
     return not technical and not (is_code(word) and wordiness(word) > 0.5)
 
 

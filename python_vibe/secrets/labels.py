@@ -23,7 +23,7 @@ _IN_PROSE = (
     r"(?:[Pp]ass(?:word|phrase|code)|[Cc]redentials|creds|pwd?|PASSWORD)"
     r"""(?: [a-z("'`>-]|: [^"]|, [a-z]{2,8} |["'] [a-z]|[.?!][\s\0])"""
     r"|(?:[Tt]he|[Mm]y|[Nn]ew|[Yy]our|as) (?:password|pass |secret[ .,])"
-    r"|Password\n|pass is |(?:Secret|Token|Key) (?:\(|\d:)"
+    r"|Password\n|pass is |(?:Secret|[Tt]oken|Key) (?:\(|\d:)"
 )
 _SIGNING_IN = (
     r"(?:[Ll]og(?:ged)? ?in|[Ss]ign(?:ed)? in|[Aa]uthenticate)(?: with| as| using| is|:) "
@@ -52,7 +52,7 @@ _REACH = rf"""(?x)[^\n\0]{{0,{_AFTER}}}+(?:
 _VALUE_OF_NAME = rf"""\w{{0,12}}["'\0*\]]{{0,2}} ?{_SIGNS} ?["'\0*]{{0,2}} ?([!#-&(-_a-~]{{4,200}})"""
 # What stands last before a value that is announced outright.
 _ANNOUNCED = (
-    r"(?:[:=>,/\n-]|[^\0-\x7f]|\b(?:is|was|to|be|ist|lautet|est|es|adalah)|pass(?:word)?)"
+    r"(?:[:=>,/\n-]|[^\0-\x7f]|\b(?:is|it's|was|to|be|now|ist|lautet|est|es|adalah)|pass(?:word)?)"
     r"""[ \t\n"'`*(\0]*\Z"""
 )
 # What precedes a value that the rule for assignments has judged already.

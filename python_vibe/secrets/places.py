@@ -1,6 +1,7 @@
 """Secrets known by their position: in URLs, commands, calls and the credential files of common tools."""
 
 from python_vibe.secrets.candidates import IRREGULAR, looks_secret
+from python_vibe.secrets.disguises import from_base64
 from python_vibe.secrets.names import Hint, holds_secret
 from python_vibe.secrets.scanner import Rule, Span, compiled, pattern_rule
 from python_vibe.secrets.values import is_code, is_example
@@ -23,18 +24,22 @@ def _is_password(value: str) -> bool:
 
 
 def is_also_account(text: str, at: int, value: str) -> bool:
-    """Whether a password is a word that also names its user or database, as in a setup for development.
+    """Whether a password is a word that also names its user, database or folder, as in a setup for development.
 
     Those would give it away, and the word is most often the project's name.
     """
     if len(value) > 24 or not compiled("[a-z_-]+").fullmatch(value):
         return False
-    named = compiled(r"""(?i)(?:://|(?:user(?:name)?|db|database)["'\0]? ?[:=] ?["'\0]?)([\w-]+)""")
-    return value in named.findall(text, max(at - 200, 0), at + 200)
+    named = compiled(r"""(?i)(?:/|(?:user(?:name)?|db|database)["'\0]? ?[:=] ?["'\0]?)([\w-]+)""")
+    return value in map(str.lower, named.findall(text, max(at - 200, 0), at + 200))
 
 
 def _is_token(value: str) -> bool:
-    return not is_code(value) and holds_secret(Hint.TOKEN, value, literal=False)
+    if is_code(value) or not holds_secret(Hint.TOKEN, value, literal=False):
+        return False
+    # As `user:pass` is in the examples of basic authentication.
+    account = from_base64(value) if len(value) <= 32 else ""
+    return not (compiled(r"\w+:\w+").fullmatch(account) and is_example(account))
 
 
 def _url_rules() -> list[Rule]:

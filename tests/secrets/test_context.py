@@ -86,6 +86,7 @@ kind: Secret¶metadata:¶  uid: {HEX}¶data:¶  host: bG9jYWxob3N0
 kind: ConfigMap¶data:¶  build: {KEY}¶---¶kind: Secret
 ["--password",¶ args.password]
 mkdir -p Backup2024
+header = Basic dXNlcjpwYXNz
 PASSWORD_RESET_TIMEOUT = 259200
 api_key = "sample-key-1234567890"
 git commit -m "Rotate the secret" && git rev-parse HEAD → {HEX}
@@ -143,6 +144,7 @@ def test_a_kubernetes_secret_is_judged_by_what_its_base64_holds():
     ("place", "value"),
     [
         ("password = §", "830571946205"),
+        ("pw=[§]", HEX),
         ("PIN: §", "730519"),
         ("use § there", f"{HEX}.{KEY[:24]}"),
         ('api_key = "§"', f"{KEY[:9]}sample{KEY[9:]}"),
