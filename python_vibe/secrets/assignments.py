@@ -24,12 +24,12 @@ _ENDING = r"(?:[_A-Z0-9-][\w-]{0,16})?"
 _IDLE_ENDING = r"(?:\d|_?(?i:key|value|prod|dev|test|new|old))?"
 _SIGN = rf"(?:{_QUOTE}\]?|\*\*)?[ \t]{{0,32}}(?:===|[:?=]=|=>|:-|:\*\*|[:=])[ \t]{{0,8}}"
 # How an irregular value starts, unlike a call, an attribute or a name in snake or camel case.
-_IRREGULAR = r"(?:[^\s\0(,]{0,15}(?:[\d!@#$%^&]|[a-z][A-Z][a-z]?[A-Z]|[A-Z]{2}[a-z])|[A-Za-z]{16})"
+_IRREGULAR = r"(?:(?:\w{0,4}\()?[^\s\0(,]{0,15}(?:[\d!@#$%^&]|[a-z][A-Z][a-z]?[A-Z]|[A-Z]{2}[a-z])|[A-Za-z]{16})"
 _ANYTHING = (
     rf"(?:[bru(\[]?{_QUOTE}{{1,3}}[^\n\0]{{4}}|{_IRREGULAR}|[^\s\0(\[._,:]{{4,15}}(?:[\s\0;&}}]|$)"
     rf"|[^\s\0(\[._]{{16}}|(?:Secret|SecretStr|Field|String::from|Some)\()"
 )
-_OPAQUE = rf"(?:[bru\[]?{_QUOTE}{{1,3}}{_SCHEME}[^\s\0]{{10}}|{_SCHEME}{_IRREGULAR})"
+_OPAQUE = rf"(?:[bru\[]?{_QUOTE}{{1,3}}{_SCHEME}[^\s\0]{{8}}|{_SCHEME}{_IRREGULAR})"
 _TYPED = (
     r"(?::? (?:str|string|String|&str|bytes|SecretStr|Optional\[str\]|Final|Final\[str\]|str \| None) ?= ?|\[\] = )"
 )
@@ -68,7 +68,7 @@ def assignment_rules() -> list[Rule]:
         rf"{_QUOTE}?: ?(?:[|>][+-]?)?{LINE_END}[ \t]{{1,24}}[^\s:]{{8}}",
         rf"(?:{_QUOTE}?,?\s{{1,24}}|{_QUOTE},)(?:\d{{1,5}}[\t→] {{0,24}})?{_QUOTE}?(?i:value|default){_QUOTE}? ?[:=]",
         rf"{_QUOTE}\]?\)?(?:, ?| (?:or|\|\||\?\?) )(?:default=)?{_QUOTE}[^\s\0]{{6}}",
-        rf"(?:\(| (?:is|was|to|\|\|?|\?\?):? |[ \t]{{1,24}}){_QUOTE}[^\s\0.-][^\s\0.]{{5}}",
+        rf"(?:\(| (?:is|was|to|\|\|?|\?\?):? |[ \t]{{1,24}}){_QUOTE}[^\s\0]{{6}}",
         # After a mere space, a value needs a digit, a symbol or odd capitals early on, or this would match most prose.
         r"(?:>| (?:is|was|to|provided|\|):? |[ \t]{1,24})"
         r"(?:[^\s\0]{0,10}(?:[\d!@$%^&]|[a-z][A-Z])[^\s\0]{4}|[^\s\0]{5,10}[\d!])",

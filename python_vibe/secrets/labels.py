@@ -73,7 +73,7 @@ def label_rules() -> list[Rule]:
         r"(?:(?i:token|bearer|secret|api[_ -]?key)|(?:[Mm]y|[Tt]his|[Oo]ur|[Yy]our|[Nn]ew|[Tt]he) key"
         r"|(?:recovery|backup) code)"
     )
-    below = rf"s?(?: is)?:{LINE_END}\s{{0,4}}(?:- |```\n)?{IRREGULAR}"
+    below = rf"s?(?: is)?:{LINE_END}\s{{0,4}}(?:- |```\n)?(?:{IRREGULAR}|[A-Za-z\d-]{{16}})"
     later_field = (
         rf"""\b{_LABEL}(?:</key>|(?:\.txt|[ \]'][\w ]{{0,12}})?["\0](?:,\s?["\0]|:? ?\{{| [a-z]{{2,12}}=)"""
         r"""|:? ?["'\]]{1,2}\)(?:\.(?:send|fill|type|value)|\n {0,8}\w{1,12}\.send))"""

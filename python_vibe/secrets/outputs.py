@@ -6,7 +6,7 @@ In a trace, the arguments of a step's calls directly precede their results, and 
 from python_vibe.secrets.candidates import IRREGULAR, candidates, is_digest, looks_secret
 from python_vibe.secrets.names import Hint, holds_secret, strongest_hint
 from python_vibe.secrets.scanner import EDGE, LINE_END, Rule, Span, compiled
-from python_vibe.secrets.values import is_code, is_random
+from python_vibe.secrets.values import is_code, is_identifier, is_random
 
 # What parts two fields of a trace, and how the arguments of a call start.
 _BETWEEN = f"{EDGE}\n{EDGE}"
@@ -188,7 +188,10 @@ def _is_answer(value: str, hint: Hint) -> bool:
         return False
     if hint < Hint.SECRET:
         return len(value) >= 12 and is_random(value) and looks_secret(value, digests=hint == Hint.TOKEN)
-    plain = compiled(r"[a-z]{4,}\d{1,4}|[A-Za-z]{3,}(?:-[a-z]{3,}){3,}|[^\s/.:]*[!@#$%^&*][^\s/.:]*").fullmatch(value)
-    if plain and not is_code(value) and holds_secret(hint, value, literal=False):
+    plain = compiled(r"[A-Za-z]{4,}\d{1,4}|[A-Za-z]{3,}(?:-[a-z]{3,}){3,}|[^\s/.:]*[!@#$%^&*][^\s/.:]*").fullmatch(
+        value
+    )
+    no_name = value.isidentifier() and not is_identifier(value)
+    if (plain or no_name) and not is_code(value) and holds_secret(hint, value, literal=False):
         return True
     return looks_secret(value, digests=True)

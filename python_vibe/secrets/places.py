@@ -1,7 +1,6 @@
 """Secrets known by their position: in URLs, commands, calls and the credential files of common tools."""
 
 from python_vibe.secrets.candidates import IRREGULAR, looks_secret
-from python_vibe.secrets.disguises import from_base64
 from python_vibe.secrets.names import Hint, holds_secret
 from python_vibe.secrets.scanner import Rule, Span, compiled, pattern_rule
 from python_vibe.secrets.values import is_code, is_example
@@ -30,16 +29,12 @@ def is_also_account(text: str, at: int, value: str) -> bool:
     """
     if len(value) > 24 or not compiled("[a-z_-]+").fullmatch(value):
         return False
-    named = compiled(r"""(?i)(?:/|(?:user(?:name)?|db|database)["'\0]? ?[:=] ?["'\0]?)([\w-]+)""")
+    named = compiled(r"""(?i)(?:/|(?:user(?:name)?|db|database)["'\0]? ?[:=][ -]?["'\0]?)([\w-]+)""")
     return value in map(str.lower, named.findall(text, max(at - 200, 0), at + 200))
 
 
 def _is_token(value: str) -> bool:
-    if is_code(value) or not holds_secret(Hint.TOKEN, value, literal=False):
-        return False
-    # As `user:pass` is in the examples of basic authentication.
-    account = from_base64(value) if len(value) <= 32 else ""
-    return not (compiled(r"\w+:\w+").fullmatch(account) and is_example(account))
+    return not is_code(value) and holds_secret(Hint.TOKEN, value, literal=False)
 
 
 def _url_rules() -> list[Rule]:
@@ -47,7 +42,7 @@ def _url_rules() -> list[Rule]:
     password = (
         r"(?!\d{1,5}[/?,])([^\s\0\"'`]{1,200}?)@(?=[\w.${}\[\]:,%-]*(?:[/?\s\0\"'`)>;\\]|$))(?![^\s\0/\"']{0,60}@)"
     )
-    cue = r"://[\w.%+@-]{0,40}:(?:\d{0,5}[^\s\0\d/?,\"'`)]|\d{6})"
+    cue = r"://[\w.%+@-]{0,40}:(?:[?,]|\d{0,5}[^\s\0\d/?,\"'`)]|\d{6})"
     with_user = pattern_rule("url-password", cue, rf"://[\w.%+@-]*:{password}", _is_password)
     return [
         with_user._replace(

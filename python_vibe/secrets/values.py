@@ -3,6 +3,7 @@
 from functools import lru_cache
 from urllib.parse import unquote
 
+from python_vibe.secrets.disguises import from_base64
 from python_vibe.secrets.scanner import compiled
 
 # The letters that often follow each letter in English words and identifiers: under half of all pairs.
@@ -113,6 +114,9 @@ def is_example(value: str) -> bool:
         compiled(_REFERENCE).search(value) or (compiled(_PATH).fullmatch(value) and not is_random(value))
     ):
         return True
+    # As `user:pass` is in examples of basic authentication.
+    if len(value) in (8, 12, 16, 20, 24) and compiled(r"[a-z]+:[a-z]+").fullmatch(account := from_base64(value)):
+        return is_example(account)
     parts = words(unquote(value).replace("p@ss", "pass") if len(value) < 16 and value.islower() else value)
     if parts[:1] in (["test"], ["sk"], ["tok"]) or value.lower() in ("abc123", "123456", "12345", "1234"):
         parts = [part for part in parts if not part.isdigit()]
