@@ -17,11 +17,13 @@ from python_vibe.secrets.vendors import vendor_rules
 __all__ = ["Finding", "credential_rules", "find_secrets", "is_secret_file"]
 
 
-def credential_rules() -> list[Rule]:
-    """The most specific first."""
-    by_shape = [*private_key_rules(), *vendor_rules()]
-    by_context = [*place_rules(), *assignment_rules(), *block_rules(), *table_rules(), *output_rules(), *label_rules()]
-    return [*by_shape, *by_context]
+def credential_rules() -> list[list[Rule]]:
+    """In the groups that are scanned together, the most specific first."""
+    return [
+        [*private_key_rules(), *vendor_rules(), *place_rules()],
+        [*assignment_rules(), *block_rules(), *table_rules(), *output_rules()],
+        label_rules(),
+    ]
 
 
 def find_secrets(text: str) -> list[Finding]:

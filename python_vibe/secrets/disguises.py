@@ -30,8 +30,9 @@ _EARLIER_LINE = r"[ \t]{0,24}\n[\w+/]{60}"
 class Detector:
     """Applies rules to a text as it stands and as it reads once decoded."""
 
-    def __init__(self, rules: Sequence[Rule]) -> None:
-        self._scanner = Scanner([*rules, Rule("base64", rf"\b{_ASCII_QUAD * 4}", self._read_base64)])
+    def __init__(self, groups: Sequence[Sequence[Rule]]) -> None:
+        base64 = Rule("base64", rf"\b{_ASCII_QUAD * 4}", self._read_base64)
+        self._scanner = Scanner([*groups[:-1], [*groups[-1], base64]])
         # Each layer of escapes meets a blob again, so nested blobs would otherwise take exponential time.
         self._hides_finding = lru_cache(maxsize=32)(lambda blob: bool(self.find(from_base64(blob))))
 

@@ -1,11 +1,12 @@
-"""Running many rules over a text in one linear pass.
+"""Running many rules over a text in linear time.
 
-RE2 looks for the cues of all rules at once; Python reads on only where one matched.
+RE2 looks for the cues of many rules at once; Python reads on only where one matched.
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar
 
 import re2
@@ -79,27 +80,48 @@ def _options() -> Any:
     options = re2.Options()
     options.never_capture = True
     options.log_errors = False
-    options.max_mem = 512 << 20
+    options.max_mem = 128 << 20
     return options
 
 
-class Scanner:
-    """Where rules find the same value, the first of them names it."""
+class _Cues:
+    """The cues of some rules, which are numbered from `first`, as one automaton."""
 
-    def __init__(self, rules: Sequence[Rule]) -> None:
-        self._rules = rules
+    def __init__(self, rules: Sequence[Rule], first: int) -> None:
+        self._rules, self._first = rules, first
         # Words also start after an underscore. One test for all cues keeps the automaton small.
         words = sorted(rule.cue[2:] for rule in rules if rule.cue.startswith(r"\b"))
         others = [rule.cue for rule in rules if not rule.cue.startswith(r"\b")]
-        self._any_cue = re2.compile("|".join([rf"(?:\b|_)(?:{'|'.join(words)})", *others]).encode(), _options())
+        alternatives = [rf"(?:\b|_)(?:{'|'.join(words)})"] * bool(words) + others
+        self._any = re2.compile("|".join(alternatives).encode(), _options())
 
     @cached_property
-    def _each_cue(self) -> Any:
+    def _each(self) -> Any:
         cues = re2.Set.MatchSet(_options())
         for rule in self._rules:
             cues.Add(rule.cue.removeprefix(r"\b"))
         cues.Compile()
         return cues
+
+    def next_offset(self, data: bytes, start: int) -> int:
+        """Where a cue next matches, or else the end."""
+        hit = self._any.search(data, start)
+        return hit.start() if hit else len(data)
+
+    def rules_at(self, data: bytes, offset: int) -> list[int]:
+        return [self._first + index for index in self._each.Match(data[offset : offset + 3 * CUE_LIMIT]) or ()]
+
+
+class Scanner:
+    """Where rules find the same value, the first of them names it.
+
+    Each group of rules has an automaton of its own. RE2 builds the states as it meets them, and those of cues that
+    match the same text multiply, so a few passes cost far less time and memory than one.
+    """
+
+    def __init__(self, groups: Sequence[Sequence[Rule]]) -> None:
+        self._rules = [rule for group in groups for rule in group]
+        self._groups = list(map(_Cues, groups, accumulate(map(len, groups), initial=0)))
 
     def scan(self, text: str) -> list[Finding]:
         """The findings in `text`, which may overlap."""
@@ -107,24 +129,31 @@ class Scanner:
         found: dict[Span, int] = {}
         ahead: list[Span] = []
         # Places in `text` go with offsets in `data`.
-        at = offset = resume = 0
-        while hit := self._any_cue.search(data, resume):
-            at, offset = at + len(data[offset : hit.start()].decode()), hit.start()
+        at = offset = 0
+        hits = [group.next_offset(data, 0) for group in self._groups]
+        while (hit := min(hits)) < len(data):
+            passed = data[offset:hit]
+            at, offset = at + len(passed if passed.isascii() else passed.decode()), hit
             position = at + 1
             while ahead and ahead[-1][0] < at:
                 position = max(position, ahead.pop()[1])
+            if position == at + 1 and _PLACEHOLDER not in text[max(at - 9, 0) : at + 8]:
+                for index, span in self._read(text, at, data, self._groups[hits.index(hit)], hit):
+                    if span not in found:
+                        ahead.append(span)
+                    found[span] = min(index, found.get(span, index))
+                ahead.sort(reverse=True)
             resume = offset + len(text[at:position].encode(errors="replace"))
-            if position > at + 1 or _PLACEHOLDER in text[max(at - 9, 0) : at + 8]:
-                continue
-            for skip in (0, 1) if text[at] == "_" else (0,):
-                for index in self._each_cue.Match(data[offset + skip : offset + 3 * CUE_LIMIT]) or ():
-                    for first, last in self._rules[index].read(text, at + skip):
-                        span = first, _end_of_run(text, last)
-                        if span not in found:
-                            ahead.append(span)
-                        found[span] = min(index, found.get(span, index))
-            ahead.sort(reverse=True)
+            for number in [hits.index(hit)] if position == at + 1 else range(len(hits)):
+                if hits[number] < resume:
+                    hits[number] = self._groups[number].next_offset(data, resume)
         return [Finding(self._rules[index].name, *span) for span, index in found.items()]
+
+    def _read(self, text: str, at: int, data: bytes, group: _Cues, offset: int) -> Iterator[tuple[int, Span]]:
+        for skip in (0, 1) if text[at] == "_" else (0,):
+            for index in group.rules_at(data, offset + skip):
+                for first, last in self._rules[index].read(text, at + skip):
+                    yield index, (first, _end_of_run(text, last))
 
 
 def merge(spans: Iterable[tuple[Label, int, int]]) -> list[tuple[Label, int, int]]:

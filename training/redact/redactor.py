@@ -146,7 +146,7 @@ class Redactor:
 
 @cache
 def _detector() -> Detector:
-    return Detector([*credential_rules(), *personal_rules()])
+    return Detector([*credential_rules(), personal_rules()])
 
 
 def _learn(known: KnownValues, rule: str, found: str) -> Known:
