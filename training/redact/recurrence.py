@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
@@ -15,13 +15,16 @@ from python_vibe.secrets.scanner import compiled
 from python_vibe.secrets.values import is_random, wordiness
 from training.redact.accounts import follows_home, is_ordinary
 
-# So much of a secret in a row gives it away. Any such fragment holds a whole one of the secret's anchors.
-FRAGMENT, _ANCHOR = 12, 6
+# So much of a secret in a row gives it away.
+FRAGMENT = 12
+# Secrets are looked for by pieces of this length, which keeps the automaton small. Every fragment holds one.
+_ANCHOR = 6
+_STRIDE = FRAGMENT - _ANCHOR + 1
 # Longer values are whole files in base64, which the rules find again by themselves.
 _LONGEST = 8192
 _FOLDED_AT_ONCE = 1 << 16
 # A table of all transitions searches twice as fast, but takes 300 bytes for each character.
-_TABLE_CHARACTERS = 30_000
+_TABLE_CHARACTERS = 3000
 PERSONAL = ("user-name", "author", "email", "ip-address", "phone", "card-number", "pattern", "term")
 
 
@@ -42,6 +45,15 @@ class Known(NamedTuple):
     is_word: bool = False
 
 
+class _Anchored(NamedTuple):
+    """A text that has an anchor at `offset`. So much of it must match as `least` says."""
+
+    text: str
+    offset: int
+    least: int
+    value: Known
+
+
 class KnownValues:
     """Learn every value first: the first search builds the automaton."""
 
@@ -49,10 +61,13 @@ class KnownValues:
         self.spellings = dict(spellings or {})
         # The secrets that no other text would hold by chance, each with the rule that found it.
         self.secrets: dict[str, str] = {}
-        self._anchors: dict[str, list[tuple[str, int, Known]]] = {}
+        self._anchors: dict[str, list[_Anchored]] = {}
+        self._secret_values: dict[str, Known] = {}
 
     def learn(self, rule: str, found: str) -> Known:
         """Note a value, and the other spellings under which it may recur."""
+        if found in self._secret_values:
+            return self._secret_values[found]
         earlier = self.spellings.get(found)
         if earlier and earlier.identity in (found, found.lower()) and earlier.rule != "author":
             return earlier
@@ -71,31 +86,45 @@ class KnownValues:
             value = Known(rule, unescaped(found).lower(), Reach.WHOLE_WORD, any_case=rule == "email")
             spellings = {found, unescaped(found)} if len(found) > 3 else set()
         else:
-            value, spellings = self._learn_secret(rule, found)
+            return self._learn_secret(rule, found)
         for spelling in spellings - {""}:
             self.spellings.setdefault(spelling, value)
         if found in spellings:
             self.spellings[found] = value
         return value
 
-    def _learn_secret(self, rule: str, found: str) -> tuple[Known, set[str]]:
+    def _learn_secret(self, rule: str, found: str) -> Known:
         reach = reach_of(found, 12 if found.isalpha() or found.isdigit() else 8)
         plain = unescaped(found)
-        value = Known(rule, plain, reach, is_word=found.isidentifier() and not is_random(found))
+        is_word = len(found) < 32 and found.isidentifier() and not is_random(found)
+        value = self._secret_values[found] = Known(rule, plain, reach, is_word=is_word)
         if len(found) < 5 or is_ordinary(found):
-            return value, set()
+            return value
+        plain_only = rule in ("base64", "private-key") or len(found) < 8
+        self.add_spellings([found] if plain_only else {found, *encoded_spellings(plain)}, value)
         if _is_distinctive(found):
             self.secrets[found] = rule
-            body = random_part(plain) if rule != "base64" and len(plain) <= _LONGEST else ""
-            for start in range(0, len(body) - _ANCHOR + 1 if len(body) >= FRAGMENT else 0, _ANCHOR):
+            body = random_part(plain) if rule != "base64" and FRAGMENT <= len(plain) <= _LONGEST else ""
+            for start in range(0, len(body) - _ANCHOR + 1 if len(body) >= FRAGMENT else 0, _STRIDE):
                 if len(set(anchor := body[start : start + _ANCHOR])) > 2:
-                    self._anchors.setdefault(anchor, []).append((body, start, value))
-        plain_only = rule in ("base64", "private-key") or len(found) < 8
-        return value, {found} if plain_only else {found, *encoded_spellings(plain)}
+                    self._anchors.setdefault(anchor, []).append(_Anchored(body, start, FRAGMENT, value))
+        return value
+
+    def add_spellings(self, spellings: Iterable[str], secret: Known) -> None:
+        for spelling in spellings:
+            start = len(spelling) * 2 // 3 - _ANCHOR // 2
+            anchor = spelling[start : start + _ANCHOR]
+            if len(spelling) < 2 * FRAGMENT or len(set(anchor)) < 4 or len(self._anchors.get(anchor, ())) > 3:
+                self.spellings.setdefault(spelling, secret)
+            elif len(spelling) <= _LONGEST:
+                self._anchors.setdefault(anchor, []).insert(0, _Anchored(spelling, start, len(spelling), secret))
+
+    def __bool__(self) -> bool:
+        return bool(self.spellings or self._anchors)
 
     def occurrences(self, text: str) -> Iterator[tuple[int, int, Known]]:
         """Each place where a value stands, and each long fragment of a secret."""
-        if not self.spellings:
+        if not self:
             return
         spellings, caseless, anchors, covered = self.spellings, self._caseless, self._anchors, 0
         for _, start, end in self._automaton.find_matches_as_indexes(_folded(text), overlapping=True):
@@ -104,11 +133,15 @@ class KnownValues:
             if value and (value.reach is Reach.ANYWHERE or _within_reach(text, start, end, value.reach)):
                 yield start, end, value
             # Keys of one kind may share a start. A few tries bound the time.
-            for body, offset, secret in anchors[found][:8] if end > covered and found in anchors else ():
-                first, last = _fragment_at(text, start, body, offset)
-                if last - first >= FRAGMENT:
-                    covered = max(covered, last)
-                    yield first, last, secret
+            for whole, offset, least, secret in anchors[found][:12] if found in anchors else ():
+                if least == len(whole):
+                    if start >= offset and text.startswith(whole, start - offset):
+                        yield start - offset, start - offset + least, secret
+                elif end > covered:
+                    first, last = _fragment_at(text, start, whole, offset)
+                    if last - first >= least:
+                        covered = last
+                        yield first, last, secret
 
     @cached_property
     def _caseless(self) -> dict[str, Known]:
@@ -119,7 +152,7 @@ class KnownValues:
         spellings = [spelling for spelling in self.spellings if len(spelling) <= _LONGEST]
         # Folding covers ASCII only, so other letters need their cases spelt out.
         spellings += [case(name) for name in self._caseless if not name.isascii() for case in (str.upper, str.title)]
-        patterns = {_folded(spelling) for spelling in (*spellings, *self._caseless, *self._anchors)}
+        patterns = set(map(_folded, (*spellings, *self._caseless, *self._anchors)))
         small = sum(map(len, patterns)) < _TABLE_CHARACTERS
         kind = Implementation.DFA if small else Implementation.ContiguousNFA
         return BytesAhoCorasick(patterns, MatchKind.Standard, kind)
@@ -132,7 +165,7 @@ def reach_of(value: str, distinctive_length: int) -> Reach:
 def random_part(secret: str) -> str:
     """The secret without a vendor's prefix or a key's armour, which others share. Empty if it is made of words."""
     body = compiled(r"^(?:(?:[a-z]{1,10}\d{0,2}|[A-Z]{1,6})[-_]){1,4}|-----[A-Z ]+-----\s*").sub("", secret)
-    return body if body.isdigit() or wordiness(body) < 0.7 else ""
+    return body if body.isdigit() or wordiness(body[:48]) < 0.7 else ""
 
 
 def _is_distinctive(secret: str) -> bool:

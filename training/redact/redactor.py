@@ -56,8 +56,7 @@ class Redactor:
         other = copy(self)
         other._given = KnownValues()
         for secret, rule in secrets.items():
-            value = other._given.learn(rule, secret)
-            other._given.spellings |= dict.fromkeys(_stored_spellings(secret), value)
+            other._given.add_spellings(_stored_spellings(secret), other._given.learn(rule, secret))
         return other
 
     def text(self, text: str) -> str:
@@ -87,7 +86,7 @@ class Redactor:
 
     def holds_given_secret(self, line: bytes) -> bool:
         """Whether a stored trace holds a secret given to `knowing`. This is far quicker than redacting it."""
-        return bool(self._given.spellings) and any(self._given.occurrences(line.decode("latin-1")))
+        return bool(self._given) and any(self._given.occurrences(line.decode("latin-1")))
 
     def edits(self, text: str, labels: Span = (0, 0)) -> list[Edit]:
         """What to replace in `text`, in order and without overlap. A learned word stays within the span `labels`."""
@@ -186,10 +185,10 @@ def _is_valid(arguments: str) -> bool:
         return False
 
 
-def _stored_spellings(secret: str) -> list[str]:
-    """Its bytes in a line of JSON, and in the JSON of a call's arguments within that."""
+def _stored_spellings(secret: str) -> set[str]:
+    """Where they differ from it, its bytes in a line of JSON, and in the JSON of a call's arguments within that."""
     once = msgspec.json.encode(secret.encode(errors="replace").decode())[1:-1]
-    return [spelling.decode("latin-1") for spelling in (once, msgspec.json.encode(once.decode())[1:-1])]
+    return {spelling.decode("latin-1") for spelling in (once, msgspec.json.encode(once.decode())[1:-1])} - {secret}
 
 
 def _plain(values: Iterable[str]) -> list[str]:
