@@ -104,6 +104,18 @@ def test_a_log_that_has_lost_its_start_adds_to_the_stored_trace(collect, logs, k
     assert story(trace) == story(collect(log.save(logs / "s.jsonl"))[0])
 
 
+def test_a_log_that_has_lost_its_name_with_its_start_is_known_by_its_text(collect, logs):
+    def line(role, *blocks):
+        return {"role": role, "message": {"content": list(blocks)}}
+
+    lines = [line("user", {"type": "text", "text": "<user_query>go</user_query>"})]
+    lines += (line("assistant", {"type": "tool_use", "name": "Read", "input": {"path": f"{n}.py"}}) for n in range(7))
+    collect(save(logs / "s.jsonl", lines[:-1]))
+    [trace] = collect(save(logs / "s.jsonl", lines[3:]))
+    assert [call.arguments()["path"] for call in calls(trace)] == [f"{n}.py" for n in range(7)]
+    assert len({call.id for call in calls(trace)}) == 7
+
+
 def test_a_result_that_the_client_has_cleared_stays_whole(collect, logs):
     def log(result, *more):
         log = ClaudeLog().user("go").call(LONG_ID.format(1), "Bash", {}).result(LONG_ID.format(1), result).say("ok")

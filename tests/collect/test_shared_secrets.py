@@ -68,6 +68,12 @@ def test_words_prefixes_and_short_fragments_stay_in_other_traces(collect, logs, 
     assert bare(collect(logs))[1] == f"psql {text}"
 
 
+def test_a_session_that_a_filter_leaves_out_still_gives_its_secrets_away(collect, logs):
+    gives_away(KEY).save(logs / "env")
+    ClaudeLog("bare", cwd="/srv/blog").user(f"try {KEY}").say("ok").save(logs / "bare")
+    assert list(map(prompts, collect(logs, "--project", "blog"))) == [["try REDACTED_SECRET_1"]]
+
+
 def test_an_allowed_value_comes_back(collect, logs):
     gives_away(KEY).save(logs / "env"), mentions(KEY).save(logs / "bare")
     assert bare(collect(logs)) == CLEAN

@@ -29,6 +29,11 @@ CODE = [
     "save(name, orchard=True)",
     "@orchard.task",
     "ORCHARD_URL = 1",
+    'home = os.environ["ORCHARD_HOME"]',
+    "export ORCHARD_HOME=/opt && echo $ORCHARD_HOME",
+    '_ATTR = "_orchard_request_id"',
+    'dependencies = ["orchard>=5"]\n$ orchard -A shop worker',
+    "pip install orchard",
     "app.py:3:    orchard: int = 3",
 ]
 PROSE = [
@@ -38,6 +43,7 @@ PROSE = [
     "ssh orchard@host",
     "https://orchard.github.io/shop",
     "Owner: orchard",
+    "cp orchard_notes.txt /tmp/orchard_notes",
     "user = 'orchard'",
     "connect(user='orchard')",
     "x = 1  # ask orchard(s)",
@@ -68,6 +74,12 @@ def test_elsewhere_the_word_goes(text):
 def test_where_it_was_found_it_goes_though_code_has_it():
     text = "/home/orchard/a\nDB_PASSWORD=harvester\nimport orchard, harvester"
     assert Redactor().text(text) == "/home/user/a\nDB_PASSWORD=REDACTED_SECRET_1\nimport orchard, harvester"
+
+
+def test_a_password_that_is_a_word_goes_only_where_it_stands_alone():
+    text = "log in with orchard. See envs/orchard/lib, orchard_callback, orchard-api and mysql -porchard"
+    clean = text.replace("with orchard", "with REDACTED_SECRET_1").replace("-porchard", "-pREDACTED_SECRET_1")
+    assert redacted("POSTGRES_PASSWORD=orchard\n", text) == clean
 
 
 def test_a_random_password_goes_even_where_it_reads_as_code():

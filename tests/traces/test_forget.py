@@ -7,9 +7,10 @@ import pytest
 
 from python_vibe.console import exit_status
 from python_vibe.files import state_dir
-from python_vibe.formats.trace import read_traces
+from python_vibe.formats.trace import encode_trace, read_traces
 from tests.support.sessions import ClaudeLog, Collector, prompts, save
 from training.collect.__main__ import main as collect_main
+from training.collect.choices import path_of, place_of
 from training.traces.__main__ import main
 
 
@@ -132,9 +133,43 @@ def test_without_the_rules_collecting_stops_and_says_how_to_go_on(collect, logs,
     assert [trace.rules for trace in collect(old)] == ["", ""]
 
 
-def test_rules_that_an_earlier_release_stored_still_apply_and_then_follow(collect, logs):
-    from training.collect.choices import path_of, place_of
+def test_traces_that_are_collected_into_another_file_bring_their_rules_and_forgets(collect, logs, forget):
+    forget(collect(logs, "--term", "shop")[1].id)
+    old, collect.out = collect.out, logs.with_name("new.jsonl")
+    assert asked(collect(old, logs)) == asked(collect(logs)) == ["REDACTED_TERM_1"]
 
+
+def test_a_deleted_line_is_forgotten_across_a_move_and_taken_back_if_it_returns(collect, logs, capsys):
+    traces, whole = collect(logs), collect.out.read_bytes()
+    collect.out = collect.out.parent.rename(logs.with_name("moved")) / collect.out.name
+    collect.out.write_bytes(whole.splitlines(keepends=True)[0])
+    assert asked(collect(logs)) == ["shop"]
+    (logs / "b").unlink()
+    collect.out.write_bytes(whole)
+    assert [trace.messages for trace in collect(logs)] == [trace.messages for trace in traces]
+
+
+def test_a_forget_is_repeated_on_a_backup_that_is_put_back_but_takes_nothing_from_a_copy(collect, logs, forget):
+    first, _ = collect(logs, "--term", "nothing")
+    whole, copy = collect.out.read_bytes(), shutil.copy(collect.out, logs.with_name("copy.jsonl"))
+    forget(first.id)
+    collect.out.write_bytes(whole)
+    assert asked(collect(logs)) == ["blog"]
+    collect.out = copy
+    assert asked(collect(logs)) == ["blog", "shop"]
+
+
+def test_a_file_of_an_earlier_release_that_has_moved_finds_its_rules_or_stops(collect, logs, capsys):
+    lines = [json.loads(encode_trace(trace)) for trace in collect(logs, "--term", "shop")]
+    shutil.rmtree(state_dir())
+    save(collect.out, [{name: value for name, value in line.items() if name != "rules"} for line in lines])
+    assert exit_status(lambda: collect_main([str(logs), "--out", str(collect.out)])) == 1
+    assert "Give them again" in capsys.readouterr().err
+    save(path_of(place_of(logs / "elsewhere.jsonl")), [{"version": 1, "rules": {"terms": ["shop"]}}])
+    assert "shop" not in str(collect(logs))
+
+
+def test_rules_that_an_earlier_release_stored_still_apply_and_then_follow(collect, logs):
     save(path_of(place_of(collect.out)), [{"version": 1, "rules": {"terms": ["shop"], "patterns": [], "allow": []}}])
     assert "shop" not in str(collect(logs))
     collect.out = collect.out.rename(logs.with_name("other.jsonl"))

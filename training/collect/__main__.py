@@ -57,7 +57,7 @@ def _list(paths: list[Path], filters: Filters, as_json: bool) -> None:
     logs, sessions = find_logs(paths, tally), []
     with progress("reading", len(logs)) as advance:
         for path in logs:
-            sessions += [_describe(found.trace, path) for found in read_log(path, filters, tally)]
+            sessions += [_describe(found.trace, path) for found in read_log(path, filters, tally) if found.wanted]
             advance()
     if not sessions:
         raise UserError(why_nothing(paths, tally))

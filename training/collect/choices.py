@@ -25,6 +25,8 @@ class Forgotten(msgspec.Struct, kw_only=True, omit_defaults=True):
     started: str = ""
     # The choice that it went with, if it was not named itself: another trace's id, or a project's text.
     went_with: str = ""
+    # The place of the file from which `forget` took it. Empty if its line was deleted by hand.
+    place: str = ""
     forkable: bool = False
     marks: bytes = b""
     call_marks: bytes = b""
@@ -74,6 +76,11 @@ def choices_for(file: Path, carried: Iterable[str]) -> dict[str, Choices]:
     require_choices(names, known, file)
     place = place_of(file)
     return {name: known[name] for name in names or [name for name in known if place in known[name].places]}
+
+
+def unplaced(known: dict[str, Choices]) -> dict[str, Choices]:
+    """The rules that releases before 0.5.0 stored. They name no traces, so a file that has moved may be anyone's."""
+    return {name: choices for name, choices in known.items() if choices.places == [name]}
 
 
 def require_choices(names: Iterable[str], known: dict[str, Choices], made: Path) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from python_vibe.formats.trace import read_jsonl
-from training.collect.choices import Choices, all_choices, joined, place_of, require_choices
+from training.collect.choices import Choices, all_choices, joined, place_of, require_choices, unplaced
 from training.redact import Rules
 
 
@@ -38,8 +38,7 @@ class Enforcement:
         return [name for name, choices in self._known.items() if place in choices.places]
 
     def names_without_traces(self) -> list[str]:
-        """The rules that an earlier release stored. They do not say which traces they are for."""
-        return [name for name, choices in self._known.items() if choices.places == [name]]
+        return list(unplaced(self._known))
 
     def is_forgotten(self, id: str) -> bool:
         return id in self._forgotten

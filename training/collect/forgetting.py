@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from training.collect.choices import Choices, Forgotten
 from training.collect.filters import contains_any, stored_spellings
-from training.collect.spool import Entry, call_mark, numbers, respool
+from training.collect.spool import Entry, call_mark, is_tail_of, numbers, respool
 
 FORGOTTEN = "forgotten session"
 
@@ -28,7 +28,9 @@ def with_their_parts(entries: list[Entry], ids: Collection[str]) -> dict[str, st
         going |= more
 
 
-def records_of(entries: Iterable[Entry], going: Mapping[str, str], staying: list[Entry]) -> Iterator[Forgotten]:
+def records_of(
+    entries: Iterable[Entry], going: Mapping[str, str], staying: list[Entry], place: str
+) -> Iterator[Forgotten]:
     """What to remember of the traces that go. A prompt that a fork shares with a trace that stays is not forgotten."""
     held = {mark for entry in staying if entry.forkable for mark in numbers(entry.marks)}
     held.update(mark for entry in staying for mark in numbers(entry.call_marks))
@@ -43,6 +45,7 @@ def records_of(entries: Iterable[Entry], going: Mapping[str, str], staying: list
             id=entry.id,
             started=entry.started,
             went_with=went_with,
+            place=place,
             forkable=entry.forkable,
             marks=marks,
             call_marks=call_marks,
@@ -65,6 +68,7 @@ class Sieve:
         self._ids = {gone.id for gone in choices.forgotten}
         self._marks = {mark for gone in choices.forgotten if gone.forkable for mark in numbers(gone.marks)}
         self._marks.update(mark for gone in choices.forgotten for mark in numbers(gone.call_marks))
+        self._unforkable = [gone.marks for gone in choices.forgotten if not gone.forkable]
         self._by_start: dict[str, list[Forgotten]] = {}
         for gone in choices.forgotten:
             if gone.marks and not gone.forkable:
@@ -75,6 +79,8 @@ class Sieve:
         if (entry.named and entry.id in self._ids) or entry.parent in self._ids:
             return None
         if not entry.forkable and any(_is_version_of(entry, gone) for gone in self._by_start.get(entry.started, ())):
+            return None
+        if not (entry.named or entry.forkable) and any(is_tail_of(entry.marks, marks) for marks in self._unforkable):
             return None
         if self._marks.isdisjoint(numbers(entry.marks)) and self._marks.isdisjoint(numbers(entry.call_marks)):
             return entry

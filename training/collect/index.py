@@ -4,6 +4,7 @@ It is a cache: without it a run takes longer and gives the same traces.
 """
 
 import os
+from collections.abc import Set
 from contextlib import suppress
 from functools import cache
 from hashlib import blake2b
@@ -37,8 +38,16 @@ class Index(msgspec.Struct):
 
 
 def read_index(file: Path) -> Index:
-    with suppress(OSError, msgspec.DecodeError):
-        return msgspec.msgpack.decode(_path(file).read_bytes(), type=Index)
+    return _read(_path(file))
+
+
+def index_before_move(ids: Set[str]) -> Index:
+    """The index of a file that is no longer where it was, and held these traces."""
+    for path in _path(Path()).parent.glob("*.msgpack") if ids else ():
+        index = _read(path)
+        if ids <= {entry.id for entry in index.entries} and not os.path.exists(index.entries[0].file):
+            path.unlink()
+            return index
     return Index()
 
 
@@ -66,6 +75,12 @@ def _code() -> bytes:
     here = Path(__file__).parent
     folders = here, here / "sources", here.with_name("redact"), Path(python_vibe.secrets.__file__).parent
     return b"".join(path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py")))
+
+
+def _read(path: Path) -> Index:
+    with suppress(OSError, msgspec.DecodeError):
+        return msgspec.msgpack.decode(path.read_bytes(), type=Index)
+    return Index()
 
 
 def _path(file: Path) -> Path:

@@ -11,12 +11,14 @@ from msgspec.structs import replace
 from python_vibe.formats.trace import Message, Trace
 from training.collect.session import digest
 from training.collect.sources.openai_chat import NAME as CHAT
-from training.collect.spool import Entry, is_providers_id, numbers, respool
+from training.collect.spool import Entry, is_providers_id, is_tail_of, numbers, respool
 from training.collect.versions import combine, is_same_session, overlap
 
 COPY = "copy of another session"
 # A sign that more stored traces than this have, such as a system prompt, tells none of them apart.
 _COMMON = 12
+# Their rows may overlap by design, and none is a log that has lost its start.
+_DATASETS = (CHAT, "sharegpt")
 
 
 def merge(
@@ -137,13 +139,17 @@ class _Merger:
         return self._changed(entry, id=id, session=id if entry.session == entry.id else entry.session)
 
     def _read_otherwise(self, entry: Entry) -> Entry | None:
-        """The stored trace of the session, known by its text, if another reader or redactor made it."""
+        """The stored trace of the session, known by its text, if its log has lost its name or now reads otherwise."""
         if entry.named and not self._any_outdated:
             return None
         votes = Counter(
             id for sign in _signs(entry) if len(ids := self._stored_by_sign.get(sign, ())) <= _COMMON for id in ids
         )
         likely = [self._kept[id] for id, _ in votes.most_common(_COMMON) if id in self._kept and id not in self._read]
+        if not entry.named and entry.source not in _DATASETS:
+            whole = (other for other in likely if other.source == entry.source and is_tail_of(entry.marks, other.marks))
+            if found := next(whole, None):
+                return found
         likely = [other for other in likely if _may_be(other, entry, self._kept.get(entry.id))]
         trace = entry.trace() if likely else None
         return next((other for other in likely if trace and is_same_session(other.trace(), trace)), None)

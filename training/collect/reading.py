@@ -27,6 +27,8 @@ class Found(NamedTuple):
     # Whether its id is the agent's own name for the session.
     named: bool
     continues: list[Path]
+    # Whether it passes the filters. Any other is read only for the secrets that it gives away.
+    wanted: bool
 
 
 @dataclass
@@ -61,14 +63,13 @@ def read_log(path: Path, filters: Filters, tally: Tally) -> Iterator[Found]:
             trace = session if isinstance(session, Trace) else session.trace()
             if not any(message.role == "assistant" for message in trace.messages):
                 log.skip("session with no reply")
-            elif filters.accepts(trace):
+            else:
+                log.skip(FILTERED, not (wanted := filters.accepts(trace)))
                 named = bool(trace.id) and not isinstance(session, Trace)
                 trace.id = trace.id or _id_from_shape(trace)
                 trace.session = trace.session or trace.id
                 homes = [f"/home/{name}/" for name in names if name not in trace.project]
-                yield Found(trace, homes, named, log.continues)
-            else:
-                log.skip(FILTERED)
+                yield Found(trace, homes, named, log.continues, wanted)
     except UNREADABLE as error:
         tally.fail(path, error)
 

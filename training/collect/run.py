@@ -23,6 +23,10 @@ class NoSessions(UserError):
     """Every log could be read, and none holds a session to collect."""
 
 
+class _ChoicesAdopted(Exception):
+    """Traces from another file have brought their rules and forgets, so all must be read again under those."""
+
+
 @dataclass
 class Summary:
     out: str
@@ -47,6 +51,13 @@ def find_logs(paths: list[Path], tally: Tally, out: Path | None = None) -> list[
 
 
 def collect(paths: list[Path], out: Path, filters: Filters, rules: Rules) -> Summary:
+    try:
+        return _collect(paths, out, filters, rules)
+    except _ChoicesAdopted:
+        return _collect(paths, out, filters, rules)
+
+
+def _collect(paths: list[Path], out: Path, filters: Filters, rules: Rules) -> Summary:
     tally = Tally()
     logs = find_logs(paths, tally, out)
     with open_store(out, rules) as store:
@@ -91,7 +102,10 @@ def _read(
     choices, sieve = store.choices, Sieve(store.choices, store.spool)
     settings = Settings(filters, choices.rules, tuple(choices.forgotten_projects), store.fingerprints, store.name)
     readings = spool_logs(changed, settings, store.folder)
-    store.forget({id: text for reading in readings.values() for id, text in reading.forgotten.items()})
+    if store.adopt({name for reading in readings.values() for name in reading.choices}):
+        raise _ChoicesAdopted
+    hidden = {entry.id for entry in store.entries if "REDACTED_" in entry.project}
+    store.forget({id: text for reading in readings.values() for id, text in reading.forgotten.items() if id in hidden})
     continued = {_name(path) for reading in readings.values() for path in reading.continues}
     fresh: list[tuple[Path, Entry]] = []
     for path, reading in readings.items():

@@ -16,6 +16,7 @@ from training.collect.session import digest
 from training.collect.sources import SOURCES
 from training.redact import Redactor
 
+_RUN_BYTES = 3 * 8
 _HASH = re.compile("[0-9a-f]{16}")
 _OUR_ID = re.compile(f"(?:(?:{'|'.join(SOURCES)})-[0-9a-f]{{16}}|[0-9a-f]{{32}})?")
 # A provider's id for a call is random, so only a copy of the call has it. Local servers count: call_0, Read:1.
@@ -59,6 +60,11 @@ class Entry(msgspec.Struct, array_like=True, gc=False, kw_only=True):
 
 def numbers(marks: bytes) -> Sequence[int]:
     return memoryview(marks).cast("Q")
+
+
+def is_tail_of(marks: bytes, whole: bytes) -> bool:
+    """Whether a trace opens with a run of messages from within `whole`, as a log does that has lost its start."""
+    return len(marks) >= _RUN_BYTES and marks[:_RUN_BYTES] in whole[8:]
 
 
 def open_spool(folder: Path) -> BinaryIO:
@@ -112,9 +118,11 @@ def respool(entry: Entry, trace: Trace, file: BinaryIO) -> Entry:
 
 def text_mark(message: Message) -> int:
     """A hash of the message. It is odd if the message may hold a placeholder, and so read otherwise in a later run."""
-    encoded = msgspec.json.encode(message)
-    has_placeholder = b"REDACTED_" in encoded or encoded.find(b"user", len('{"role":"user"')) >= 0
-    return _number(encoded) & ~1 | has_placeholder
+    # Other ids than a provider's may only count the calls in the log.
+    calls = [(call.id * is_providers_id(call.id), call.function) for call in message.tool_calls]
+    encoded = msgspec.json.encode((message.content, calls, message.failed))
+    has_placeholder = b"REDACTED_" in encoded or b"user" in encoded
+    return _number(encoded + message.role.encode()) & ~1 | has_placeholder
 
 
 def call_mark(id: str) -> int:

@@ -14,10 +14,21 @@ from msgspec.structs import replace
 from python_vibe.console import progress, say
 from python_vibe.errors import UserError
 from python_vibe.files import atomic_file, claimed, write_atomic
+from python_vibe.formats.bounded import read_lines
 from python_vibe.formats.trace import read_jsonl, read_traces
-from training.collect.choices import Choices, choices_for, joined, note_beside, path_of, place_of, save_choices
+from training.collect.choices import (
+    Choices,
+    all_choices,
+    choices_for,
+    joined,
+    note_beside,
+    path_of,
+    place_of,
+    save_choices,
+    unplaced,
+)
 from training.collect.forgetting import forgotten_with, records_of
-from training.collect.index import Index, ReadLog, hash_of, read_index, stamp_of, write_index
+from training.collect.index import Index, ReadLog, hash_of, index_before_move, read_index, stamp_of, write_index
 from training.collect.locations import SPOOL_PREFIX
 from training.collect.session import digest
 from training.collect.spool import Entry, redacted, respool, spool
@@ -30,7 +41,7 @@ class _Ours(msgspec.Struct):
 
     version: int
     id: str = ""
-    rules: str = ""
+    rules: str | None = None  # None before 0.5.0
 
 
 @contextmanager
@@ -64,15 +75,14 @@ class Store:
         is_indexed = bool(self._stamp) and self._stamp == index.stamp
         heads: list[Entry] | list[_Ours] = index.entries if is_indexed else self._heads()
         self._ids = {head.id for head in heads}
+        if not index.stamp:
+            self._index = replace(index_before_move(self._ids), made_by="")
         self._take_choices({head.rules for head in heads}, rules)
         self._is_current = is_indexed and index.made_by == hash_of(self.choices.rules)
         self.entries = index.entries if self._is_current else self._redacted_again()
         if not is_indexed:
             self._forget_deleted_lines()
-        gone = {gone.id for gone in self.choices.forgotten}
-        self.forget({entry.id: "" for entry in self.entries if entry.id in gone})
-        for text in self.choices.forgotten_projects:
-            self.forget_project(text)
+            self._settle_returned_lines()
 
     @cached_property
     def fingerprints(self) -> Fingerprints:
@@ -95,12 +105,19 @@ class Store:
             save_choices(self.name, choices)
         self.choices = choices
 
+    def adopt(self, names: set[str]) -> bool:
+        """Add the choices of these names, as far as they can be found. Returns whether that changed any."""
+        known, before = all_choices() if names else {}, self.choices
+        others = (replace(known[name], places=[]) for name in names if name in known)
+        self.choose(joined([*others, before]))
+        return _effect(self.choices) != _effect(before)
+
     def forget(self, going: Mapping[str, str]) -> list[Entry]:
         """Take out these traces, each with the choice that it goes with, and return them."""
         gone = [entry for entry in self.entries if entry.id in going]
         if gone:
             self.entries = [entry for entry in self.entries if entry.id not in going]
-            self._remember(gone, going)
+            self._remember(gone, going, place_of(self.path))
         return gone
 
     def forget_project(self, text: str) -> list[Entry]:
@@ -121,6 +138,7 @@ class Store:
             self.choose(joined([self.choices, Choices(traces=ids)]))
         if has_changed := not self._is_current or entries != self._index.entries:
             entries = self._write(entries)
+        if has_changed or secrets:
             add_fingerprints([*ids, *self._ids], secrets)
         stamp = stamp_of(self.path) if has_changed else self._stamp
         index = Index(stamp, hash_of(self.choices.rules), self._forgets(), entries, logs)
@@ -144,16 +162,33 @@ class Store:
                 f"{str(error).rstrip('.')}. It was left as it is: name another file with --out or --file."
             ) from None
 
-    def _take_choices(self, names: set[str], rules: Rules) -> None:
-        found, place = choices_for(self.path, sorted(names)), place_of(self.path)
+    def _take_choices(self, names: set[str | None], rules: Rules) -> None:
+        found, place = choices_for(self.path, sorted(filter(None, names))), place_of(self.path)
+        if None in names and not found and rules == Rules():
+            found = self._rules_before_move()
         # A name goes into every trace, and one that is a hash of the path would help to guess the user's account.
-        self.name = next((name for name in found if name != place), "")
+        self.name = next((name for name in found if name not in unplaced(found)), "")
         self.choices = found.get(self.name, Choices())
-        self.choose(joined([*found.values(), Choices(rules=rules, places=[place])]))
+        earlier = (
+            replace(choices, places=[]) if name in unplaced(found) else choices for name, choices in found.items()
+        )
+        self.choose(joined([*earlier, Choices(rules=rules, places=[place])]))
         if place in found:
             path_of(place).unlink()
         if any(choices.rules != Rules() for choices in found.values()):
             say(f"Also using the rules of earlier runs, kept in {path_of(self.name)}")
+
+    def _rules_before_move(self) -> dict[str, Choices]:
+        """An earlier release kept rules by the file's path alone. If this file shows that it had some, all apply."""
+        with self.path.open("rb") as file:
+            if not any(b"REDACTED_TERM_" in line for line in read_lines(file, self.path)):
+                return {}
+        if found := unplaced(all_choices()):
+            return found
+        raise UserError(
+            f"{self.path} was collected with your own redaction rules, which cannot be found. "
+            "Give them again with --term, --pattern or --rules, or collect the traces into a new file."
+        )
 
     def _redacted_again(self) -> list[Entry]:
         """New rules and a newer redactor apply to stored traces too, since their logs may be gone."""
@@ -177,14 +212,26 @@ class Store:
             return
         ours = self._ids | {gone.id for gone in self.choices.forgotten}
         if deleted := [entry for entry in known.values() if entry.id not in ours]:
-            self._remember(deleted, {entry.id: "" for entry in deleted})
+            self._remember(deleted, {entry.id: "" for entry in deleted}, "")
             say(
                 f"Lines were deleted from {self.path}, so their traces are now forgotten ({len(deleted)}). "
                 "To have them back, see: python -m training.traces forget --help"
             )
 
-    def _remember(self, gone: list[Entry], going: Mapping[str, str]) -> None:
-        new = Choices(forgotten=[*records_of(gone, going, self.entries)], traces=[entry.id for entry in gone])
+    def _settle_returned_lines(self) -> None:
+        """Where the file has a forgotten trace again, a deletion by hand is taken back, and a `forget` is repeated.
+
+        A trace that was forgotten in another copy of the file stays: this may be its last.
+        """
+        back = [gone for gone in self.choices.forgotten if gone.id in self._ids and gone.marks]
+        restored = {gone.id for gone in back if not gone.place}
+        kept = [gone for gone in self.choices.forgotten if not restored & {gone.id, gone.went_with}]
+        self.choose(replace(self.choices, forgotten=kept))
+        if again := self.forget({gone.id: gone.went_with for gone in back if gone.place == place_of(self.path)}):
+            say(f"Traces that you had forgotten were back in {self.path}, and are taken out again ({len(again)}).")
+
+    def _remember(self, gone: list[Entry], going: Mapping[str, str], place: str) -> None:
+        new = Choices(forgotten=[*records_of(gone, going, self.entries, place)], traces=[entry.id for entry in gone])
         # A trace that was forgotten before keeps the record that says why.
         self.choose(joined([self.choices, new, Choices(forgotten=self.choices.forgotten)]))
 
@@ -209,3 +256,8 @@ class Store:
         if entries:
             note_beside(self.path).unlink(missing_ok=True)
         return written
+
+
+def _effect(choices: Choices) -> list[set[str]]:
+    rules, forgotten = choices.rules, (gone.id for gone in choices.forgotten)
+    return list(map(set, (rules.terms, rules.patterns, rules.allow, choices.forgotten_projects, forgotten)))

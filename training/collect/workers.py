@@ -56,8 +56,18 @@ class Reading:
     secrets: dict[str, str] = field(default_factory=dict)
     # The ids of its sessions in forgotten projects. A stored project may be redacted past recognition.
     forgotten: dict[str, str] = field(default_factory=dict)
+    # The names of other choices that its traces carry, if it is a file of traces.
+    choices: set[str] = field(default_factory=set)
     # Earlier files of the same thread, whose turns are in `entries` as far as they still stand.
     continues: list[Path] = field(default_factory=list)
+
+    def add(self, part: "Reading") -> None:
+        """All but the entries, which need sorting."""
+        self.tally.add(part.tally)
+        self.secrets |= part.secrets
+        self.forgotten |= part.forgotten
+        self.choices |= part.choices
+        self.continues += part.continues
 
 
 def spool_logs(paths: list[Path], settings: Settings, folder: Path) -> dict[Path, Reading]:
@@ -79,10 +89,7 @@ def spool_logs(paths: list[Path], settings: Settings, folder: Path) -> dict[Path
         with progress("collecting", total) as advance:
             for job, part in results:
                 numbered[job.path] += [(at * job.parts + job.part, entry) for at, entry in enumerate(part.entries)]
-                readings[job.path].tally.add(part.tally)
-                readings[job.path].secrets |= part.secrets
-                readings[job.path].forgotten |= part.forgotten
-                readings[job.path].continues += part.continues
+                readings[job.path].add(part)
                 advance(job.size)
     for path, pairs in numbered.items():
         readings[path].entries = [entry for _, entry in sorted(pairs, key=lambda pair: pair[0])]
@@ -136,12 +143,15 @@ def _run(job: Job, settings: Settings, folder: Path) -> tuple[Job, Reading]:
     redactor.counts, redactor.secrets = reading.tally.redacted, reading.secrets
     with open_spool(folder) as file, _without_collection():
         for found in islice(read_log(job.path, settings.filters, met), job.part, None, job.parts):
-            reading.continues = found.continues
-            if text := forgotten_with(found.trace.project, settings.forgotten_projects):
-                reading.forgotten |= {found.trace.id: text} if found.named else {}
-                reading.tally.skipped[FORGOTTEN] += 1
+            trace, project = found.trace, forgotten_with(found.trace.project, settings.forgotten_projects)
+            if project or not found.wanted:
+                reading.forgotten |= {trace.id: project} if project and found.named else {}
+                reading.tally.skipped[FORGOTTEN] += found.wanted
+                redactor.learn_from(trace)
                 continue
-            entry = spool(redacted(replace(found.trace, rules=settings.choices), redactor, found.homes), file)
+            reading.continues = found.continues
+            reading.choices |= {trace.rules} - {"", settings.choices}
+            entry = spool(redacted(replace(trace, rules=settings.choices), redactor, found.homes), file)
             if entry.size <= MAX_BYTES - _ROOM_FOR_IDS:
                 reading.entries.append(replace(entry, named=found.named))
             else:

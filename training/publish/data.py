@@ -45,7 +45,7 @@ def add_data(bundle: Bundle, path: Path, repo: str, allowed: Sequence[str]) -> N
     # `datasets` fails on an empty split.
     counts = {split: sources for split, sources in counts.items() if sources}
     if places := against_choices((files[split][1] for split in counts), allowed):
-        advice = "Collect into the file again" if bundle.holds == "traces" else "Build the dataset again"
+        advice = "Forget those traces in it too" if bundle.holds == "traces" else "Build the dataset again"
         bundle.checks.append(Check("your rules", "failed", f"{path} is stale at {places}. {advice}"))
     inspection = Inspection(allowed, [repo])
     for split in counts:
@@ -54,7 +54,9 @@ def add_data(bundle: Bundle, path: Path, repo: str, allowed: Sequence[str]) -> N
         _copy_lines(file, bundle.staged(name))
     bundle.write(CARD, _card(repo, {split: files[split][0] for split in counts}, counts))
     inspection.made(CARD, bundle.files[CARD])
-    bundle.checks.append(inspection.check("Clean the file with `python -m training.redact FILE`"))
+    bundle.checks.append(
+        inspection.check("Collect again and rebuild, or clean the file with `python -m training.redact FILE`")
+    )
 
 
 def _copy_lines(source: Path, out: Path) -> None:

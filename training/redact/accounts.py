@@ -30,6 +30,8 @@ _ORDINARY_WORDS = """
     sam sharp short sky small snow star stone storm street strong sue summer sun swift tab tag van victor wade walker
     wall ward watt web well wells west white will winter wolf wood young julia ada pascal adam bert hugo april august
     angle alpha beta delta neo zero one ghost shadow spark hello
+    airflow celery jupyter ansible odoo superset sentry mlflow prefect dagster conda anaconda gunicorn uwsgi tomcat
+    oracle redis mongodb elasticsearch kafka grafana prometheus gitlab ollama homeassistant
 """
 _ORDINARY = frozenset(_ORDINARY_WORDS.split())
 _SEPARATOR = r"(?:\\{0,4}/|\\{1,8}|%2[Ff]|%5[Cc]|-)"

@@ -91,7 +91,7 @@ class Recogniser:
             last = first = starts.pop()
             while starts and starts[-1] >= first - FRAGMENT:
                 first = starts.pop()
-            before = compiled(r"[\w+/-]*").findall(word[max(first - FRAGMENT, 0) : first][::-1])[0]
+            before = compiled(r"[\w+-]*").findall(word[max(first - FRAGMENT, 0) : first][::-1])[0]
             after = compiled(r"[\w+-]*").findall(word[last + FRAGMENT : last + 2 * FRAGMENT])[0]
             yield word[first - len(before) : last + FRAGMENT + len(after)]
 

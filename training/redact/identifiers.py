@@ -26,7 +26,11 @@ _DEFINES = rf"""(?x){_START}(?:
   | (?:(?:const|let|var)[ ]|self\.|cls\.|(?:\w+,[ ])*)§(?:,[ ]\w+)*(?::[ ][\w.\[\], |]+)?[ ][-+*|]?=[ ]\S
   | (?:async[ ])?for[ ](?:\w+,[ ])*§(?:,[ ]\w+)*[ ]in[ ].*:$
   | (?:with|except)[ ].*[ ]as[ ]§:
-)|No[ ]module[ ]named[ ]'{_DOTTED}'"""
+)|No[ ]module[ ]named[ ]'{_DOTTED}'|(?:site|dist)-packages/§/
+|\b(?:pip3?[ ]install|uv[ ]add)(?:[ ][\w\[\]=.-]+)*[ ]§(?![/@.])
+|\bpython3?[ ]-m[ ]§|(?:^|["'\s])§(?:\[\w+\])?[<>=~]=\d"""
+# A longer name that holds the word, beside the punctuation of code. A file's name is none.
+_COMPOUND = r"""[$\[({.=]["']?§(?![./]\w)|(?<![/\\-])§(?:["']?[\])}]|[=(\[]|["']:)|["']§["']"""
 # These show a name only in that place, and only outside strings and comments.
 _USES = rf"""(?x)
     §(?:\.\w+)*(?:\((?!uid=|s\))|\[[^\s\d]|\[\d+[\]:][^:]|\[\d+\]$)
@@ -51,7 +55,7 @@ def outside_code(text: str, occurrences: Sequence[Occurrence]) -> Iterator[Occur
         elif text[start:end] not in names:
             before, name, after = _around(text, start, end)
             line = f"{before.replace('§', ' ')}§{after.replace('§', ' ')}"
-            if name in names or _shows(_DEFINES, line):
+            if name in names or _shows(_DEFINES, line) or (len(name) > end - start + 2 and _shows(_COMPOUND, line)):
                 names.add(name)
             elif not _is_argument_name(text, start, end) and not (_is_unquoted(before) and _shows(_USES, line)):
                 doubtful.append((occurrence, name))

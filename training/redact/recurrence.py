@@ -32,6 +32,7 @@ class Reach(Enum):
     ANYWHERE = 1
     WHOLE_WORD = 2  # also as a part of snake_case or camelCase
     HOME_FOLDER = 3
+    ALONE = 4  # not as a part of a name or a path
 
 
 class Known(NamedTuple):
@@ -94,15 +95,16 @@ class KnownValues:
         return value
 
     def _learn_secret(self, rule: str, found: str) -> Known:
-        reach = reach_of(found, 12 if found.isalpha() or found.isdigit() else 8)
-        plain = unescaped(found)
+        plain, is_distinctive = unescaped(found), _is_distinctive(found)
         is_word = len(found) < 32 and found.isidentifier() and not is_random(found)
+        reach = reach_of(found, 12 if found.isalpha() or found.isdigit() else 8)
+        reach = reach if is_distinctive or found.isdigit() else Reach.ALONE
         value = self._secret_values[found] = Known(rule, plain, reach, is_word=is_word)
         if len(found) < 5 or is_ordinary(found):
             return value
-        plain_only = rule in ("base64", "private-key") or len(found) < 8
+        plain_only = rule in ("base64", "private-key") or len(found) < 8 or not is_distinctive
         self.add_spellings([found] if plain_only else {found, *encoded_spellings(plain)}, value)
-        if _is_distinctive(found):
+        if is_distinctive:
             self.secrets[found] = rule
             body = random_part(plain) if rule != "base64" and FRAGMENT <= len(plain) <= _LONGEST else ""
             for start in range(0, len(body) - _ANCHOR + 1 if len(body) >= FRAGMENT else 0, _STRIDE):
@@ -172,8 +174,10 @@ def _is_distinctive(secret: str) -> bool:
     """A word, a name in code or a short number means something else in another session."""
     if len(secret) < (10 if secret.isdigit() else 6) or len(set(secret)) < 5:
         return False
-    plain = compiled(r"[A-Za-z_]+|[a-z]+(?:[ ./-][a-z]+)?|[a-z]+\d?(?:_[a-z]+\d*)+").fullmatch(secret)
-    return not plain or (len(secret) >= 10 and wordiness(secret) < 0.7)
+    if compiled(r"[a-z]{3,}(?:[ -][a-z]{3,}){2,}").fullmatch(secret):  # a passphrase
+        return True
+    plain = compiled(r"[A-Za-z_]+|[a-z]+\d?(?:[ _./-][a-z]+\d?)+|[a-z]+(?:[_/][a-z]+\d*)+").fullmatch(secret)
+    return not plain or (len(secret) >= 10 and wordiness(secret) < 0.7 and not compiled("[_/.-]").search(secret))
 
 
 def _fragment_at(text: str, start: int, body: str, offset: int) -> tuple[int, int]:
@@ -194,6 +198,8 @@ def encoded_spellings(secret: str) -> set[str]:
     """How a secret reads with escapes added, and in or out of base64."""
     raw = secret.encode(errors="replace")
     spellings = {secret, base64.b64encode(raw).decode()}
+    if compiled(r"[0-9a-fA-F-]{16,}").fullmatch(secret):
+        spellings |= {secret.lower(), secret.upper()}
     if not compiled(r"[\w.-]+").fullmatch(secret):
         spellings |= {json.dumps(secret)[1:-1], quote(raw, safe=""), quote(raw), quote_plus(raw)}
     for shift in range(3):
@@ -219,6 +225,9 @@ def _within_reach(text: str, start: int, end: int, reach: Reach) -> bool:
     before, after = text[start - 1 : start], text[end : end + 1]
     if before == "/" == after and reach is Reach.WHOLE_WORD:
         return True
+    if reach is Reach.ALONE:
+        joined = compiled(r"[\w/\\.-]\Z").search(before) or compiled(r"[\w/\\-]|\.\w").match(text, end, end + 2)
+        return not joined or text.endswith(" -p", 0, start)
     if reach is Reach.HOME_FOLDER:
         return not after.isalnum() and after != "_" and not before.isspace() and follows_home(text, start)
     joined_after = _joins(text[end - 1], after) and not text.startswith("s-", end)  # as in alices-laptop

@@ -84,6 +84,12 @@ class Redactor:
         metadata = {name: renamed.get(value, value) for name in _METADATA for value in [getattr(trace, name)]}
         return Trace(version=trace.version, project=changed.get(0, trace.project), messages=messages, **metadata)
 
+    def learn_from(self, trace: Trace) -> None:
+        """Note the secrets of a trace that is not kept."""
+        counts, self.counts = self.counts, Counter()
+        self.trace(trace)
+        self.counts = counts
+
     def holds_given_secret(self, line: bytes) -> bool:
         """Whether a stored trace holds a secret given to `knowing`. This is far quicker than redacting it."""
         return bool(self._given) and any(self._given.occurrences(line.decode("latin-1")))

@@ -28,6 +28,8 @@ def forget(file: Path, prefixes: Sequence[str], filters: Filters, as_json: bool)
     projects = filters.projects if not prefixes and filters == Filters(projects=filters.projects) else ()
     if not projects and not file.is_file():
         raise UserError(f"{file} is not a file of traces. Name one with --file.")
+    if not file.exists():
+        say(one_line(f"warning: there is no {file} yet, so this holds only for what you collect into it later"))
     with open_store(file, Rules()) as store:
         passing = [entry.id for entry in store.entries if filters.for_stored().accepts(entry)]
         going = with_their_parts(store.entries, {resolve_id(prefix, passing) for prefix in prefixes} or {*passing})
@@ -35,6 +37,8 @@ def forget(file: Path, prefixes: Sequence[str], filters: Filters, as_json: bool)
             _confirm([entry for entry in store.entries if entry.id in going])
         gone = [entry for text in projects for entry in store.forget_project(text)] + store.forget(going)
         store.save(store.entries, store.read_logs)
+    if projects and any("REDACTED_" in entry.project for entry in store.entries):
+        say("Some projects' names are redacted. Collect again to forget those that match, or name their traces by ID.")
     if as_json:
         print_json({"forgotten": [entry.id for entry in gone], "projects": projects, "traces": len(store.entries)})
         return
