@@ -82,6 +82,11 @@ def test_a_password_that_is_a_word_goes_only_where_it_stands_alone():
     assert redacted("POSTGRES_PASSWORD=orchard\n", text) == clean
 
 
+def test_a_password_that_is_the_projects_name_goes_only_where_it_is_one():
+    trace = session(call("Bash", "DB_PASSWORD=orchard\nconda activate orchard"), project="/srv/Orchard")
+    assert Redactor().trace(trace).messages[2].content == "DB_PASSWORD=REDACTED_SECRET_1\nconda activate orchard"
+
+
 def test_a_random_password_goes_even_where_it_reads_as_code():
     assert "Vq7x" not in Redactor().text("PASSWORD=Vq7xLp2mZr9TkW4b\nlogin(Vq7xLp2mZr9TkW4b)")
 

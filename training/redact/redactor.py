@@ -95,7 +95,10 @@ class Redactor:
         return bool(self._given) and any(self._given.occurrences(line.decode("latin-1")))
 
     def edits(self, text: str, labels: Span = (0, 0)) -> list[Edit]:
-        """What to replace in `text`, in order and without overlap. A learned word stays within the span `labels`."""
+        """What to replace in `text`, in order and without overlap.
+
+        A trace has its project before the span `labels`, and its other metadata in it.
+        """
         as_stored = list(self._matches(text))
         plain = Plain(text)
         text = plain.text
@@ -116,12 +119,14 @@ class Redactor:
         for secret in self._recogniser.secrets_in(text):
             known.learn(ELSEWHERE, secret)
         first, last = map(plain.in_copy, labels)
+        project = set(compiled(r"[^\W_]+").findall(text[:first].lower()))
         again = [
             (start, end, value)
             for values in (known, self._given)
             for start, end, value in values.occurrences(text)
             # A model's name may start with its owner's account.
             if not (is_kept(start, end) or (first <= start < last and value.is_word and text[end] != "/"))
+            and not (value.reach is Reach.ALONE and value.identity.lower() in project)
         ]
         hits += ((value, start, end) for start, end, value in outside_code(text, again))
         placeholders = Placeholders(text)
