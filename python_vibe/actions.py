@@ -29,7 +29,7 @@ MAX_COMMAND = 10_000
 
 
 class Finish(NamedTuple):
-    stop: Literal["done", "asked"]
+    stop: Literal["done", "no change", "asked"]
     summary: str
 
 
@@ -44,7 +44,7 @@ class Tools(Protocol):
 
     def answer(self, question: str) -> str | None: ...
 
-    def verify(self, summary: str) -> None:
+    def verify(self, summary: str) -> Finish:
         """Refuse if the work is not fit to be called done."""
 
 
@@ -177,8 +177,7 @@ def perform_ask(tools: Tools, fields: Fields) -> str | Finish:
 
 def perform_done(tools: Tools, fields: Fields) -> Finish:
     """End the run, if the work bears checking."""
-    tools.verify(fields["Summary"])
-    return Finish("done", fields["Summary"])
+    return tools.verify(fields["Summary"])
 
 
 PERFORM: dict[str, Callable[[Tools, Fields], str | Finish]] = {

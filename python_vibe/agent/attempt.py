@@ -1,5 +1,7 @@
 """One attempt at a task: ask, parse, act, record."""
 
+from itertools import count
+
 from python_vibe.actions import PERFORM, Finish
 from python_vibe.agent.conversation import Conversation
 from python_vibe.agent.redraws import Redraws
@@ -26,7 +28,9 @@ def take_steps(chat: Conversation, tools: SupervisedTools, max_steps: int, attem
     reader = ReplyReader(tools.workspace, question=tools.task.question, tuned=tools.tuned)
     reader.note_shown(chat.messages[0].content)
     unsure = False
-    for number in range(max_steps):
+    for number in count():
+        if number and number % max_steps == 0 and not tools.go_on(number):
+            break
         seed = attempt * 1000 + number
         reply = chat.ask(RETRY_TEMPERATURE if attempt or ruts.repeats else 0.0, seed, tools.barred())
         reply = redraws.best(reply, seed)

@@ -1,11 +1,12 @@
 """One attempt's exchange with the model, kept twice: whole for the trace, and condensed for the prompt."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from python_vibe.agent.task import Supervisor
 from python_vibe.engines.base import Engine, Reply, Request
 from python_vibe.formats.context import CountTokens, condense, prompt_budget, size
-from python_vibe.formats.prompt import SYSTEM, restore, turn
+from python_vibe.formats.prompt import SYSTEM, Turn, restore, turn
 from python_vibe.formats.protocol import Action, parse, render
 from python_vibe.formats.trace import Message, ToolCall
 
@@ -19,11 +20,26 @@ def parsed(reply: Reply) -> Action:
     return parse(restore(reply.text), cut_off=reply.cut_off)
 
 
+def as_turns(messages: Sequence[Message]) -> Iterator[Turn]:
+    """A trace's messages as the model saw them: calls in the protocol's form, and results as the user's turns."""
+    for message in messages:
+        calls = [render(Action(call.name, call.arguments())) for call in message.tool_calls]
+        if message.role != "system" and (text := "\n".join(filter(None, [message.content, *calls]))):
+            yield turn("assistant" if message.role == "assistant" else "user", text)
+
+
 class Conversation:
-    def __init__(self, first: str, engine: Engine, supervisor: Supervisor, count_tokens: CountTokens) -> None:
+    def __init__(
+        self,
+        first: str,
+        engine: Engine,
+        supervisor: Supervisor,
+        count_tokens: CountTokens,
+        earlier: Sequence[Message] = (),
+    ) -> None:
         self.messages = [Message("user", first)]
         self.steps = self.tokens = self._calls = 0
-        self._turns = [turn("system", SYSTEM), turn("user", first)]
+        self._turns = [turn("system", SYSTEM), *as_turns(earlier), turn("user", first)]
         self._request = Request([])
         self._engine = engine
         self._supervisor = supervisor

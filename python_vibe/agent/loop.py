@@ -19,6 +19,7 @@ from python_vibe.formats.context import prompt_budget
 
 _REASONS: dict[Stop, str] = {
     "unsure": "The model is not sure of this, so check it",
+    "no change": "The model says that nothing needs changing",
     "asked": "The model has a question",
     "step limit": "The step limit was reached",
     "repeating": "The model kept repeating itself",
@@ -42,7 +43,7 @@ def _best_attempt(run: "_Run", task: Task, supervisor: Supervisor) -> Outcome:
     fallback = None
     for attempt in range(task.attempts):
         outcome, verdict = run.attempt(attempt)
-        users_turn = outcome.stop == "asked" or run.tools.declined
+        users_turn = outcome.stop in ("asked", "no change") or run.tools.declined
         # Any other answer would be less likely still.
         best_guess = task.question and outcome.stop == "unsure"
         if task.attempts == 1 or (outcome.success and not verdict.doubtful) or users_turn or best_guess:
@@ -72,18 +73,18 @@ def _failed(outcome: Outcome, reason: str) -> Outcome:
 
 class _Run:
     def __init__(self, task: Task, engine: Engine, supervisor: Supervisor) -> None:
-        self.tools = SupervisedTools(task, supervisor, tuned=engine.tuned)
+        self._trace = new_trace(task.root.resolve(), engine.name)
+        self.tools = SupervisedTools(task, supervisor, tuned=engine.tuned, trace=self._trace.id)
         self._task = task
         self._engine = engine
         self._supervisor = supervisor
         self._count_tokens = cache(engine.count_tokens)
-        self._trace = new_trace(self.tools.workspace.root, engine.name)
         self._chats: list[Conversation] = []
 
     def attempt(self, number: int) -> tuple[Outcome, Verdict]:
         room = prompt_budget(self._engine.context_size) // 2
         first = first_message(self._task, self.tools.workspace, room, self._count_tokens)
-        chat = Conversation(first, self._engine, self._supervisor, self._count_tokens)
+        chat = Conversation(first, self._engine, self._supervisor, self._count_tokens, self._task.earlier)
         self._chats.append(chat)
         try:
             stop, text = take_steps(chat, self.tools, self._task.max_steps, number)
@@ -107,7 +108,7 @@ class _Run:
         trace = structs.replace(self._trace, outcome="success", messages=chat.messages)
         outcome = Outcome(
             stop,
-            summary=text if stop in (*FINISHED, "asked") else "",
+            summary=text if stop in (*FINISHED, "asked", "no change") else "",
             trace=trace,
             steps=sum(chat.steps for chat in self._chats),
             tokens=sum(chat.tokens for chat in self._chats),
@@ -118,6 +119,6 @@ class _Run:
             success=True,
             attempts=len(self._chats),
         )
-        detail = text if stop == "refused" else "" if stop == "asked" else verdict.objection
+        detail = text if stop == "refused" else "" if stop in ("asked", "no change") else verdict.objection
         reason = ". ".join(filter(None, [_REASONS.get(stop), detail.partition("\n")[0]]))
         return _failed(outcome, reason) if reason else outcome

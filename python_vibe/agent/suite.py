@@ -48,11 +48,16 @@ class Suite:
     """Once the user has declined a command, nothing more is asked."""
 
     execute: Execute
+    command: str = ""
     _has_pytest: bool = True
     _declined: bool = False
 
     def run(self, paths: list[str]) -> Report | None:
         """None when there are no tests, or they may not be run."""
+        if self.command:
+            if (completed := self.execute(["/bin/sh", "-c", self.command])) is None:
+                return None
+            return Report(frozenset({"::tests"} if completed.status else ()), not completed.status, completed.output)
         files = list(filter(is_test_file, paths))
         if not files or self._declined:
             return None

@@ -1,14 +1,15 @@
 """What goes into a run and what comes out of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from python_vibe.formats.protocol import Action
-from python_vibe.formats.trace import Trace
+from python_vibe.formats.trace import Message, Trace
 from python_vibe.safety import sandbox
 
-Stop = Literal["done", "unsure", "asked", "step limit", "repeating", "refused", "interrupted"]
+Stop = Literal["done", "unsure", "no change", "asked", "step limit", "repeating", "refused", "interrupted"]
 # The model gave its answer, or said that its change was made.
 FINISHED = ("done", "unsure")
 Tests = Literal["passed", "failed", "no worse", "not run"]
@@ -29,6 +30,10 @@ class Task:
     context: str = ""
     # Runs commands in place of the run's own scratch copy.
     run_command: sandbox.Run | None = None
+    # Earlier turns of the conversation, as traces hold them. They are shown before the request, and not logged again.
+    earlier: Sequence[Message] = ()
+    # A shell line that runs the project's tests. If it is empty, pytest or unittest is used.
+    test_command: str = ""
 
 
 class Supervisor:
@@ -52,6 +57,14 @@ class Supervisor:
     def answer(self, question: str) -> str | None:
         """The user's answer to the model's question. None ends the run."""
         return None
+
+    def go_on(self, steps: int) -> bool:
+        """Asked at the step limit, after `steps` steps. True gives the attempt the limit's number again."""
+        return False
+
+    def overrule_guard(self, path: str, reason: str, diff: str) -> bool:
+        """Whether a person lets through a write that the guard blocked. True also approves the write."""
+        return False
 
     def approve_write(self, path: str, diff: str, *, shrinks: bool) -> bool:
         """A command's changes are approved together, and then `path` names several files."""
@@ -83,4 +96,4 @@ class Outcome:
     def words(self) -> str:
         """The summary, unless it claims a change that the files and the tests do not bear out."""
         guess = self.stop == "unsure" and not self.changed
-        return self.summary if self.success or self.stop == "asked" or guess else ""
+        return self.summary if self.success or self.stop in ("asked", "no change") or guess else ""

@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import replace
 
+from python_vibe.actions import Finish
 from python_vibe.agent import failures
 from python_vibe.agent.doubts import Doubts
 from python_vibe.agent.task import Supervisor, Task
@@ -12,7 +13,7 @@ from python_vibe.formats import results
 from python_vibe.formats.corrections import corrects_nothing
 from python_vibe.project.commands import Commands
 from python_vibe.project.rules import is_python, syntax_error
-from python_vibe.project.workspace import Change, Refused, Workspace
+from python_vibe.project.workspace import Blocked, Change, Refused, Workspace
 from python_vibe.safety import allowlist, sandbox
 
 TEST_SECONDS = 600
@@ -21,17 +22,17 @@ _ADDRESS = re.compile(r"(?<= at 0x)[0-9a-fA-F]{6,16}\b")
 
 
 class SupervisedTools:
-    def __init__(self, task: Task, supervisor: Supervisor, *, tuned: bool) -> None:
+    def __init__(self, task: Task, supervisor: Supervisor, *, tuned: bool, trace: str = "") -> None:
         """A doubt may be a misreading, so a model may overrule it. Not a `tuned` one, which always would."""
-        self.workspace = Workspace(task.root, task.scope, dry_run=task.dry_run, undoable=task.undoable)
+        self.workspace = Workspace(task.root, task.scope, dry_run=task.dry_run, undoable=task.undoable, trace=trace)
         self.commands = Commands(self.workspace, task.run_command)
-        self.verifier = Verifier(task.request, self.workspace, self._run_tests)
+        self.verifier = Verifier(task.request, self.workspace, self._run_tests, task.test_command)
         self._doubts = Doubts(task.request, self.workspace, self._run_read_only)
         self.tuned = tuned
         self.declined = False
         self.task = task
         self._supervisor = supervisor
-        self._tests_defended = False
+        self._tests_defended = self._questioned = False
 
     def barred(self) -> tuple[str, ...]:
         """The actions that would be refused now, whatever their fields."""
@@ -43,11 +44,18 @@ class SupervisedTools:
     def write(self, path: str, text: str) -> str:
         if self.task.question:
             raise Refused(results.READ_ONLY)
-        change = self.workspace.prepare(path, text)
+        try:
+            change, approved = self.workspace.prepare(path, text), self.task.dry_run
+        except Blocked as blocked:
+            change, approved = self.workspace.prepare(path, text, guarded=False), True
+            if not self._supervisor.overrule_guard(change.path, str(blocked), change.diff):
+                raise
+            self.declined = False
+            self.verifier.before_change()
         if not self._tests_defended and self._bends_a_test(change):
             self._tests_defended = True
             raise Refused(results.CHANGES_TEST)
-        if not self.task.dry_run and not self._approve_changes(change.path, change.diff, shrinks=change.shrinks):
+        if not approved and not self._approve_changes(change.path, change.diff, shrinks=change.shrinks):
             raise Refused("Not approved" + (f": {results.SHRINKS}" if change.shrinks else ""))
         self.workspace.commit(change)
         result = results.written(change.path, [*self.verifier.undefined(), *self._doubts.lingering()])
@@ -77,17 +85,25 @@ class SupervisedTools:
         aid = failures.aid(self.workspace, self.task.request, completed.output) if testing and completed.status else ""
         return f"{result}\n\n{aid}" if aid else result
 
+    def go_on(self, steps: int) -> bool:
+        return self._supervisor.go_on(steps)
+
     def answer(self, question: str) -> str | None:
         return self._supervisor.answer(question)
 
-    def verify(self, summary: str) -> None:
+    def verify(self, summary: str) -> Finish:
         """A model whose write was declined may stop: sending it back would only ask the user again."""
         if self.task.question and corrects_nothing(summary):
             raise Refused(results.CORRECTS_NOTHING)
         if self.task.question or self.declined:
-            return
+            return Finish("done", summary)
+        if not self.workspace.changed and not self.tuned:
+            if self._questioned:
+                return Finish("no change", summary)
+            self._questioned = True
         if objection := self.verdict().objection or self._doubts.new():
             raise Refused(objection)
+        return Finish("done", summary)
 
     def verdict(self) -> Verdict:
         verdict = self.verifier.verdict()

@@ -35,10 +35,10 @@ class Verdict(NamedTuple):
 class Verifier:
     """Lasts for a whole run, since every attempt starts from the same files."""
 
-    def __init__(self, request: str, workspace: Workspace, execute: Execute) -> None:
+    def __init__(self, request: str, workspace: Workspace, execute: Execute, command: str = "") -> None:
         self._request = request
         self._workspace = workspace
-        self._suite = Suite(execute)
+        self._suite = Suite(execute, command)
         self._started = False
         self._baseline: Report | None = None
         self._verdicts: dict[object, Verdict] = {}

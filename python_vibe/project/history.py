@@ -51,6 +51,8 @@ class Journal(msgspec.Struct):
     folders: list[str] = []
     # Removed by the run, and made again by undo.
     removed_folders: list[str] = []
+    # The id of the run's trace, if it has one.
+    trace: str = ""
 
 
 @dataclass
@@ -60,15 +62,17 @@ class Undone:
     kept: list[str] = field(default_factory=list)
     # For kept files that existed before the run: where their old contents are.
     backups: dict[str, Path] = field(default_factory=dict)
+    # The id of the trace of the run that was undone, if it has one.
+    trace: str = ""
 
 
 class History:
     """The steps of one run. Unless `durable`, they are kept in memory only."""
 
-    def __init__(self, root: Path, *, durable: bool) -> None:
+    def __init__(self, root: Path, *, durable: bool, trace: str = "") -> None:
         self._root = root
         self._durable = durable
-        self._journal = Journal(VERSION)
+        self._journal = Journal(VERSION, trace=trace)
         self._contents: dict[str, bytes] = {}
         self._folder: Path | None = None
 
@@ -91,7 +95,7 @@ class History:
         undone = _rewind(self._root, self._journal, self._contents.__getitem__)
         if self._folder:
             _close(self._folder, self._journal, undone)
-        self._journal, self._folder = Journal(VERSION), None
+        self._journal, self._folder = Journal(VERSION, trace=self._journal.trace), None
         return undone
 
     def _save(self, files: dict[str, bytes]) -> None:
@@ -163,7 +167,7 @@ def _unrecorded(root: Path, folder: Path) -> list[Step]:
 
 
 def _rewind(root: Path, journal: Journal, load: Callable[[str], bytes]) -> Undone:
-    undone = Undone()
+    undone = Undone(trace=journal.trace)
     writes = []
     by_path = defaultdict(list)
     for step in journal.steps:

@@ -49,7 +49,10 @@ class Workspace:
     In a dry run, writes go to memory, and reads see them there.
     """
 
-    def __init__(self, root: Path, scope: Path | None = None, *, dry_run: bool = False, undoable: bool = True) -> None:
+    def __init__(
+        self, root: Path, scope: Path | None = None, *, dry_run: bool = False, undoable: bool = True, trace: str = ""
+    ) -> None:
+        """`trace` is the id of the run's trace, which `undo` gives back."""
         self.root = Path(os.path.realpath(root))
         self.scope = Path(os.path.realpath(self.root / (scope or "")))
         if not self.root.is_dir():
@@ -59,7 +62,7 @@ class Workspace:
         if not (self.scope.is_dir() and self.scope.is_relative_to(self.root)):
             raise UserError(f"{scope} is not a folder inside {self.root}. Name one with --scope.")
         self._dry_run = dry_run
-        self._history = History(self.root, durable=undoable)
+        self._history = History(self.root, durable=undoable, trace=trace)
         self._seen: dict[str, bytes | None] = {}
         self._original: dict[str, bytes | None] = {}
         self._written: dict[str, bytes | None] = {}
@@ -117,8 +120,8 @@ class Workspace:
         self._unchanged(self.relative(path))
         return self.read(path)
 
-    def prepare(self, path: str | Path, text: str) -> Change:
-        """Check a write against every rule, changing nothing."""
+    def prepare(self, path: str | Path, text: str, *, guarded: bool = True) -> Change:
+        """Check a write against every rule, changing nothing. Only a person may take the guard off."""
         if str(path).endswith(("/", "\\")):
             raise Refused(f"{path} is not a file. Name a file in that folder")
         path = self.relative(path)
@@ -132,7 +135,7 @@ class Workspace:
             raise Refused(f"{path} would be over {MAX_FILE_BYTES // 10**6} MB")
         if os.path.isfile(self.root / path) and not (self.root / path).stat().st_mode & 0o222:
             raise Refused(f"{path} is read-only. Ask the user, or change another file")
-        _check_text(path, new, old)
+        _check_text(path, new, old, guarded=guarded)
         return Change(path, before, after, unified_diff(path, old, new), shrinks=3 * len(new) < 2 * len(old or ""))
 
     def contents(self, path: str) -> bytes | None:
@@ -260,8 +263,8 @@ class Workspace:
         return "/".join(path.relative_to(self.root).parts)
 
 
-def _check_text(path: str, new: str, old: str | None) -> None:
-    if violations := guard.check(new, before=old or "", path=path, in_tests=rules.serves_tests(path)):
+def _check_text(path: str, new: str, old: str | None, *, guarded: bool = True) -> None:
+    if guarded and (violations := guard.check(new, before=old or "", path=path, in_tests=rules.serves_tests(path))):
         raise Blocked("; ".join(f"{violation.code} {violation.message}" for violation in violations))
     if error := rules.new_syntax_error(path, new, old):
         raise Mistake(f"{path} would not parse: {error}. Nothing was written. Correct the change and send it again")
