@@ -27,7 +27,7 @@ class Replay:
 
     name = "replay"
     context_size = 8192
-    tuned = False
+    tuned = resample = False
 
     def __init__(self, actions: list[Action]) -> None:
         self.replies = [render(action) for action in [*actions, Action("ask", {"Summary": "Anything else?"})]]

@@ -44,8 +44,8 @@ class Tools(Protocol):
 
     def answer(self, question: str) -> str | None: ...
 
-    def verify(self, summary: str) -> Finish:
-        """Refuse if the work is not fit to be called done."""
+    def finish(self, summary: str) -> Finish:
+        """End the run, or refuse if the work is not fit to be called done."""
 
 
 def perform_map(tools: Tools, fields: Fields) -> str:
@@ -177,9 +177,11 @@ def perform_ask(tools: Tools, fields: Fields) -> str | Finish:
 
 def perform_done(tools: Tools, fields: Fields) -> Finish:
     """End the run, if the work bears checking."""
-    return tools.verify(fields["Summary"])
+    return tools.finish(fields["Summary"])
 
 
+# For each action that writes: the path, and the text that it would hold.
+WRITES = {"patch": patch_proposal, "edit": edit_proposal}
 PERFORM: dict[str, Callable[[Tools, Fields], str | Finish]] = {
     "map": perform_map,
     "glob": perform_glob,

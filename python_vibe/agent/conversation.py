@@ -6,9 +6,10 @@ from dataclasses import replace
 from python_vibe.agent.task import Supervisor
 from python_vibe.engines.base import Engine, Reply, Request
 from python_vibe.formats.context import CountTokens, condense, prompt_budget, size
-from python_vibe.formats.prompt import SYSTEM, Turn, restore, turn
+from python_vibe.formats.prompt import SYSTEM, Turn, guided_system, restore, turn
 from python_vibe.formats.protocol import Action, parse, render
 from python_vibe.formats.trace import Message, ToolCall
+from python_vibe.safety import sandbox
 
 # Enough to write a file of a few hundred lines.
 MAX_REPLY_TOKENS = 4096
@@ -32,14 +33,21 @@ class Conversation:
     def __init__(
         self,
         first: str,
+        earlier: Sequence[Message],
         engine: Engine,
         supervisor: Supervisor,
         count_tokens: CountTokens,
-        earlier: Sequence[Message] = (),
+        *,
+        guided: bool,
     ) -> None:
+        """A `guided` model gets the fuller system prompt, and is held to the grammar only after an unusable reply."""
         self.messages = [Message("user", first)]
         self.steps = self.tokens = self._calls = 0
-        self._turns = [turn("system", SYSTEM), *as_turns(earlier), turn("user", first)]
+        # What the model last gave with `done`.
+        self.last_summary = ""
+        self._guided, self._grammar = guided, not guided
+        system = guided_system(shell=sandbox.available()) if guided else SYSTEM
+        self._turns = [turn("system", system), *as_turns(earlier), turn("user", first)]
         self._request = Request([])
         self._engine = engine
         self._supervisor = supervisor
@@ -53,7 +61,9 @@ class Conversation:
             self._supervisor.on_note("The context is full, so earlier steps were shortened.")
         self._turns = fitted
         room = max(context_size - size(fitted, self._count_tokens) - context_size // 8, context_size - budget)
-        self._request = Request(list(fitted), min(room, MAX_REPLY_TOKENS), action=True, barred=barred)
+        self._request = Request(
+            list(fitted), min(room, MAX_REPLY_TOKENS), action=True, grammar=self._grammar, barred=barred
+        )
         self.steps += 1
         return self._draw(temperature, seed)
 
@@ -71,12 +81,15 @@ class Conversation:
     def add_action(self, action: Action) -> None:
         """The model sees its action in the strict form, without any prose or imagined results around it."""
         self._calls += 1
+        self._grammar = not self._guided
+        if action.name == "done":
+            self.last_summary = action.fields["Summary"]
         call = ToolCall.of(f"call_{self._calls}", action.name, action.fields)
         self.messages.append(Message("assistant", tool_calls=[call]))
         self._turns.append(turn("assistant", render(action)))
 
     def add_unparsed(self, text: str) -> None:
-        text = text[:_KEPT_OF_FAILURE]
+        text, self._grammar = text[:_KEPT_OF_FAILURE], True
         self.messages.append(Message("assistant", text, failed=True))
         self._turns.append(turn("assistant", text))
 

@@ -34,6 +34,8 @@ class Task:
     earlier: Sequence[Message] = ()
     # A shell line that runs the project's tests. If it is empty, pytest or unittest is used.
     test_command: str = ""
+    # Show any model just what a tuned one would be shown, so that the trace can be trained on.
+    as_trained: bool = False
 
 
 class Supervisor:

@@ -17,8 +17,10 @@ class Request:
     max_tokens: int = 1024
     temperature: float = 0.0
     seed: int = 0
-    # The reply is to hold actions. An engine that has grammars enforces the form of the first.
+    # The reply is to hold actions.
     action: bool = False
+    # With `action`, an engine that has grammars enforces the form of the first.
+    grammar: bool = True
     # Actions that the grammar leaves out, since they would be refused.
     barred: tuple[str, ...] = ()
     top_p: float = 1.0
@@ -46,6 +48,8 @@ class Engine(Protocol):
     context_size: int
     # Whether the model records that it was trained on the action protocol.
     tuned: bool
+    # Whether it records that it is small enough to gain by having its likely mistakes sampled again.
+    resample: bool
 
     def count_tokens(self, text: str) -> int:
         """Exact where the tokenizer is at hand, else an estimate on the high side."""

@@ -15,6 +15,7 @@ DEFAULT_CONTEXT = 8192
 LARGE_CONTEXT = 32768
 PROTOCOL_KEY = "python_vibe.protocol"
 CONFIDENCE_KEY = "python_vibe.min_confidence"
+RESAMPLE_KEY = "python_vibe.resample"
 _PIECE = re.compile(rb" ?[A-Z]?[a-z]{1,6}| ?[A-Z]{1,2}|\n? {2,16}| ?[!-/:-@\[-`{-~]{1,2}|.", re.DOTALL)
 
 
@@ -51,6 +52,11 @@ def check_protocol(name: str, version: object) -> bool:
             "Train it again, or use the release that made it."
         )
     return bool(version)
+
+
+def wants_resampling(recorded: object, *, tuned: bool) -> bool:
+    """A tuned model that records nothing is from before there was a choice, when all were resampled."""
+    return tuned and str(recorded).lower() not in ("0", "false")
 
 
 def min_confidence(name: str, recorded: object) -> float:

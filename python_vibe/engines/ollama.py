@@ -15,11 +15,13 @@ from python_vibe.engines.endpoint import Endpoint, Rejected
 from python_vibe.engines.limits import (
     CONFIDENCE_KEY,
     PROTOCOL_KEY,
+    RESAMPLE_KEY,
     check_protocol,
     context_for,
     estimate_tokens,
     min_confidence,
     reply_room,
+    wants_resampling,
 )
 from python_vibe.engines.messages import call_id, messages
 from python_vibe.engines.stream import Stream
@@ -105,6 +107,7 @@ class OllamaEngine:
         shown = self._show()
         info = shown.model_info or {}
         self.tuned = check_protocol(self.name, info.get(PROTOCOL_KEY))
+        self.resample = wants_resampling(info.get(RESAMPLE_KEY), tuned=self.tuned)
         self._min_confidence = min_confidence(self.name, info.get(CONFIDENCE_KEY))
         most = info.get(f"{info.get('general.architecture')}.context_length")
         if not context_size and (own := re.search(r"^num_ctx\s+(\d+)$", shown.parameters, re.MULTILINE)):

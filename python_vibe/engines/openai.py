@@ -10,7 +10,15 @@ from typing import Any
 from python_vibe.engines.base import Engine, OnText, Reply, Request
 from python_vibe.engines.endpoint import Endpoint, Rejected, ServerError
 from python_vibe.engines.grammar import action_grammar
-from python_vibe.engines.limits import PROTOCOL_KEY, check_protocol, context_for, estimate_tokens, too_long
+from python_vibe.engines.limits import (
+    PROTOCOL_KEY,
+    RESAMPLE_KEY,
+    check_protocol,
+    context_for,
+    estimate_tokens,
+    too_long,
+    wants_resampling,
+)
 from python_vibe.engines.messages import call_id, plain_messages
 from python_vibe.engines.ollama import OllamaEngine
 from python_vibe.engines.openai_shapes import CallPart, Choice, Chunk, Delta, FunctionPart, ModelList, Usage
@@ -59,6 +67,7 @@ class OpenAIEngine:
         self._server = Endpoint(url, hint="Start the server, or correct --base-url.", key=_key())
         card = self._card()
         self.tuned = check_protocol(self.name, card.get(PROTOCOL_KEY))
+        self.resample = wants_resampling(card.get(RESAMPLE_KEY), tuned=self.tuned)
         self.owner = str(card.get("owned_by"))
         # Most servers say nothing sure of their weights, so this takes all that they do say.
         self.weights = card.get("weights") or json.dumps([url, model, card.get("root"), card.get("meta")])
@@ -138,7 +147,7 @@ class OpenAIEngine:
         if request.tools:
             body["tools"] = request.tools
         body |= OWN_FIELDS.get(self.owner, {})
-        if self.owner == LLAMA_SERVER and request.action:
+        if self.owner == LLAMA_SERVER and request.action and request.grammar:
             body["grammar"] = action_grammar(request.barred, open_ended=not self.tuned)
         return body
 

@@ -60,6 +60,10 @@ class ProtocolError(ValueError):
     """A reply holds no usable action. The message is feedback for the model."""
 
 
+class NoAction(ProtocolError):
+    """A reply is only words."""
+
+
 class Incomplete(ProtocolError):
     """An action lacks a field. `end` is the line after those that it has."""
 
@@ -149,7 +153,7 @@ def no_action(lines: list[str]) -> ProtocolError:
     """The feedback for a reply in which no line starts an action."""
     unknown = next((rest.strip()[:40] for label, rest in map(_label, lines) if label == "Action" and rest.strip()), "")
     problem = f"Unknown action {unknown!r}. Use" if unknown else 'No action found. Start with "Action: " and'
-    return ProtocolError(f"{problem} one of: {', '.join(ACTIONS)}")
+    return (ProtocolError if unknown else NoAction)(f"{problem} one of: {', '.join(ACTIONS)}")
 
 
 def names_unknown_action(line: str) -> bool:

@@ -52,7 +52,7 @@ class Commands:
     """`run` never changes the project. Only `take` does. Close it when done, to remove the scratch copy."""
 
     def __init__(self, workspace: Workspace, run: sandbox.Run | None = None) -> None:
-        """`run` takes the place of the scratch copy, for commands that need no files passed in or out."""
+        """`run` takes the place of the scratch copy, for commands that need no files passed in."""
         self._workspace = workspace
         self._run = run
         self._scratch: sandbox.Scratch | None = None
@@ -64,14 +64,15 @@ class Commands:
         timeout: float = sandbox.TIMEOUT_SECONDS,
         inputs: Mapping[str, bytes] | None = None,
         outputs: Sequence[str] = (),
+        replaced: Mapping[str, bytes | None] | None = None,
     ) -> sandbox.Completed:
         """See `Scratch.run`. Only a command that mentions git is given the history, which takes time to prepare."""
         root, git = self._workspace.root, allowlist.mentions_git(argv)
-        if self._run and not (inputs or outputs or git):
-            return self._run(argv, root, timeout=timeout)
+        if self._run and not (inputs or replaced or git):
+            return self._run(argv, root, timeout=timeout, outputs=outputs)
         if self._scratch is None:
             self._scratch = sandbox.scratch_copy(root, "/".join(self._workspace.scope.relative_to(root).parts))
-        return self._scratch.run(argv, timeout=timeout, inputs=inputs, outputs=outputs, git=git)
+        return self._scratch.run(argv, timeout=timeout, inputs=inputs, outputs=outputs, replaced=replaced, git=git)
 
     def propose(self, changes: sandbox.Changes) -> Proposal:
         """Check a command's changes against the write rules, changing nothing."""

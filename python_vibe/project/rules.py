@@ -25,6 +25,10 @@ class Mistake(Refused):
     """A request that no rule forbids, but that cannot be met as it is written."""
 
 
+class Redundant(Mistake):
+    """A write that the task does not need, so that nothing is missing without it."""
+
+
 class Blocked(Refused):
     """A write that breaks one of the guard's rules."""
 

@@ -13,7 +13,7 @@ from python_vibe.files import DISK_FULL
 from python_vibe.project import rules
 from python_vibe.project.history import History, Write, put, remove_if_empty
 from python_vibe.project.listing import list_files
-from python_vibe.project.rules import MAX_FILE_BYTES, Blocked, Mistake, Refused, is_private, is_python
+from python_vibe.project.rules import MAX_FILE_BYTES, Blocked, Mistake, Redundant, Refused, is_private, is_python
 from python_vibe.project.text import decode, encode, unified_diff
 from python_vibe.safety import guard
 
@@ -70,15 +70,15 @@ class Workspace:
     def relative(self, path: str | Path) -> str:
         """Where `path` really leads, after links. Refuses what is outside the scope or private."""
         if not str(path).isprintable() or len(str(path)) > 1000:
-            raise Refused(f"{str(path)[:80]!r} is not a path")
+            raise Refused(f"{str(path)[:80]!r} is not a path. Name one from the root, on one line")
         named = self.root / str(path).replace("\\", "/")
         real = Path(os.path.realpath(named))
         if not real.is_relative_to(self.scope) or _ELSEWHERE.match(str(path)):
             where = f"the scope, {self._name(self.scope)}" if self.scope != self.root else "the project"
-            raise Refused(f"{path} is outside {where}")
+            raise Refused(f"{path} is outside {where}. Name a path inside it, from the root")
         for form in (real, Path(os.path.normpath(named))):
             if form.is_relative_to(self.root) and is_private(self._name(form)):
-                raise Refused(f"{path} is private: secret files and .git are never read or written")
+                raise Refused(f"{path} is private: secret files and .git are never read or written. Do without it")
         return self._name(real)
 
     def files(self, under: str | Path = "") -> list[str]:
@@ -89,7 +89,7 @@ class Workspace:
             return [start]
         new = [path for path in self._written if self._dry_run and (not start or path.startswith(f"{start}/"))]
         if not new and not os.path.isdir(self.root / start):
-            raise Refused(f"{under} does not exist")
+            raise Refused(f"{under} does not exist. List the files with map or glob")
         return sorted({*list_files(self.root, start), *new})
 
     def is_file(self, path: str) -> bool:
@@ -130,7 +130,7 @@ class Workspace:
         after = encode(path, text, before)
         new = decode(path, after)
         if new == old:
-            raise Mistake(f"That leaves {path} as it is. The new text must differ from the old")
+            raise Redundant(f"That leaves {path} as it is. The new text must differ from the old")
         if len(after) > MAX_FILE_BYTES:
             raise Refused(f"{path} would be over {MAX_FILE_BYTES // 10**6} MB")
         if os.path.isfile(self.root / path) and not (self.root / path).stat().st_mode & 0o222:
@@ -257,7 +257,9 @@ class Workspace:
 
         by_name = {file.rpartition("/")[2].lower(): file for file in reversed(self.files())}
         close = get_close_matches(path.rpartition("/")[2].lower(), by_name, n=1, cutoff=0.8)
-        return f"{path} does not exist" + (f". Did you mean {by_name[close[0]]}?" if close else "")
+        return f"{path} does not exist" + (
+            f". Did you mean {by_name[close[0]]}?" if close else ". Find files with glob, or create one with edit"
+        )
 
     def _name(self, path: Path) -> str:
         return "/".join(path.relative_to(self.root).parts)

@@ -42,12 +42,22 @@ class Unattended(Supervisor):
         return sandboxed
 
 
-def attempt(case: Case, engine: Engine, max_steps: int, run: sandbox.Run = sandbox.run) -> Attempt:
+def attempt(
+    case: Case, engine: Engine, max_steps: int, run: sandbox.Run = sandbox.run, *, as_trained: bool = False
+) -> Attempt:
     """Give the case to the real runner, on a fresh copy of its project."""
     with fresh_copy(case.files) as root:
         scope = Path(case.scope) if case.scope else None
         task = Task(
-            case.request, root, scope, bool(case.answer), case.dry_run, max_steps, undoable=False, run_command=run
+            case.request,
+            root,
+            scope,
+            bool(case.answer),
+            case.dry_run,
+            max_steps,
+            undoable=False,
+            run_command=run,
+            as_trained=as_trained,
         )
         started = time.perf_counter()
         outcome = run_task(task, engine, Unattended())

@@ -26,7 +26,7 @@ class Capped:
         for example in examples or []:
             if size(self._shown + example, engine.count_tokens) <= engine.context_size // 2:
                 self._shown += example
-        self.name, self.tuned = engine.name, engine.tuned
+        self.name, self.tuned, self.resample = engine.name, engine.tuned, engine.resample
         self.context_size = engine.context_size - size(self._shown, engine.count_tokens)
 
     def count_tokens(self, text: str) -> int:
@@ -37,7 +37,7 @@ class Capped:
             request,
             turns=[*request.turns[:1], *self._shown, *request.turns[1:]],
             max_tokens=min(request.max_tokens, self._max_tokens),
-            action=request.action and self._grammar,
+            grammar=self._grammar,
         )
         return until(_loops, self._engine, lambda watch: self._engine.generate(request, watch), on_text, cut_off=True)
 

@@ -85,7 +85,7 @@ def _taught(lesson: Lesson, teacher: Engine, dropped: Counter[str]) -> list[Mess
 
 
 def _verified(case: Case, engine: Engine, dropped: Counter[str], reason: str, run: sandbox.Run) -> list[Message] | None:
-    tried = attempt(case, engine, MAX_STEPS, run)
+    tried = attempt(case, engine, MAX_STEPS, run, as_trained=True)
     if tried.solved and (tried.outcome.success or tried.outcome.stop == "unsure" or case.asks):
         return tried.outcome.trace.messages
     dropped[reason] += 1

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import NamedTuple
 
-from python_vibe.agent.suite import Suite
-from python_vibe.agent.tools import TEST_SECONDS
+from python_vibe.agent.test_runs import TEST_SECONDS, Suite
 from python_vibe.commands.chat.commit import commit
 from python_vibe.commands.chat.plan import plan
 from python_vibe.commands.chat.search import search

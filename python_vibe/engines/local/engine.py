@@ -17,7 +17,7 @@ class LocalEngine:
         self.weights = weights
         self.model = model
         self.context_size = model.context_size
-        self.tuned = model.tuned
+        self.tuned, self.resample = model.tuned, model.resample
 
     def count_tokens(self, text: str) -> int:
         return len(text) if self._is_hopeless(text) else len(self._encode(text))

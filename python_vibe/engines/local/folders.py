@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from python_vibe.engines.hub import fetch_weights
-from python_vibe.engines.limits import check_protocol, context_for, min_confidence
+from python_vibe.engines.limits import check_protocol, context_for, min_confidence, wants_resampling
 from python_vibe.engines.local.model import Model
 from python_vibe.errors import UserError, require
 from python_vibe.files import read_text
@@ -46,6 +46,7 @@ def load_folder(folder: Path, context_size: int | None) -> Model:
         cause = " ".join(str(error).split())[:200]
         raise UserError(f"cannot load {folder} ({cause}). Check that it is whole and fits its base model.") from None
     model.tuned = tuned
+    model.resample = wants_resampling(tuned and manifest.get("recipe", {}).get("resample"), tuned=tuned)
     model.min_confidence = min_confidence(str(folder), tuned and manifest.get("recipe", {}).get("min_confidence"))
     return model
 

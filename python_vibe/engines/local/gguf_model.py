@@ -14,7 +14,15 @@ import numpy as np
 import psutil
 
 from python_vibe.engines.grammar import action_grammar
-from python_vibe.engines.limits import CONFIDENCE_KEY, PROTOCOL_KEY, check_protocol, context_for, min_confidence
+from python_vibe.engines.limits import (
+    CONFIDENCE_KEY,
+    PROTOCOL_KEY,
+    RESAMPLE_KEY,
+    check_protocol,
+    context_for,
+    min_confidence,
+    wants_resampling,
+)
 from python_vibe.engines.local.gguf_grammar import GrammarConstraint, character_tokens
 from python_vibe.engines.local.gguf_vocabulary import GgufVocabulary
 from python_vibe.engines.local.model import BATCH, Model
@@ -51,6 +59,7 @@ class GgufModel(Model):
             raise UserError(f"llama.cpp cannot load {path} ({_cause()}). Export or download the model again.")
         self._releases = [weakref.finalize(self, llama.llama_model_free, self._model)]
         self.tuned = check_protocol(str(path), self._metadata(PROTOCOL_KEY))
+        self.resample = wants_resampling(self._metadata(RESAMPLE_KEY), tuned=self.tuned)
         self.min_confidence = min_confidence(str(path), self._metadata(CONFIDENCE_KEY))
         if not (template := self._metadata("tokenizer.chat_template")):
             raise UserError(f"{path} has no chat template. Use the model's Instruct version.")

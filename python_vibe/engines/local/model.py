@@ -42,6 +42,7 @@ class Model(ABC):
     vocabulary: Vocabulary
     context_size: int
     tuned = False
+    resample = False
     min_confidence = 0.0
     # False for recurrent layers, whose state cannot be wound back past a wrong guess.
     rewinds = True

@@ -32,7 +32,9 @@ __all__ = [
 class Run(Protocol):
     """`run`, or something in its place."""
 
-    def __call__(self, argv: Sequence[str], root: Path, *, timeout: float = ...) -> Completed: ...
+    def __call__(
+        self, argv: Sequence[str], root: Path, *, timeout: float = ..., outputs: Sequence[str] = ...
+    ) -> Completed: ...
 
 
 @cache
@@ -61,10 +63,10 @@ def scratch_copy(root: Path, scope: str = "") -> Scratch:
     return Scratch(root, _best(), scope)
 
 
-def run(argv: Sequence[str], root: Path, *, timeout: float = TIMEOUT_SECONDS) -> Completed:
+def run(argv: Sequence[str], root: Path, *, timeout: float = TIMEOUT_SECONDS, outputs: Sequence[str] = ()) -> Completed:
     """Run one command on a copy of its own."""
     with scratch_copy(root) as scratch:
-        return scratch.run(argv, timeout=timeout)
+        return scratch.run(argv, timeout=timeout, outputs=outputs)
 
 
 def start(argv: Sequence[str], folder: Path) -> subprocess.Popen[bytes]:

@@ -32,18 +32,18 @@ class Warm:
     folder: Path
 
     def __call__(
-        self, argv: Sequence[str], root: Path, *, timeout: float = sandbox.TIMEOUT_SECONDS
+        self, argv: Sequence[str], root: Path, *, timeout: float = sandbox.TIMEOUT_SECONDS, outputs: Sequence[str] = ()
     ) -> sandbox.Completed:
-        if _FORKABLE.fullmatch(" ".join(argv[:2])) and (completed := self._ask(argv, root.resolve(), timeout)):
+        if _FORKABLE.fullmatch(" ".join(argv[:2])) and (completed := self._ask(argv, root.resolve(), timeout, outputs)):
             return completed
-        return sandbox.run(argv, root, timeout=timeout)
+        return sandbox.run(argv, root, timeout=timeout, outputs=outputs)
 
     def stop(self) -> None:
         if server := _servers.pop(self.folder, None):
             with suppress(BrokenPipeError), server:
                 kill_tree(server)
 
-    def _ask(self, argv: Sequence[str], root: Path, timeout: float) -> sandbox.Completed | None:
+    def _ask(self, argv: Sequence[str], root: Path, timeout: float, outputs: Sequence[str]) -> sandbox.Completed | None:
         """None if the command overran a limit or brought the server down."""
         plain = (path for path in root.rglob("*") if path.is_file() and not path.is_symlink())
         files = {path.relative_to(root).as_posix(): path.read_bytes().hex() for path in plain}
@@ -52,9 +52,10 @@ class Warm:
         timer = threading.Timer(timeout, kill_tree, [server])
         timer.start()
         try:
-            server.stdin.write(json.dumps([argv[1:], str(root), files]).encode() + b"\n")
+            server.stdin.write(json.dumps([argv[1:], str(root), files, outputs]).encode() + b"\n")
             server.stdin.flush()
-            return sandbox.Completed(*json.loads(server.stdout.readline(KEPT_BYTES)))
+            status, output, fetched = json.loads(server.stdout.readline(KEPT_BYTES))
+            return sandbox.Completed(status, output, outputs={name: bytes.fromhex(fetched[name]) for name in fetched})
         except (BrokenPipeError, ValueError):
             self.stop()
             return None

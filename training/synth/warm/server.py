@@ -25,7 +25,10 @@ def main() -> None:
             print(json.dumps(_run(*json.loads(line))), file=answers, flush=True)
 
 
-def _run(arguments: list[str], original: str, files: dict[str, str]) -> tuple[int, str]:
+def _run(
+    arguments: list[str], original: str, files: dict[str, str], outputs: list[str]
+) -> tuple[int, str, dict[str, str]]:
+    """The status, the output, and those of the `outputs` that the command left in its temporary folder."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
         (root := Path(folder, "project")).mkdir()
         for name, data in files.items():
@@ -36,10 +39,14 @@ def _run(arguments: list[str], original: str, files: dict[str, str]) -> tuple[in
             os.closerange(3, output.fileno())
             os.chdir(root)
             tempfile.tempdir = os.environ["TMPDIR"] = folder
+            for name in outputs:
+                arguments = [word.replace(f"$TMPDIR/{name}", f"{folder}/{name}") for word in arguments]
             _become_python(*arguments)
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         output.seek(0)
-        return status, output.read().decode(errors="replace").replace(str(root), original)
+        written = {name: Path(folder, name).read_bytes() for name in outputs if Path(folder, name).is_file()}
+        fetched = {name: data.replace(bytes(root), os.fsencode(original)).hex() for name, data in written.items()}
+        return status, output.read().decode(errors="replace").replace(str(root), original), fetched
 
 
 def _become_python(flags: str, target: str, *arguments: str) -> NoReturn:

@@ -7,12 +7,13 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from python_vibe.agent import mentions
+from python_vibe.agent import hints, mentions
 from python_vibe.agent.task import Task
-from python_vibe.agent.unbound import Cures
+from python_vibe.agent.test_runs import without_parameters
 from python_vibe.formats import results
 from python_vibe.formats.context import CountTokens, clip
 from python_vibe.formats.prompt import opening
+from python_vibe.formats.protocol import fenced
 from python_vibe.project import symbols
 from python_vibe.project.attach import ATTACHMENT, PIECE, attachments, fitting, show, show_span
 from python_vibe.project.rules import is_python
@@ -23,6 +24,10 @@ from python_vibe.skills import choose, load_skills
 
 MAX_PIECES = 4
 MAX_NAMES = 12
+# The characters of the function that a failure leads to, and how many others are named.
+MAX_SUSPECT = 4000
+OTHER_SUSPECTS = 3
+INSTRUCTIONS = ("agents.md", "claude.md")
 # A word that more files have is hardly a misspelling.
 MAX_USERS = 3
 # Lines shown on each side of one that a long definition would hide.
@@ -42,32 +47,69 @@ class Piece(NamedTuple):
     focus: int = 0
 
 
-def first_message(task: Task, workspace: Workspace, room: int, count_tokens: CountTokens) -> str:
+class Failure(NamedTuple):
+    """The tests that a repair is about, and the output of the first."""
+
+    tests: list[str]
+    output: str
+
+
+def first_message(
+    task: Task, workspace: Workspace, room: int, count_tokens: CountTokens, failure: Failure | None = None
+) -> str:
     """The request and its attachments always stay whole. The rest is added while `room` tokens last."""
     attached = attachments(workspace, task.request)
     parts = [opening(task.request, question=task.question)]
     room -= count_tokens("\n\n".join([*parts, *attached]))
     code = []
-    for piece in located(workspace, task.request):
-        if (cost := count_tokens(piece)) <= room and not any(piece.partition("\n")[2] in whole for whole in attached):
+    pieces = _about_failure(workspace, task.request, failure) if failure else located(workspace, task.request)
+    for piece in pieces:
+        if (cost := count_tokens(piece)) <= room and not any(
+            (piece.partition("\n")[2] or piece) in whole for whole in attached
+        ):
             code.append(piece)
             room -= cost
-    for text in filter(None, [task.context, *_instructions(task, workspace)]):
+    for text in filter(None, [task.context, *_instructions(task, workspace, shown_failure=bool(failure))]):
         parts.append(clip(text, max(room * 2 // 3, 0), count_tokens))
         room -= count_tokens(parts[-1])
     return "\n\n".join([*parts, *attached, *code])
 
 
-def _instructions(task: Task, workspace: Workspace) -> Iterator[str]:
-    """Each AGENTS.md from the root down to the scope, then a skill if one matches."""
+def _about_failure(workspace: Workspace, request: str, failure: Failure) -> list[str]:
+    """A failing test's output and the function that it most likely comes from, or else what the request names."""
+    test, others = failure.tests[0], len(set(map(without_parameters, failure.tests))) - 1
+    heading = f"The output of {test[: results.MAX_LINE]}" + f", which fails with {others} more" * bool(others)
+    parts = [f"{heading}:\n{fenced(hints.shortened(failure.output))}"]
+    suspects = hints.suspects(workspace, request, test, failure.output)
+    try:
+        (path, symbol), *rest = suspects
+        excerpt = show_span(workspace, path, symbol.first, symbol.last, MAX_SUSPECT)
+    except (ValueError, Refused):
+        return [*parts, *located(workspace, request)]
+    place, _, code = excerpt.partition("\n")
+    names = [f"{other.name} ({home}:{other.first})" for home, other in rest[:OTHER_SUSPECTS]]
+    parts += [f"It may also involve {', '.join(names)}."] * bool(names)
+    advice = f"If the bug is in {symbol.name}, reply with the whole corrected function in one code block."
+    return [*parts, f"The failure leads to this code, at\n{place}\n{fenced(code)}\n\n{advice}"]
+
+
+def _instructions(task: Task, workspace: Workspace, *, shown_failure: bool) -> Iterator[str]:
+    """Each AGENTS.md and CLAUDE.md from the root down to the scope, then a skill if one matches."""
     whole = Workspace(workspace.root)
+    # One of the two is often a copy of the other, a link to it, or only this line.
+    seen = {"", "@AGENTS.md", "@CLAUDE.md"}
     for folder in reversed([workspace.scope, *workspace.scope.parents]):
         if folder.is_relative_to(workspace.root):
-            for file in sorted(folder.glob("[Aa][Gg][Ee][Nn][Tt][Ss].[Mm][Dd]")):
+            for file in sorted(file for file in folder.glob("*.[Mm][Dd]") if file.name.lower() in INSTRUCTIONS):
                 with suppress(Refused):
-                    if text := whole.read(file).strip():
+                    if (text := whole.read(file).strip()) not in seen:
+                        seen.add(text)
                         yield f"{file.relative_to(workspace.root).as_posix()}:\n{text}"
-    if not task.question and (skill := choose(load_skills(workspace.root).values(), mentions.searched(task.request))):
+    # That skill says to run the tests, which has been done.
+    skills = [
+        skill for skill in load_skills(workspace.root).values() if not (shown_failure and skill.name == "failing-tests")
+    ]
+    if not task.question and (skill := choose(skills, mentions.searched(task.request))):
         yield f"Skill {skill.name}:\n{skill.body}"
 
 
@@ -92,9 +134,9 @@ def located(workspace: Workspace, request: str) -> list[str]:
             with suppress(Refused):
                 shown.append(show(workspace, path, limit=PIECE))
     checked = [piece for piece in pieces[:MAX_PIECES] if is_python(piece.path)]
-    cures = Cures(workspace, index)
-    hints = dict.fromkeys(hint for path, first, last, _ in checked for hint in cures.within(path, first, last))
-    return [*shown, results.undefined(list(hints))] if hints else shown
+    suggestions = hints.Suggestions(workspace, index)
+    unbound = dict.fromkeys(name for piece in checked for name in suggestions.within(*piece[:3]))
+    return [*shown, results.undefined(list(unbound))] if unbound else shown
 
 
 def _first_undefined(workspace: Workspace, path: str) -> Piece | None:

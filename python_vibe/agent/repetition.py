@@ -2,14 +2,14 @@
 
 from collections import Counter
 
+from python_vibe.actions import WRITES
 from python_vibe.agent.task import Stop
 from python_vibe.formats.protocol import Action, render
-from python_vibe.project.workspace import Refused, Workspace
+from python_vibe.project.rules import Redundant
+from python_vibe.project.workspace import Workspace
 
-_WRITES = ("patch", "edit")
 
-
-class Ruts:
+class Repetition:
     """A step repeats if the same action had the same result on the same files. Once earns a warning, twice a stop."""
 
     def __init__(self, workspace: Workspace) -> None:
@@ -24,7 +24,7 @@ class Ruts:
     def refuse_rewrite(self, action: Action) -> None:
         """An Append, or a Replace that holds its Find, would apply again and again."""
         if self._last_write == (action, self._files()):
-            raise Refused("That change is already made")
+            raise Redundant("That change is already made. Go on, or end with done")
 
     def is_futile(self, action: Action) -> bool:
         """A patch that replaces lines with themselves, or one that was tried and has been undone."""
@@ -35,7 +35,7 @@ class Ruts:
         if blocked and self._blocked:
             return "refused"
         self._blocked |= blocked
-        if action and action.name in _WRITES and not failed:
+        if action and action.name in WRITES and not failed:
             self._last_write, self._blocked = (action, self._files()), False
             self._written.append(action)
         # Rewording a refused `done`, or a reply with no action, is no progress.

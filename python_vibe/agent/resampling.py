@@ -3,12 +3,19 @@
 import ast
 import re
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
 
-from python_vibe.actions import edit_proposal, patch_proposal
-from python_vibe.agent import mentions, scripts
-from python_vibe.formats.protocol import Action
+from python_vibe.actions import WRITES
+from python_vibe.agent import mentions
+from python_vibe.agent.conversation import Conversation, parsed
+from python_vibe.agent.repetition import Repetition
+from python_vibe.agent.tools import SupervisedTools
+from python_vibe.engines.base import Reply
+from python_vibe.formats.prompt import neutralise
+from python_vibe.formats.protocol import Action, ProtocolError, render
 from python_vibe.project import import_lines, symbols
 from python_vibe.project.imports import foreign, names_in
 from python_vibe.project.rules import Mistake, is_python
@@ -16,9 +23,60 @@ from python_vibe.project.search import Index
 from python_vibe.project.text import decode
 from python_vibe.project.workspace import Refused, Workspace
 
-WRITES = {"patch": patch_proposal, "edit": edit_proposal}
 LIKENESS = 0.8
 _NEW_FILE = re.compile(r"\b(?:create|copy|clone|duplicate|another|second|like|new (?:\w+ )?(?:file|module))\b", re.I)
+
+
+# A model that cannot see a bug copies the line unchanged. Wild draws are worth trying while tests can judge them.
+WILD = (0.9, 1.0, 1.1, 1.2, 1.3, 1.4)
+MILD = (0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+# No further draw is begun once those of a step have taken this many tokens.
+MAX_TOKENS = 400
+
+
+class Resampler:
+    """Lasts for one attempt."""
+
+    def __init__(self, chat: Conversation, tools: SupervisedTools, repetition: Repetition) -> None:
+        self._chat, self._tools, self._repetition = chat, tools, repetition
+        # A model whose every draw has had a slip is lost, and more draws would only cost time.
+        self._lost = False
+
+    def best(self, reply: Reply, seed: int) -> Reply:
+        """The first reply stands unless a better one is found."""
+        try:
+            first = parsed(reply)
+        except ProtocolError:
+            return reply
+        tools = self._tools
+        if tools.failing_tests() and self._repetition.is_futile(first):
+            return self._draw(WILD, seed, lambda action: self._is_new_patch(action, first)) or reply
+        # Other models are mostly larger: slower to ask again, and better at learning from an error.
+        if self._lost or tools.task.question or not self._slips(first):
+            return reply
+        if (moved := relocated(first, tools.workspace, tools.task.request)) and self._slips(moved) is False:
+            return replace(reply, text=neutralise(render(moved)))
+        drawn = self._draw(MILD, seed, lambda action: self._slips(action) is False)
+        self._lost = drawn is None
+        return drawn or reply
+
+    def _slips(self, action: Action) -> bool | None:
+        tools = self._tools
+        return in_write(action, tools.workspace, tools.task.request) if action.name in WRITES else None
+
+    def _is_new_patch(self, action: Action, old: Action) -> bool:
+        same_lines = all(action.fields.get(label) == old.fields[label] for label in ("Path", "Find"))
+        return same_lines and not self._repetition.is_futile(action)
+
+    def _draw(self, temperatures: tuple[float, ...], seed: int, will_do: Callable[[Action], bool]) -> Reply | None:
+        limit = self._chat.tokens + MAX_TOKENS
+        for number, temperature in enumerate(temperatures, 1):
+            if self._chat.tokens >= limit:
+                break
+            with suppress(ProtocolError):
+                if will_do(parsed(reply := self._chat.ask_again(temperature, seed + number * 10**6))):
+                    return reply
+        return None
 
 
 def in_write(action: Action, workspace: Workspace, request: str) -> bool | None:
@@ -36,7 +94,6 @@ def in_write(action: Action, workspace: Workspace, request: str) -> bool | None:
         _miscopies(request, before, after)
         or _overwrites(request, before, after)
         or bool(_doubles(after) - _doubles(before))
-        or (change.before is None and scripts.is_idle(request, path, after))
         or _misimports(workspace, path, before, after)
         or _invents(workspace, request, path, before, after)
     )
