@@ -1,10 +1,12 @@
 """The record of a finished run, kept beside its adapter. Later stages read it instead of asking again."""
 
+import json
 from pathlib import Path
 
 import msgspec
 
 from python_vibe.errors import UserError
+from python_vibe.files import read_text
 from python_vibe.formats.prompt import SYSTEM
 from training.recipe import Recipe
 from training.records import read_record, write_record
@@ -56,6 +58,9 @@ def read_manifest(adapter_dir: Path) -> Manifest:
         raise UserError(f"{adapter_dir} holds no finished run. Wait for its training, or run that command again.")
     if manifest is None:
         raise UserError(f"{adapter_dir} holds no finished run. Train one: python -m training.train RECIPE")
+    # A run from before this key was resampled, and still is.
+    if "resample" not in json.loads(read_text(adapter_dir / MANIFEST))["recipe"]:
+        manifest.recipe = msgspec.structs.replace(manifest.recipe, resample=True)
     return manifest
 
 

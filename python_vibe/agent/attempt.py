@@ -15,6 +15,8 @@ from python_vibe.replies import ReplyReader, as_sent, has_failed, skipped
 
 # Greedy decoding would only repeat itself in a second attempt, or once it is stuck.
 RETRY_TEMPERATURE = 0.7
+# A model that cannot see a bug copies the code unchanged. Wilder replies are worth trying while tests judge them.
+REPAIR_TEMPERATURE = 1.0
 
 
 class Attempt:
@@ -24,18 +26,23 @@ class Attempt:
         self, number: int, chat: Conversation, tools: SupervisedTools, engine: Engine, repairing: list[str]
     ) -> None:
         self.chat = chat
+        # Whether it is a repair on which the model has run out of ideas.
+        self.stuck = False
         self._number, self._tools, self._repairing = number, tools, repairing
         self._repetition = Repetition(tools.workspace)
         self._resampler = Resampler(chat, tools, self._repetition) if engine.resample else None
         self._reader = ReplyReader(tools.workspace, question=tools.task.question, tuned=engine.tuned)
         self._reader.note_shown(chat.messages[0].content)
-        self._unsure = False
+        self._unsure = self._unusable = self._looked_further = False
 
     def take_turn(self) -> tuple[Stop, str] | None:
         """Get one reply and carry it out. If that ends the attempt, returns why, with the summary or the last error."""
         seed = self._number * 1000 + self.chat.steps
-        temperature = RETRY_TEMPERATURE if self._number or self._repetition.repeats else 0.0
-        reply = self.chat.ask(temperature, seed, self._tools.barred())
+        retry = REPAIR_TEMPERATURE if self._repairing else RETRY_TEMPERATURE
+        # A grammar keeps an untuned model from thinking aloud and from answering in plain code, which it does best.
+        grammar = not self.chat.guided or (self._unusable and not self._repairing)
+        temperature = retry if self._number or self._repetition.repeats else 0.0
+        reply = self.chat.ask(temperature, seed, self._tools.barred(), grammar=grammar)
         reply = self._resampler.best(reply, seed) if self._resampler else reply
         steps, files = self._reader.steps(reply), self._tools.workspace.edits
         for done, step in enumerate(steps, 1):
@@ -51,8 +58,9 @@ class Attempt:
             self._reader.note_shown(result)
             result += f"\n{results.REPEATED}" * bool(self._repetition.repeats) + skipped(steps[done:]) * failed
             self.chat.add_result(action, result, failed=bool(error))
-            if (isinstance(error, NoAction | Redundant) or self._repetition.repeats) and self._is_repaired():
+            if (_adds_nothing(error, reply) or self._repetition.repeats) and self._is_repaired():
                 return self._end_on_evidence()
+            self._note_progress(action, error, reply, stop)
             if stop:
                 return stop, str(error or "")
             if failed:
@@ -81,6 +89,14 @@ class Attempt:
         self._reader.note_shown(render(action))
         return action, result, None
 
+    def _note_progress(self, action: Action | None, error: Exception | None, reply: Reply, stop: Stop | None) -> None:
+        """The model is stuck in a circle, or at a standstill if it has looked nothing up that it would lose."""
+        unusable = isinstance(error, ProtocolError)
+        same_code = isinstance(error, Redundant) or (unusable and "```" in reply.text and not reply.cut_off)
+        self._looked_further |= action is not None and action.name not in WRITES
+        standstill = not self._looked_further and (same_code or (unusable and self._unusable))
+        self.stuck, self._unusable = bool(self._repairing) and (standstill or stop == "repeating"), unusable
+
     def _note_failure(self, action: Action | None, error: Exception) -> None:
         if action and action.name in WRITES and not isinstance(error, Redundant):
             self._tools.judge.note_missed(action, str(error))
@@ -93,6 +109,12 @@ class Attempt:
         summary = "The failing test passes now." if len(self._repairing) == 1 else "Failing tests pass now."
         self.chat.add_action(Action("done", {"Summary": summary}))
         return "done", summary
+
+
+def _adds_nothing(error: Exception | None, reply: Reply) -> bool:
+    """Whether a reply is only words, a change that is already made, or a `done` that went wrong."""
+    garbled_done = isinstance(error, ProtocolError) and reply.text.lstrip().startswith("Action: done")
+    return isinstance(error, NoAction | Redundant) or garbled_done
 
 
 def _as_write(step: Step) -> Action | None:

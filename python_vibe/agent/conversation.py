@@ -40,12 +40,12 @@ class Conversation:
         *,
         guided: bool,
     ) -> None:
-        """A `guided` model gets the fuller system prompt, and is held to the grammar only after an unusable reply."""
+        """A `guided` model gets the fuller system prompt."""
         self.messages = [Message("user", first)]
+        self.guided = guided
         self.steps = self.tokens = self._calls = 0
         # What the model last gave with `done`.
         self.last_summary = ""
-        self._guided, self._grammar = guided, not guided
         system = guided_system(shell=sandbox.available()) if guided else SYSTEM
         self._turns = [turn("system", system), *as_turns(earlier), turn("user", first)]
         self._request = Request([])
@@ -53,7 +53,7 @@ class Conversation:
         self._supervisor = supervisor
         self._count_tokens = count_tokens
 
-    def ask(self, temperature: float, seed: int, barred: tuple[str, ...]) -> Reply:
+    def ask(self, temperature: float, seed: int, barred: tuple[str, ...], *, grammar: bool) -> Reply:
         context_size = self._engine.context_size
         budget = prompt_budget(context_size)
         fitted = condense(self._turns, budget, self._count_tokens)
@@ -61,9 +61,7 @@ class Conversation:
             self._supervisor.on_note("The context is full, so earlier steps were shortened.")
         self._turns = fitted
         room = max(context_size - size(fitted, self._count_tokens) - context_size // 8, context_size - budget)
-        self._request = Request(
-            list(fitted), min(room, MAX_REPLY_TOKENS), action=True, grammar=self._grammar, barred=barred
-        )
+        self._request = Request(list(fitted), min(room, MAX_REPLY_TOKENS), action=True, grammar=grammar, barred=barred)
         self.steps += 1
         return self._draw(temperature, seed)
 
@@ -81,7 +79,6 @@ class Conversation:
     def add_action(self, action: Action) -> None:
         """The model sees its action in the strict form, without any prose or imagined results around it."""
         self._calls += 1
-        self._grammar = not self._guided
         if action.name == "done":
             self.last_summary = action.fields["Summary"]
         call = ToolCall.of(f"call_{self._calls}", action.name, action.fields)
@@ -89,7 +86,7 @@ class Conversation:
         self._turns.append(turn("assistant", render(action)))
 
     def add_unparsed(self, text: str) -> None:
-        text, self._grammar = text[:_KEPT_OF_FAILURE], True
+        text = text[:_KEPT_OF_FAILURE]
         self.messages.append(Message("assistant", text, failed=True))
         self._turns.append(turn("assistant", text))
 

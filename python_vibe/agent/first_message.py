@@ -27,6 +27,11 @@ MAX_NAMES = 12
 # The characters of the function that a failure leads to, and how many others are named.
 MAX_SUSPECT = 4000
 OTHER_SUSPECTS = 3
+# Asked the same way again, a small model gives the same answer.
+_ADVICE = (
+    "Reply with the whole corrected function in one code block.",
+    "Say in one sentence which line is wrong and why. Then give the corrected function in one code block.",
+)
 INSTRUCTIONS = ("agents.md", "claude.md")
 # A word that more files have is hardly a misspelling.
 MAX_USERS = 3
@@ -52,17 +57,23 @@ class Failure(NamedTuple):
 
     tests: list[str]
     output: str
+    # How many conversations have come to nothing so far.
+    tries: int
 
 
 def first_message(
-    task: Task, workspace: Workspace, room: int, count_tokens: CountTokens, failure: Failure | None = None
+    task: Task, workspace: Workspace, room: int, count_tokens: CountTokens, failure: Failure | None, *, guided: bool
 ) -> str:
     """The request and its attachments always stay whole. The rest is added while `room` tokens last."""
     attached = attachments(workspace, task.request)
     parts = [opening(task.request, question=task.question)]
     room -= count_tokens("\n\n".join([*parts, *attached]))
     code = []
-    pieces = _about_failure(workspace, task.request, failure) if failure else located(workspace, task.request)
+    pieces = (
+        _about_failure(workspace, task.request, failure)
+        if failure
+        else located(workspace, task.request, whole_files=guided)
+    )
     for piece in pieces:
         if (cost := count_tokens(piece)) <= room and not any(
             (piece.partition("\n")[2] or piece) in whole for whole in attached
@@ -80,16 +91,19 @@ def _about_failure(workspace: Workspace, request: str, failure: Failure) -> list
     test, others = failure.tests[0], len(set(map(without_parameters, failure.tests))) - 1
     heading = f"The output of {test[: results.MAX_LINE]}" + f", which fails with {others} more" * bool(others)
     parts = [f"{heading}:\n{fenced(hints.shortened(failure.output))}"]
-    suspects = hints.suspects(workspace, request, test, failure.output)
-    try:
-        (path, symbol), *rest = suspects
-        excerpt = show_span(workspace, path, symbol.first, symbol.last, MAX_SUSPECT)
-    except (ValueError, Refused):
+    suspects = hints.suspects(workspace, request, test, failure.output)[: 1 + OTHER_SUSPECTS]
+    if not suspects:
         return [*parts, *located(workspace, request)]
+    try:
+        # Every third try is on one of the less likely functions.
+        path, symbol = suspects.pop((failure.tries // 3 + 1) % len(suspects) if failure.tries % 3 == 2 else 0)
+        excerpt = show_span(workspace, path, symbol.first, symbol.last, MAX_SUSPECT)
+    except Refused:
+        return parts
     place, _, code = excerpt.partition("\n")
-    names = [f"{other.name} ({home}:{other.first})" for home, other in rest[:OTHER_SUSPECTS]]
+    names = [f"{other.name} ({home}:{other.first})" for home, other in suspects]
     parts += [f"It may also involve {', '.join(names)}."] * bool(names)
-    advice = f"If the bug is in {symbol.name}, reply with the whole corrected function in one code block."
+    advice = f"The bug is likely in {symbol.name}. {_ADVICE[failure.tries % 2]}"
     return [*parts, f"The failure leads to this code, at\n{place}\n{fenced(code)}\n\n{advice}"]
 
 
@@ -113,8 +127,11 @@ def _instructions(task: Task, workspace: Workspace, *, shown_failure: bool) -> I
         yield f"Skill {skill.name}:\n{skill.body}"
 
 
-def located(workspace: Workspace, request: str) -> list[str]:
-    """Excerpts for the lines, identifiers and files that a request names."""
+def located(workspace: Workspace, request: str, *, whole_files: bool = False) -> list[str]:
+    """Excerpts for the lines, identifiers and files that a request names.
+
+    With `whole_files`, a short file that it names is shown whole, so that an `edit` of it means all of it.
+    """
     paths = workspace.files()
     request = mentions.searched(request)
     places = mentions.places(ATTACHMENT.sub("", request), paths)
@@ -128,6 +145,8 @@ def located(workspace: Workspace, request: str) -> list[str]:
         pieces += _named(workspace, index, names, guess=not pieces, fault=fault)
     if fault and not pieces:
         pieces = [piece for path in files[:MAX_PIECES] if (piece := _first_undefined(workspace, path))]
+    short = [path for path, data in workspace.scan(files) if whole_files and len(data) <= PIECE]
+    pieces = [_all_of(workspace, piece.path) if piece.path in short else piece for piece in pieces]
     shown = list(islice(_excerpts(workspace, pieces), MAX_PIECES))
     for path in dict.fromkeys(path for path, _ in places if path not in {piece.path for piece in pieces}):
         if len(shown) < MAX_PIECES:
@@ -137,6 +156,10 @@ def located(workspace: Workspace, request: str) -> list[str]:
     suggestions = hints.Suggestions(workspace, index)
     unbound = dict.fromkeys(name for piece in checked for name in suggestions.within(*piece[:3]))
     return [*shown, results.undefined(list(unbound))] if unbound else shown
+
+
+def _all_of(workspace: Workspace, path: str) -> Piece:
+    return Piece(path, 1, len(lines_of(workspace.read(path))))
 
 
 def _first_undefined(workspace: Workspace, path: str) -> Piece | None:

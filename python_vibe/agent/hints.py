@@ -87,7 +87,8 @@ def suspects(workspace: Workspace, request: str, test: str, output: str) -> list
 
     # One that the failure does not lead to is worth naming only if it is the likeliest of all.
     ranked = sorted(nearness, key=likelihood, reverse=True)
-    return ranked[:1] + [found for found in ranked[1:] if nearness[found]]
+    named = bool(ranked) and ranked[0].path in files and ranked[0].symbol.name in asked
+    return ranked[:1] + [found for found in ranked[1:] if nearness[found] and not named]
 
 
 def _words(name: str) -> set[str]:

@@ -88,16 +88,16 @@ class _Run:
         self._chats: list[Conversation] = []
 
     def attempt(self) -> tuple[Outcome, Verdict]:
-        """Take turns until one ends the attempt. A repair that goes in circles starts afresh with the steps left."""
+        """Take turns until one ends the attempt. A repair that is stuck starts afresh with the steps left."""
         repairing = self._to_repair()
         attempt, steps, ending = self._start(repairing), 0, None
         try:
             while not ending:
                 ending, steps = attempt.take_turn(), steps + 1
                 at_limit = steps % self._task.max_steps == 0
-                if ending and ending[0] == "repeating" and repairing and not (at_limit or self._is_settled(attempt)):
+                if attempt.stuck and not (at_limit or self._is_settled(attempt)):
                     self._supervisor.on_note("The model is stuck, so its changes are taken back and it starts afresh.")
-                    stuck = self._outcome(*ending, Verdict())
+                    stuck = self._outcome("repeating", "", Verdict())
                     if kept := self.tools.start_over():
                         return _left_alone(stuck, kept), Verdict(final=True)
                     attempt, ending = self._start(repairing), None
@@ -123,14 +123,15 @@ class _Run:
 
     def _start(self, repairing: list[str]) -> Attempt:
         task, tools = self._task, self.tools
-        failure = Failure(repairing, tools.judge.baseline().results[repairing[0]].output) if repairing else None
+        number = len(self._chats)
+        failure = Failure(repairing, tools.judge.baseline().results[repairing[0]].output, number) if repairing else None
         room = prompt_budget(self._engine.context_size) // 2
-        first = first_message(task, tools.workspace, room, self._count_tokens, failure)
+        first = first_message(task, tools.workspace, room, self._count_tokens, failure, guided=self._guided)
         chat = Conversation(
             first, task.earlier, self._engine, self._supervisor, self._count_tokens, guided=self._guided
         )
         self._chats.append(chat)
-        return Attempt(len(self._chats) - 1, chat, tools, self._engine, repairing)
+        return Attempt(number, chat, tools, self._engine, repairing)
 
     def _outcome(self, stop: Stop, text: str, verdict: Verdict) -> Outcome:
         workspace = self.tools.workspace

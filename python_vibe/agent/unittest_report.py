@@ -1,4 +1,4 @@
-"""Run test files with unittest and write JUnit XML: `python unittest_report.py REPORT FILE...`.
+"""Run test files with unittest and write JUnit XML: `python unittest_report.py REPORT FILE... [-k NAME]`.
 
 The project's own interpreter runs this file by itself, so it uses only the standard library.
 """
@@ -8,6 +8,7 @@ import re
 import sys
 import traceback
 import unittest
+from argparse import ArgumentParser
 from importlib import import_module
 from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement
@@ -15,7 +16,12 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement
 _NOT_XML = re.compile("[^\t\n -\ud7ff\ue000-\ufffd]")
 
 
-def main(report: str, *paths: str) -> bool:
+def main(report: str, *arguments: str) -> bool:
+    parser = ArgumentParser()
+    parser.add_argument("-k", action="append", default=[])
+    options, words = parser.parse_known_args(arguments)
+    unittest.defaultTestLoader.testNamePatterns = [f"*{part}*" for part in options.k] or None
+    paths = [word for word in words if word.endswith(".py")]
     root, suite, started = Element("testsuite"), unittest.TestSuite(), []
 
     def record(name: str, outcome: str = "", text: str = "") -> None:
@@ -46,7 +52,7 @@ def main(report: str, *paths: str) -> bool:
             traceback.print_exc()
             record(module, "error", traceback.format_exc())
             loaded = False
-    result = unittest.TextTestRunner(resultclass=Result).run(suite)
+    result = unittest.TextTestRunner(resultclass=Result).run(suite)  # type: ignore[arg-type]
     failed = [*result.failures, *result.errors, *((test, "Unexpected success") for test in result.unexpectedSuccesses)]
     others = {name_of(test): ("skipped", text) for test, text in [*result.skipped, *result.expectedFailures]}
     others.update({name_of(test): ("failure", text) for test, text in reversed(failed)})

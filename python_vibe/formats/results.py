@@ -13,7 +13,9 @@ NOTHING_CHANGED = "Nothing has changed yet. Use patch or edit"
 WHY_NO_CHANGE = f"{NOTHING_CHANGED}. If nothing needs changing, send done again and say why"
 DRY_RUN = "Commands do not run in a dry run. Make the change with patch or edit"
 NOT_APPROVED = "Not approved. Make another change, ask the user, or end with done"
-REPAIRED = "The failing test passes now. Do the rest of the task if there is any, or else reply with done"
+REPAIRED = (
+    "The failing test passes now. If the task has other parts, do them. If not, say in a sentence what you changed"
+)
 READ_ONLY = "This is a question: change and run nothing. Answer with done"
 CHANGES_TEST = "That changes what a failing test expects. Fix the code. If the test is wrong, send this again"
 CORRECTS_NOTHING = "That correction changes nothing. Say what is wrong, or that nothing is"

@@ -91,7 +91,7 @@ def test_taking_a_failing_test_away_bears_nothing_out(root):
     other = "def test_nothing():\n    pass\n"
     write_files(root, {"test_mathy.py": TESTS, "test_other.py": other})
     skip = act("patch", Path="test_mathy.py", Append="Add = unittest.skip('later')(Add)")
-    assert run_script(root, Unsure(FIX.replace("a + b", "a * b")), skip, DONE)[0].stop == "unsure"
+    assert run_script(root, Unsure(FIX.replace("a + b", "a * b")), skip, DONE, max_steps=3)[0].tests == "failed"
 
 
 def test_an_unsure_answer_is_not_tried_again(root):

@@ -35,7 +35,7 @@ def build(run: Run, draft: Path, quant: str | None, onto: str | None, extras: Co
     file = draft / gguf_name(recipe, quant)
     context_size = min(max(CONTEXT_SIZE, recipe.max_length), weights.config["max_position_embeddings"])
     write_modelfile(file, tokenizer, run.system(), context_size, tools=recipe.data.style == "native")
-    write_merged(weights, tokenizer, file, quant, run.protocol, recipe.min_confidence)
+    write_merged(weights, tokenizer, file, quant, run.protocol, recipe.min_confidence, resample=recipe.resample)
     figures = check(file, quant, weights, tokenizer, run.rows("valid", "test"))
     if "merged" in extras:
         write_merged_folder(weights, tokenizer, draft / "merged")

@@ -16,12 +16,14 @@ from training.train.checkpoint import Checkpoint, read_checkpoint
 
 METRICS = "metrics.jsonl"
 TRACKERS = "trackers"
+# Keys that are only recorded, for the runner to read.
+FOR_THE_RUNNER = ("min_confidence", "resample")
 # Keys that do not change the weights. The data section acts through the data's hash.
 INCIDENTAL = (
     "version",
     "name",
     "on_cuda",
-    "min_confidence",
+    *FOR_THE_RUNNER,
     "data",
     "train.checkpointing",
     "train.max_hours",

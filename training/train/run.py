@@ -27,7 +27,7 @@ from training.train import preflight
 from training.train.backend import OUT_OF_MEMORY, Backend, steps_of
 from training.train.checkpoint import Checkpoint
 from training.train.data import data_folder, ensure_data, expected_workload, is_fresh
-from training.train.folder import AdapterFolder
+from training.train.folder import FOR_THE_RUNNER, AdapterFolder
 from training.train.group import Group
 from training.train.hardware import Hardware
 from training.train.metrics import tracker_classes
@@ -96,12 +96,13 @@ def run(recipe: Recipe, data: Path | None, folder: AdapterFolder, group: Group, 
 
 
 def _already_trained(wanted: Manifest, folder: AdapterFolder, *, dry_run: bool) -> Manifest | None:
-    """A finished adapter takes a new `min_confidence` with no training."""
-    finished, least = folder.up_to_date(wanted), wanted.recipe.min_confidence
-    if finished and finished.recipe.min_confidence != least and not dry_run:
-        finished.recipe = replace(finished.recipe, min_confidence=least)
-        write_manifest(folder.path, finished)
-        say(f"min_confidence is now {least}. Export again to put that in the GGUF file.")
+    """A finished adapter takes a new value for a key of the runner's with no training."""
+    finished = folder.up_to_date(wanted)
+    for key in FOR_THE_RUNNER:
+        if finished and getattr(finished.recipe, key) != (value := getattr(wanted.recipe, key)) and not dry_run:
+            finished.recipe = replace(finished.recipe, **{key: value})
+            write_manifest(folder.path, finished)
+            say(f"{key} is now {str(value).lower()}. Export again to put that in the GGUF file.")
     return finished
 
 

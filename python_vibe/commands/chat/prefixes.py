@@ -2,11 +2,11 @@
 
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from typing import NamedTuple
 
-from python_vibe.agent.test_runs import TEST_SECONDS, Suite
+from python_vibe.agent.test_runs import REPORT, TEST_SECONDS, Replaced, Suite
 from python_vibe.commands.chat.commit import commit
 from python_vibe.commands.chat.plan import plan
 from python_vibe.commands.chat.search import search
@@ -96,16 +96,16 @@ def _test(chat: Chat, text: str) -> bool:
     files = list_files(workspace.root)
     runs: list[sandbox.Completed | None] = []
 
-    def execute(argv: list[str]) -> sandbox.Completed | None:
+    def execute(argv: list[str], inputs: Mapping[str, bytes], replaced: Replaced) -> sandbox.Completed | None:
         argv = [*argv, *(word for word in arguments if word not in argv)]
         if _approved(chat, argv):
             with closing(Commands(workspace)) as commands:
-                runs.append(commands.run(argv, timeout=TEST_SECONDS))
+                runs.append(commands.run(argv, timeout=TEST_SECONDS, inputs=inputs, outputs=[REPORT]))
         else:
             runs.append(None)
         return runs[-1]
 
-    Suite(execute).run([path for path in files if path in arguments] or files)
+    Suite(workspace, execute).run([path for path in files if path in arguments])
     if not runs:
         raise UserError("there are no test files here. Ask for some, as in create: tests for FILE")
     if runs[-1]:

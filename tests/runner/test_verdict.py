@@ -39,10 +39,10 @@ def root(tmp_path):
 def test_done_is_sent_back_when_a_test_that_passed_now_fails(root):
     supervisor = Approving()
     outcome, told = run_script(root, BREAK, DONE, MEND, DONE, supervisor=supervisor)
-    assert told[1].startswith("Error: Tests now fail: tests.test_calc.Cases::test_double\n")
+    assert told[1].startswith("Error: Tests now fail: tests/test_calc.py::Cases::test_double\n")
     assert str(root) not in told[1]
     assert (outcome.success, outcome.tests) == (True, "no worse")
-    assert [argv[2] for argv in supervisor.commands] == ["pytest", "unittest", "unittest", "unittest"]
+    assert ["pytest" in argv for argv in supervisor.commands] == [True, False, False, False]
 
 
 def test_pytest_is_used_whatever_its_settings_hide(tmp_path):
@@ -102,6 +102,7 @@ def test_tests_need_approval_and_are_reported_as_not_run_without_it(root):
     supervisor = Approving(commands=False)
     outcome, _ = run_script(root, BREAK, DONE, supervisor=supervisor)
     assert (outcome.tests, len(supervisor.commands)) == ("not run", 1)
+    assert outcome.reason == "The tests could not run: running them was not approved"
 
 
 def test_no_test_runs_until_a_change_is_approved(root):
@@ -139,7 +140,7 @@ def test_a_src_layout_is_tested_though_it_is_not_installed(tmp_path):
     assert run_script(tmp_path, patch, DONE)[0].tests == "passed"
 
 
-@pytest.mark.parametrize(("options", "runs"), [("", 2), ("-x", 4), ("-rN", 4), ("-qq", 4)])
+@pytest.mark.parametrize(("options", "runs"), [("", 2), ("-x", 4), ("-rN", 2), ("-qq -x", 4)])
 def test_the_models_own_test_run_is_reused_unless_it_may_hide_a_failure(tmp_path, options, runs):
     files = {
         "calc.py": "def double(x):\n    return x * 2\n",
