@@ -34,6 +34,12 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--json": {"action": "store_true", "help": "print the result as JSON"},
     "--max-steps": {"type": positive, "default": 20, "metavar": "N", "help": "actions for one task (default: 20)"},
     "--attempts": {"type": positive, "default": 1, "metavar": "N", "help": "try up to N times; keep the first to pass"},
+    "--test-command": {
+        "metavar": "LINE",
+        "help": "the command that runs the project's tests (default: $PYTHON_VIBE_TEST_COMMAND, the config file, "
+        "then pytest or unittest)",
+    },
+    "--continue": {"action": "store_true", "dest": "resume", "help": "go on with this project's last conversation"},
     "--out": {"metavar": "FILE", "help": "save the script in the project"},
     "--run": {"action": "store_true", "help": "run the script, and repair it once if it fails"},
     "--format": {"choices": ("table", "jsonl", "markdown"), "default": "table", "help": "default: table"},
@@ -44,7 +50,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
 }
 _MODEL = "--model --tiny --base-url --context-size"
 # Taken by every command, so that one set of flags serves a whole script.
-_HARMLESS = f"{_MODEL} --root --yes --max-steps"
+_HARMLESS = f"{_MODEL} --root --yes --max-steps --test-command"
 
 
 class Command(NamedTuple):
@@ -59,7 +65,7 @@ COMMANDS = {
     "run": Command(
         "change the project, and check the change with its tests",
         'run "fix the NameError in [shop/cart.py]"',
-        f"task {_MODEL} --root --scope --yes --dry-run --json --max-steps --attempts",
+        f"task {_MODEL} --root --scope --yes --dry-run --json --max-steps --attempts --test-command",
     ),
     "ask": Command(
         "answer a question about the project, changing nothing",
@@ -70,7 +76,7 @@ COMMANDS = {
     "chat": Command(
         "talk, edit, test and commit in one session",
         "chat --tiny",
-        f"{_MODEL} --root --scope --yes --dry-run --max-steps --attempts",
+        f"--continue {_MODEL} --root --scope --yes --dry-run --max-steps --attempts --test-command",
     ),
     "draft": Command(
         "write one script from one prompt",

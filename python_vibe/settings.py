@@ -1,4 +1,4 @@
-"""Which model to use, and where: from a flag, the environment or the user's config file, in that order.
+"""The model, the servers and the test command: from a flag, the environment or the user's config file, in that order.
 
 Nothing is read from the project, so a repository cannot send its reader's code elsewhere or approve its own changes.
 """
@@ -21,6 +21,8 @@ class Settings(msgspec.Struct, forbid_unknown_fields=True):
     base_url: str | None = None
     context_size: int | None = None
     searxng_url: str | None = None
+    # Empty for pytest or unittest.
+    test_command: str = ""
 
 
 def config_path() -> Path:

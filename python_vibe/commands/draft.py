@@ -51,11 +51,11 @@ class _Draft:
     def __init__(self, session: Session, supervisor: TerminalSupervisor, request: str) -> None:
         self._session = session
         self._supervisor = supervisor
-        self._workspace = session.workspace()
-        self._out = session.args.out and self._workspace.relative(session.args.out)
+        self._out = session.args.out and session.workspace().relative(session.args.out)
         prompt = session.with_attachments(request)
         self._turns = script_turns(prompt)
         self._trace = session.new_trace(Message("user", prompt))
+        self._workspace = session.workspace(self._trace.id)
         self._result = Result()
 
     def make(self) -> Result:
@@ -114,7 +114,7 @@ class _Draft:
             result.status = completed.status
             result.output = completed.output + ("\nTimed out" if completed.timed_out else "")
             if workspace.changed:
-                self._session.screen.say(f"The script changed {', '.join(workspace.changed)}. `undo` takes that back.")
+                self._session.screen.say(f"The script changed {', '.join(workspace.changed)}. {self._session.way_back}")
 
     def _save(self) -> None:
         workspace, result = self._workspace, self._result

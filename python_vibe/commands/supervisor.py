@@ -57,6 +57,23 @@ class TerminalSupervisor(Supervisor):
         self._screen.say(question)
         return self._screen.ask("Your answer (empty to stop):") or None
 
+    def go_on(self, steps: int) -> bool:
+        """Only a person may say so: with `--yes` there would be no limit."""
+        return self._screen.interactive and self._agrees(f"The step limit is reached, after {steps} steps. Go on?")
+
+    def overrule_guard(self, path: str, reason: str, diff: str) -> bool:
+        """Without a terminal the diff is not shown, since a log must not get the secret that it may hold."""
+        if not self._screen.interactive:
+            return False
+        self._screen.diff(diff)
+        self._screen.say(f"The guard blocked this write: {reason}", "bold yellow")
+        return self._agrees(f"Overrule the guard and write {path}?")
+
+    def _agrees(self, question: str) -> bool:
+        agreed = self._screen.ask(f"{question} [y/N]").lower() in ("y", "yes")
+        self._screen.wait("thinking")
+        return agreed
+
     def approve_write(self, path: str, diff: str, *, shrinks: bool) -> bool:
         self._screen.diff(diff)
         return self.confirm(f"Write {path}?", warning=f"This removes over a third of {path}." if shrinks else "")

@@ -2,20 +2,34 @@
 
 from argparse import Namespace
 from dataclasses import asdict
+from pathlib import Path
 
+from python_vibe.agent import log
 from python_vibe.commands.printable import printable
-from python_vibe.console import print_json, working
+from python_vibe.console import print_json, say, working
+from python_vibe.errors import UserError
 from python_vibe.project.history import Undone, undo
 
 
 def main(args: Namespace) -> int:
     with working("undoing"):
-        undone = undo(args.root)
+        undone = undo_latest(args.root)
     if args.json:
         print_json(asdict(undone))
     else:
         print(printable(describe(undone)))
     return 1 if undone.kept else 0
+
+
+def undo_latest(root: Path) -> Undone:
+    """Take back the latest run, and mark its log. The files are back by then, so a bad log hides no result."""
+    undone = undo(root)
+    try:
+        if undone.trace:
+            log.mark_undone(undone.trace)
+    except (UserError, OSError) as error:
+        say(printable(f"The run's log was not marked as undone: {error}"))
+    return undone
 
 
 def describe(undone: Undone) -> str:

@@ -15,7 +15,7 @@ KEPT_RUNS = 50
 
 def folders(root: Path, kind: str) -> list[Path]:
     """Oldest first."""
-    return sorted(_shelf(root, kind).glob("[0-9]" * 8))
+    return sorted(shelf(root, kind).glob("[0-9]" * 8))
 
 
 def new_folder(root: Path, kind: str) -> Path:
@@ -24,7 +24,7 @@ def new_folder(root: Path, kind: str) -> Path:
         shutil.rmtree(old, ignore_errors=True)
     numbers = count(int(earlier[-1].name) + 1 if earlier else 1)
     while True:
-        folder = _shelf(root, kind) / f"{next(numbers):08}"
+        folder = shelf(root, kind) / f"{next(numbers):08}"
         with suppress(FileExistsError):
             folder.mkdir(mode=0o700, parents=True)
             return folder
@@ -35,7 +35,7 @@ def exclusive(root: Path, if_busy: Callable[[], None]) -> Iterator[None]:
     """Be the only command that changes the project. If another is at work, call `if_busy` and then wait for it."""
     from filelock import FileLock, Timeout
 
-    lock = FileLock(_shelf(root, "locks"))
+    lock = FileLock(shelf(root, "locks"))
     try:
         lock.acquire(timeout=0)
     except Timeout:
@@ -47,5 +47,5 @@ def exclusive(root: Path, if_busy: Callable[[], None]) -> Iterator[None]:
         lock.release()
 
 
-def _shelf(root: Path, kind: str) -> Path:
+def shelf(root: Path, kind: str) -> Path:
     return state_dir() / kind / hashlib.sha256(os.fsencode(root)).hexdigest()[:32]

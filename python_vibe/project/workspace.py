@@ -155,7 +155,7 @@ class Workspace:
             if new is not None:
                 _check_text(path, new, old)
         shrinks = after is not None and 3 * len(after) < 2 * len(before or b"")
-        return Change(path, before, after, _diff(path, before, after), shrinks)
+        return Change(path, before, after, file_diff(path, before, after), shrinks)
 
     def commit(self, *changes: Change, made: Sequence[str] = (), removed: Sequence[str] = ()) -> None:
         """Back up and write, unless a file changed while the user was deciding. `made` and `removed` are folders."""
@@ -187,7 +187,7 @@ class Workspace:
         return "", ""
 
     def diff(self) -> str:
-        return "".join(_diff(path, *pair) for path, pair in self.edits.items())
+        return "".join(file_diff(path, *pair) for path, pair in self.edits.items())
 
     def revert(self) -> list[str]:
         """Take back this run's changes. Returns the files left alone because someone else has changed them."""
@@ -286,7 +286,7 @@ def _stale(path: str) -> str:
     return f"{path} was changed by someone else since it was read. Read it again"
 
 
-def _diff(path: str, before: bytes | None, after: bytes | None) -> str:
+def file_diff(path: str, before: bytes | None, after: bytes | None) -> str:
     try:
         return unified_diff(path, *(None if data is None else decode(path, data) for data in (before, after)))
     except Refused:

@@ -45,7 +45,7 @@ def test_talk_is_guarded(root):
 def test_edit_and_create_change_files_and_undo_takes_back_one(root):
     ran = chat(root, "Edit: fix add", "create: new.py with x", "/undo", replies=[FIX, DONE, CREATE, DONE])
     assert ran.status == 0 and contents(root) == {"mathy.py": FIXED.encode()}
-    assert ran.prompts[2][1]["content"].startswith("Task: Create new.py with x")
+    assert ran.prompts[2][-1]["content"].startswith("Task: Create new.py with x")
 
 
 def test_what_run_and_test_print_is_known_to_the_next_request(root):
@@ -53,7 +53,7 @@ def test_what_run_and_test_print_is_known_to_the_next_request(root):
     write_files(root, {"test_mathy.py": TESTS, "hello.py": "print(6 * 7)"})
     ran = chat(root, "run: hello.py", "test: -k add", "ask: why?", replies=[DONE])
     assert ran.status == 1 and "42\n" in ran.out and "1 failed" in ran.out
-    assert all(part in ran.prompts[0][1]["content"] for part in ("42", "1 failed"))
+    assert all(part in str(ran.prompts[0]) for part in ("42", "1 failed"))
 
 
 @pytest.mark.parametrize("flags", [[], ["--yes", "--dry-run"]])
@@ -94,7 +94,7 @@ def test_a_plan_is_carried_out_in_turn_and_revised_when_a_step_fails(root):
     ]
     ran = chat(root, "plan: tidy up", replies=replies, flags=["--yes", "--max-steps", "2"])
     assert ran.status == 0 and contents(root) == {"mathy.py": FIXED.encode(), "new.py": b"x = 1\n"}
-    assert "Already done:\n1. Fix add\n\nThis step failed: Do the impossible" in ran.prompts[5][1]["content"]
+    assert "Already done:\n1. Fix add\n\nThis step failed: Do the impossible" in ran.prompts[5][-1]["content"]
     assert "2. Add new.py" in ran.out
 
 

@@ -8,4 +8,4 @@ from python_vibe.commands.session import open_session
 
 def main(args: Namespace) -> int:
     with open_session(args) as session:
-        return converse(session)
+        return converse(session, resume=args.resume)

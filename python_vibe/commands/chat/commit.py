@@ -26,8 +26,10 @@ def commit(chat: Chat, message: str) -> bool:
     )
     if not chat.session.supervisor().confirm("Commit this?", warning=hooks):
         return False
-    chat.screen.result(f"Committed {repository.commit(pending, message)}")
+    result = f"Committed {repository.commit(pending, message)}"
+    chat.screen.result(result)
     chat.changes.clear()
+    chat.remember("Commit the changes.", result)
     return True
 
 

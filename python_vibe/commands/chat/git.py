@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from python_vibe.errors import UserError
 from python_vibe.project.workspace import Edits
@@ -24,6 +24,8 @@ _HOOKS = (
     "reference-transaction",
     "pre-auto-gc",
 )
+# A file at one time: its contents, or their id.
+State = TypeVar("State")
 
 
 class Entry(NamedTuple):
@@ -92,7 +94,7 @@ class Repository:
             return None
         now = self._store(path, file.read_bytes() if file.is_file() else None)
         blob = head.blob
-        for before, after in _in_effect([(self._store(path, old), self._store(path, new)) for old, new in steps], now):
+        for before, after in in_effect([(self._store(path, old), self._store(path, new)) for old, new in steps], now):
             if not self._is_reverted(now, before, after):
                 blob = self._merge(blob, before, after)
         if blob == head.blob:
@@ -163,9 +165,9 @@ def _entry(listing: str, blob_at: int) -> Entry:
     return Entry(words[0], words[blob_at]) if words else Entry("", "")
 
 
-def _in_effect(steps: list[tuple[str, str]], now: str) -> list[tuple[str, str]]:
+def in_effect(steps: list[tuple[State, State]], now: State) -> list[tuple[State, State]]:
     """Steps that follow on from each other joined into one, without those that were undone."""
-    chains: list[list[str]] = []
+    chains: list[list[State]] = []
     for before, after in [*steps, (now, now)]:
         at = next((i for i in reversed(range(len(chains))) if before in chains[i]), None)
         if at is None:

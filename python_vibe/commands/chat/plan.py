@@ -4,7 +4,7 @@ import re
 
 from python_vibe.commands.chat.state import Chat
 from python_vibe.errors import UserError
-from python_vibe.formats.context import prompt_budget
+from python_vibe.formats.context import condense, prompt_budget
 from python_vibe.formats.prompt import turn
 from python_vibe.project.outline import outline
 
@@ -25,6 +25,7 @@ def plan(chat: Chat, goal: str) -> bool:
     for _ in range(1 + MAX_REVISIONS):
         steps = _propose(chat, goal, done, setback)
         chat.screen.result(_listed(steps, len(done)))
+        chat.remember(f"Plan this: {goal}", _listed(steps, len(done)))
         if chat.session.args.dry_run:
             return True
         if not supervisor.confirm("Follow the revised plan?" if setback else "Follow this plan?"):
@@ -49,9 +50,11 @@ def plan(chat: Chat, goal: str) -> bool:
 def _propose(chat: Chat, goal: str, done: list[str], setback: str) -> list[str]:
     session = chat.session
     project = outline(session.workspace(), budget=min(600, prompt_budget(session.engine.context_size) // 5))
-    earlier = "" if setback else chat.recent()
-    parts = [f"Project:\n{project}", earlier, f"Goal: {session.with_attachments(goal)}{_progress(done)}", setback]
-    reply = session.draft([turn("system", SYSTEM), turn("user", "\n\n".join(filter(None, parts)))])
+    asked = f"Goal: {session.with_attachments(goal)}{_progress(done)}"
+    prompt = turn("user", "\n\n".join(filter(None, [f"Project:\n{project}", *chat.added_files(), asked, setback])))
+    earlier = [turn(message.role, message.content) for message in chat.earlier()]
+    turns = [turn("system", SYSTEM), *earlier, prompt]
+    reply = session.draft(condense(turns, prompt_budget(session.engine.context_size), session.engine.count_tokens))
     steps = [step.strip() for step in _NUMBERED.findall(reply.text) or _BULLETED.findall(reply.text)]
     if reply.cut_off or not 0 < len(steps) <= MAX_STEPS:
         raise UserError(f"the model gave no list of 1 to {MAX_STEPS} steps. Reword the goal, or use edit:.")

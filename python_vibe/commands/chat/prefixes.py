@@ -1,26 +1,32 @@
-"""What each prefix and slash command does. Each returns whether it succeeded."""
+"""The table of prefixes and slash commands, and the prefixes that run a task or a command.
 
+Each returns whether it succeeded.
+"""
+
+import os
 import re
-import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import closing
+from difflib import get_close_matches
 from typing import NamedTuple
 
-from python_vibe.agent.test_runs import REPORT, TEST_SECONDS, Replaced, Suite
+from python_vibe.agent.test_runs import TEST_SECONDS
+from python_vibe.commands.chat import slash
 from python_vibe.commands.chat.commit import commit
 from python_vibe.commands.chat.plan import plan
 from python_vibe.commands.chat.search import search
 from python_vibe.commands.chat.state import Chat
-from python_vibe.commands.undo import describe
 from python_vibe.drafting import CODE_BLOCK
 from python_vibe.errors import UserError
 from python_vibe.formats import results
-from python_vibe.project import history
 from python_vibe.project.commands import Commands
 from python_vibe.project.listing import list_files
+from python_vibe.project.rules import is_test_file
 from python_vibe.safety import allowlist, sandbox
 
 _SCRIPT = re.compile(r"""(?:\S+\.py|'[^']+\.py'|"[^"]+\.py")(?:\s|$)""")
+# One word after a slash. With a second slash or a dot it is a path.
+_SLASHED = re.compile(r"(/[\w?-]*):?(?:\s+|$)")
 
 
 class Prefix(NamedTuple):
@@ -33,18 +39,27 @@ class Prefix(NamedTuple):
 def dispatch(chat: Chat, line: str) -> bool:
     head, colon, text = line.partition(":")
     name = f"{head.lower()}{colon}"
+    if slashed := _SLASHED.match(line):
+        name, text = slashed[1].lower(), line[slashed.end() :]
+        # As in "/tmp is full".
+        if name not in PREFIXES and not (text and os.path.exists(slashed[1])):
+            close = get_close_matches(name, PREFIXES, n=1, cutoff=0.7)
+            raise UserError(
+                f"{slashed[1]} is not a command. {f'Did you mean {close[0]} instead?' if close else 'See /help.'}"
+            )
     if name not in PREFIXES:
-        if line.startswith("/") and line[1:].isalpha():
-            raise UserError(f"{line} is not a command. /help lists them.")
         return _talk(chat, line)
     prefix = PREFIXES[name]
     if prefix.argument[:1].isalpha() and not text.strip():
         raise UserError(f"something must follow, as in {name} {prefix.argument}")
+    if text and not prefix.argument:
+        raise UserError(f"nothing may follow {name}.")
     return prefix.handle(chat, text.strip())
 
 
 def _talk(chat: Chat, text: str) -> bool:
-    reply = chat.talk(text)
+    if (reply := chat.talk(text)) is None:
+        return _ask(chat, text)
     if not chat.screen.interactive:
         chat.screen.result(reply)
         return True
@@ -84,40 +99,35 @@ def _run(chat: Chat, text: str) -> bool:
             chat.session.supervisor().take_changes(commands, completed)
     finally:
         chat.record(f"Run {text}", workspace.edits)
-    _show(chat, f"run: {text}", completed)
-    if workspace.changed:
-        chat.screen.say(f"It changed {', '.join(workspace.changed)}. /undo takes that back.", "bold")
+    changed = f"It changed {', '.join(workspace.changed)}." if workspace.changed else ""
+    _show(chat, f"run: {text}", completed, f"{changed}\n{workspace.diff()}")
+    if changed:
+        chat.screen.say(f"{changed} {chat.session.way_back}", "bold")
     return completed.status == 0
 
 
 def _test(chat: Chat, text: str) -> bool:
-    arguments = _split(text)
-    workspace = chat.session.workspace()
-    files = list_files(workspace.root)
-    runs: list[sandbox.Completed | None] = []
-
-    def execute(argv: list[str], inputs: Mapping[str, bytes], replaced: Replaced) -> sandbox.Completed | None:
-        argv = [*argv, *(word for word in arguments if word not in argv)]
-        if _approved(chat, argv):
-            with closing(Commands(workspace)) as commands:
-                runs.append(commands.run(argv, timeout=TEST_SECONDS, inputs=inputs, outputs=[REPORT]))
-        else:
-            runs.append(None)
-        return runs[-1]
-
-    Suite(workspace, execute).run([path for path in files if path in arguments])
-    if not runs:
+    arguments = slash.split(text)
+    if command := chat.session.test_argv(arguments):
+        completed = _run_tests(chat, command)
+    elif files := list(filter(is_test_file, list_files(chat.session.root))):
+        completed = _run_tests(chat, ["python", "-m", "pytest", "-q", "--tb=short", "--color=no", *arguments])
+        if completed and completed.output.strip().endswith("No module named pytest"):
+            named = any(path in arguments for path in files)
+            completed = _run_tests(chat, ["python", "-m", "unittest", *arguments, *([] if named else files)])
+    else:
         raise UserError("there are no test files here. Ask for some, as in create: tests for FILE")
-    if runs[-1]:
-        _show(chat, f"test: {text}", runs[-1])
-    return bool(runs[-1] and runs[-1].status == 0)
+    if completed:
+        _show(chat, f"test: {text}", completed)
+    return bool(completed and completed.status == 0)
 
 
-def _split(text: str) -> list[str]:
-    try:
-        return shlex.split(text)
-    except ValueError as error:
-        raise UserError(f"the command cannot be split into words: {error}.") from None
+def _run_tests(chat: Chat, argv: list[str]) -> sandbox.Completed | None:
+    """What the tests write is dropped. None if the user declines."""
+    if not _approved(chat, argv):
+        return None
+    with closing(Commands(chat.session.workspace())) as commands:
+        return commands.run(argv, timeout=TEST_SECONDS)
 
 
 def _approved(chat: Chat, argv: list[str]) -> bool:
@@ -125,28 +135,12 @@ def _approved(chat: Chat, argv: list[str]) -> bool:
     return chat.session.supervisor().approve_command(argv, sandboxed=sandbox.available())
 
 
-def _show(chat: Chat, request: str, completed: sandbox.Completed) -> None:
+def _show(chat: Chat, request: str, completed: sandbox.Completed, changes: str = "") -> None:
     if completed.output.strip():
         chat.screen.result(completed.output)
     verdict = "Timed out" if completed.timed_out else f"Exit {completed.status}"
     chat.screen.say(verdict, "bold red" if completed.status else "bold green")
-    chat.remember(request, results.exited(completed.status, completed.output))
-
-
-def _undo(chat: Chat, _: str) -> bool:
-    chat.session.refuse_in_dry_run()
-    undone = history.undo(chat.session.root)
-    if chat.changes and undone.restored == sorted(chat.changes[-1][1]):
-        chat.changes.pop()
-    chat.screen.result(describe(undone))
-    chat.remember("Undo the latest change.", describe(undone))
-    return not undone.kept
-
-
-def _clear(chat: Chat, _: str) -> bool:
-    chat.forget()
-    chat.screen.say("The conversation is forgotten. Its changes stay.")
-    return True
+    chat.remember(request, f"{results.exited(completed.status, completed.output)}\n{changes}")
 
 
 def _help(chat: Chat, _: str) -> bool:
@@ -154,7 +148,7 @@ def _help(chat: Chat, _: str) -> bool:
     lines += [
         f"{'/exit':<20}leave, as Ctrl-D does",
         "",
-        "Anything else is talk. [file.py] or [file.py:10-20] attaches code.",
+        "Anything else is talk, which can read the project. [file.py] or [file.py:10-20] attaches code.",
     ]
     chat.screen.result("\n".join([*lines, "Tab completes, Alt-Enter starts a new line, and Ctrl-C stops a request."]))
     return True
@@ -169,7 +163,11 @@ PREFIXES = {
     "plan:": Prefix(plan, "GOAL", "list the steps and, once you approve, carry them out"),
     "commit:": Prefix(commit, "[MESSAGE]", "commit this chat's changes and no others"),
     "search:": Prefix(search, "WORDS", "search the web"),
-    "/undo": Prefix(_undo, "", "take back the latest change"),
-    "/clear": Prefix(_clear, "", "forget the conversation"),
+    "/add": Prefix(slash.add, "[FILES]", "show files to the model with every request, or list them"),
+    "/drop": Prefix(slash.drop, "[FILES]", "stop showing these files, or all"),
+    "/diff": Prefix(slash.diff, "", "show this chat's uncommitted changes"),
+    "/undo": Prefix(slash.undo, "", "take back the latest change"),
+    "/model": Prefix(slash.model, "[MODEL]", "show the model, or switch to another"),
+    "/clear": Prefix(slash.clear, "", "forget the conversation"),
     "/help": Prefix(_help, "", "show this list"),
 }

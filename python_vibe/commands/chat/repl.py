@@ -3,6 +3,7 @@
 import io
 import re
 import sys
+import textwrap
 from collections.abc import Iterable
 
 from python_vibe.commands.chat.prefixes import PREFIXES, dispatch
@@ -16,12 +17,12 @@ _NOT_TEXT = re.compile(r"[\x00\udc80-\udcff]")
 _EXITS = ("/exit", "/quit", "exit", "quit")
 
 
-def converse(session: Session) -> int:
+def converse(session: Session, *, resume: bool) -> int:
     """Piped input is one request a line, and the status says whether all of them succeeded."""
-    chat = Chat(session)
+    chat = Chat(session, resume=resume)
     interactive = session.screen.interactive
     succeeded = True
-    for line in _typed(session) if interactive else _piped():
+    for line in _typed(chat) if interactive else _piped():
         line = line.lstrip("\ufeff").strip()
         if line.lower() in _EXITS:
             break
@@ -30,11 +31,15 @@ def converse(session: Session) -> int:
     return 0 if interactive or succeeded else 1
 
 
-def _typed(session: Session) -> Iterable[str]:
+def _typed(chat: Chat) -> Iterable[str]:
     from python_vibe.commands.chat.editor import typed_lines
 
+    session = chat.session
     session.screen.say(f"{session.engine.name} in {session.root}", "bold")
     session.screen.say(f"Talk, or start with {' '.join(name for name in PREFIXES if ':' in name)} See /help.", "dim")
+    if chat.exchanges:
+        request, answer = (textwrap.shorten(text[:2000], 300) for text in chat.exchanges[-1])
+        session.screen.say(f"Continuing from:\n> {request}\n{answer}", "dim")
     return typed_lines([*PREFIXES, _EXITS[0]], lambda: session.workspace().files())
 
 
@@ -62,4 +67,5 @@ def _handle(chat: Chat, line: str) -> bool:
         chat.screen.say("Stopped.", "yellow")
     finally:
         chat.screen.settle()
+        chat.save()
     return False

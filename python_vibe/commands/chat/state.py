@@ -1,63 +1,79 @@
-"""What a chat remembers from one request to the next."""
+"""A chat's one conversation: every request is told of the earlier ones, whichever prefix they had."""
 
+from contextlib import suppress
+
+from python_vibe.agent.talk import Talk
 from python_vibe.agent.task import Outcome
+from python_vibe.commands.chat.saved import Conversation, SavedChat
 from python_vibe.commands.logs import keep_log
-from python_vibe.commands.session import Session
+from python_vibe.commands.session import Session, is_question
 from python_vibe.commands.supervisor import TerminalSupervisor
+from python_vibe.errors import UserError
 from python_vibe.formats.context import ContextError, clip, condense, prompt_budget
 from python_vibe.formats.prompt import Turn, restore, turn
 from python_vibe.formats.trace import Message
-from python_vibe.project.workspace import Edits
-
-SYSTEM = (
-    "You are a concise assistant to a Python programmer. You cannot change files or run code in this conversation: "
-    "the user does that by starting a line with edit: or run:."
-)
-# How much of the latest exchanges a task is told, so that "fix that" means something.
-_RECENT_TURNS = 4
-_RECENT_TOKENS = 300
+from python_vibe.project.attach import attachments, show
+from python_vibe.project.workspace import Edits, Refused
 
 
 class Chat:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, *, resume: bool = False) -> None:
         self.session = session
         self.screen = session.screen
-        # What this chat has changed and not yet committed, oldest first, with the request behind each.
-        self.changes: list[tuple[str, Edits]] = []
-        self._turns: list[Turn] = []
-        self._trace = session.new_trace()
+        self._saved = SavedChat(session.root)
+        self._conversation = self._saved.load() if resume else Conversation()
+        self.exchanges = self._conversation.exchanges
+        self.added = self._conversation.added
+        self.changes = self._conversation.changes
+        self._start()
 
-    def talk(self, text: str) -> str:
-        engine = self.session.engine
-        prompt = self.session.with_attachments(text)
-        turns = [turn("system", SYSTEM), *self._turns, turn("user", prompt)]
-        budget = prompt_budget(engine.context_size)
-        try:
-            fitted = condense(turns, budget, engine.count_tokens)
-        except ContextError:
-            fitted = condense([turns[0], turns[-1]], budget, engine.count_tokens)
-        if fitted is not turns:
-            self.screen.say("The context is full, so earlier messages were shortened.", "yellow")
-        reply = self.session.draft(fitted)
-        self._turns = [*fitted[1:], turn("assistant", reply.text)]
-        self._trace.messages += [Message("user", prompt), Message("assistant", reply.text)]
+    def _start(self) -> None:
+        """Begin a new log, and fit the conversation to the model anew."""
+        # As talk last sent them, so that its next prompt starts the same and the engine's cache holds.
+        self._turns = self._as_turns()
+        self._trace = self.session.new_trace()
+
+    def talk(self, text: str) -> str | None:
+        """The reply to plain text, or None if it is a question for `ask`.
+
+        A tuned model has learned to read a project only when it is asked in that way.
+        """
+        session, workspace = self.session, self.session.workspace()
+        talk = Talk(session.engine, workspace, session.supervisor(), session.draft)
+        files, attached = self.added_files(), attachments(workspace, text)
+        named = [] if attached else talk.named_code(text)
+        if session.engine.tuned and named and is_question(text):
+            return None
+        shown = [*files, *(earlier["content"] for earlier in self._turns[-2:])]
+        named = [code for code in named if not any(code.partition("\n")[2] in whole for whole in shown)]
+        prompt = "\n\n".join([text, *attached, *named])
+        turns = talk.fitted(self._turns, prompt, files)
+        reply = talk.answer(turns, session.args.max_steps)
+        self._turns = [*turns[1:], turn("assistant", reply.text)]
+        self.exchanges.append(("\n\n".join([text, *attached]), reply.text))
+        self._trace.messages += [Message("user", prompt), *talk.looked_up, Message("assistant", reply.text)]
         keep_log(self._trace)
         return reply.text + ("\n[cut off at the length limit]" if reply.cut_off else "")
 
     def perform(
         self, request: str, supervisor: TerminalSupervisor, *, question: bool = False, plan: str = ""
     ) -> Outcome:
+        self.added_files()
+        task = " ".join([request, *(f"[{path}]" for path in self.added)])
         try:
-            outcome, _ = self.session.perform(request, supervisor, question=question, context=plan or self.recent())
+            outcome, _ = self.session.perform(task, supervisor, question=question, context=plan, earlier=self.earlier())
         finally:
             if supervisor.aborted:
-                self.record(request, supervisor.aborted.edits)
+                self._note(request, supervisor.aborted)
                 supervisor.aborted = None
-        self.record(request, outcome.edits)
+        self._note(request, outcome)
         self.session.report(outcome)
-        verdict = outcome.summary if outcome.success else outcome.words or f"Not done. {outcome.reason}"
-        self.remember(request, f"{verdict}\n{outcome.diff}".strip())
         return outcome
+
+    def _note(self, request: str, outcome: Outcome) -> None:
+        self.record(request, outcome.edits)
+        words = "" if outcome.stop == "no change" else outcome.words
+        self.remember(request, "\n".join(filter(None, [words, *self.session.verdict(outcome), outcome.diff])))
 
     def record(self, request: str, edits: Edits) -> None:
         if edits and not self.session.args.dry_run:
@@ -65,16 +81,46 @@ class Chat:
 
     def remember(self, request: str, result: str) -> None:
         engine = self.session.engine
-        shown = clip(result, prompt_budget(engine.context_size) // 4, engine.count_tokens)
+        shown = clip(result.strip(), prompt_budget(engine.context_size) // 4, engine.count_tokens)
+        self.exchanges.append((request, shown))
         self._turns += [turn("user", request), turn("assistant", shown)]
 
-    def recent(self) -> str:
-        count = self.session.engine.count_tokens
-        lines = [
-            f"{t['role']}: {clip(restore(t['content']), _RECENT_TOKENS, count)}" for t in self._turns[-_RECENT_TURNS:]
+    def earlier(self) -> list[Message]:
+        """The conversation in half of the context at most, which leaves a task the other half."""
+        engine = self.session.engine
+        turns = [*self._as_turns(), turn("user", "")]
+        with suppress(ContextError):
+            turns = condense(turns, prompt_budget(engine.context_size) // 2, engine.count_tokens)
+        return [
+            Message("assistant" if each["role"] == "assistant" else "user", restore(each["content"]))
+            for each in turns[:-1]
         ]
-        return "\n".join(["Earlier in this chat:", *lines]) if lines else ""
+
+    def added_files(self) -> list[str]:
+        """The added files as they are now. One that can no longer be read is dropped."""
+        workspace, shown = self.session.workspace(), []
+        for path in list(self.added):
+            try:
+                shown.append(show(workspace, path))
+            except Refused as refusal:
+                self.added.remove(path)
+                self.screen.say(f"{path} is no longer added: {refusal}", "yellow")
+        return shown
+
+    def switch_model(self, model: str) -> None:
+        self.session.switch_model(model)
+        self._start()
 
     def forget(self) -> None:
-        self._turns = []
-        self._trace = self.session.new_trace()
+        self.exchanges.clear()
+        self.added.clear()
+        self._start()
+
+    def save(self) -> None:
+        try:
+            self._saved.save(self._conversation)
+        except (UserError, OSError) as error:
+            self.screen.say(f"The conversation was not saved for --continue: {error}", "yellow")
+
+    def _as_turns(self) -> list[Turn]:
+        return [each for said, answer in self.exchanges for each in (turn("user", said), turn("assistant", answer))]
