@@ -10,13 +10,13 @@ from python_vibe.actions import PERFORM, Tools
 from python_vibe.agent.prelude import located
 from python_vibe.agent.task import Supervisor
 from python_vibe.engines.base import Engine, Reply
-from python_vibe.errors import UserError
 from python_vibe.formats import results
-from python_vibe.formats.context import ContextError, condense, prompt_budget, size
+from python_vibe.formats.context import TURN_TOKENS, ContextError, clip, condense, prompt_budget, size
 from python_vibe.formats.passages import Step
-from python_vibe.formats.prompt import Turn, turn
-from python_vibe.formats.protocol import ACTIONS, Action, render
+from python_vibe.formats.prompt import Turn, restore, turn
+from python_vibe.formats.protocol import ACTIONS, Action, ProtocolError, render
 from python_vibe.formats.trace import Message, ToolCall
+from python_vibe.project.outline import outline
 from python_vibe.project.workspace import Refused, Workspace
 from python_vibe.replies import ReplyReader
 
@@ -25,25 +25,33 @@ SYSTEM = (
     "You are a concise assistant to a Python programmer. You cannot change files or run code in this conversation: "
     "the user does that by starting a line with edit: or run:."
 )
-# A tuned model is not told this: it knows actions only under the prompt that it was trained with.
 _HOW_TO_LOOK = (
     "Answer in plain words. Only if you need code of the project that you have not been shown, reply with nothing but "
     'a line "Action: NAME" and a line "FIELD: value" for each field, and wait for the result. Names and fields: '
     + "; ".join(f"{name} {ACTIONS[name].usage}".rstrip() for name in LOOK_UPS)
 )
-_ANSWER_NOW = "You have that result already. Now answer in plain words."
+_OUTLINE_TOKENS = 300
 
 
 class Talk:
-    """One message and its answer. `draft` gives a reply that has passed the guard."""
+    """One model's side of a conversation. `draft` gives a reply that has passed the guard."""
 
     def __init__(
-        self, engine: Engine, workspace: Workspace, supervisor: Supervisor, draft: Callable[[list[Turn]], Reply]
+        self,
+        engine: Engine,
+        workspace: Workspace,
+        supervisor: Supervisor,
+        draft: Callable[[list[Turn]], Reply],
+        turns: list[Turn],
     ) -> None:
-        # The look-ups and their results, for the log.
+        # As they were last sent, so that the next prompt starts the same and the engine's cache holds.
+        self.turns = turns
+        # The latest answer's look-ups and their results, for the log.
         self.looked_up: list[Message] = []
         self._engine, self._workspace, self._supervisor, self._draft = engine, workspace, supervisor, draft
         self._budget = prompt_budget(engine.context_size)
+        # A tuned model knows actions only under the prompt that it was trained with.
+        self._offers_look_ups = not engine.tuned
 
     def named_code(self, text: str) -> list[str]:
         """Excerpts for the files and names in a message, in a quarter of the context at most."""
@@ -54,10 +62,48 @@ class Talk:
                 room -= cost
         return excerpts
 
-    def fitted(self, earlier: list[Turn], prompt: str, files: list[str]) -> list[Turn]:
-        """The turns to send. `files` go in the system turn, so that they are there once and are never shortened."""
-        how = [] if self._engine.tuned else [_HOW_TO_LOOK]
-        turns = [turn("system", "\n\n".join([SYSTEM, *how, *files])), *earlier, turn("user", prompt)]
+    def answer(self, prompt: str, files: list[str], max_steps: int) -> Reply:
+        """The first reply that is no look-up. One that would write or run is only text.
+
+        `files` go in the system turn, so that they are there once and are never shortened.
+        """
+        self.looked_up, reply = [], None
+        if self._offers_look_ups:
+            turns = self._fitted([_HOW_TO_LOOK, *files], prompt)
+            reply = self._after_look_ups(turns, max_steps)
+        if reply is None:
+            room = min(_OUTLINE_TOKENS, self._budget // 8)
+            project = [] if self._engine.tuned else [f"Project:\n{outline(self._workspace, budget=room)}"]
+            turns = self._fitted([*project, *files], prompt)
+            found = "\n\n".join(message.content for message in self.looked_up if message.role == "tool")
+            room = self._budget - size(turns, self._engine.count_tokens) - 2 * TURN_TOKENS
+            found = f"\n\n{clip(found, room, self._engine.count_tokens)}" if found and room > 0 else ""
+            reply = self._draft([*turns[:-1], turn("user", restore(turns[-1]["content"]) + found)])
+        self.turns = [*turns[1:], turn("assistant", reply.text)]
+        return reply
+
+    def _after_look_ups(self, turns: list[Turn], max_steps: int) -> Reply | None:
+        """None if the model garbles a look-up, repeats one or runs out of steps. It must then answer with no more."""
+        reader = ReplyReader(self._workspace, question=True, tuned=False)
+        steps: list[Turn] = []
+        for number in count():
+            if number and number % max_steps == 0 and not self._supervisor.go_on(number):
+                break
+            reply = self._draft(self._with_steps(turns, steps))
+            sent = reader.steps(reply)
+            if isinstance(sent[0], ProtocolError) and reply.text.lstrip("`\n").startswith("Action"):
+                # A small model only copies the instructions, and would do so for every message.
+                self._offers_look_ups = bool(steps)
+                break
+            if not (actions := cast(list[Action], list(takewhile(_is_look_up, sent)))):
+                return reply
+            if (asked := turn("assistant", "\n\n".join(map(render, actions)))) in steps:
+                break
+            steps += [asked, turn("user", "\n\n".join(map(self._look_up, actions)))]
+        return None
+
+    def _fitted(self, shown: list[str], prompt: str) -> list[Turn]:
+        turns = [turn("system", "\n\n".join([SYSTEM, *shown])), *self.turns, turn("user", prompt)]
         try:
             fitted = condense(turns, self._budget, self._engine.count_tokens)
         except ContextError:
@@ -65,24 +111,6 @@ class Talk:
         if fitted is not turns:
             self._supervisor.on_note("The context is full, so earlier messages were shortened.")
         return fitted
-
-    def answer(self, turns: list[Turn], max_steps: int) -> Reply:
-        """The first reply that is no look-up. One that would write or run is only text."""
-        reader = ReplyReader(self._workspace, question=True, tuned=self._engine.tuned)
-        steps: list[Turn] = []
-        asked: list[list[Action]] = []
-        for number in count():
-            if number and number % max_steps == 0 and not self._supervisor.go_on(number):
-                break
-            reply = self._draft(self._with_steps(turns, steps))
-            if not (actions := cast(list[Action], list(takewhile(_is_look_up, reader.steps(reply))))):
-                return reply
-            if asked.count(actions) == 2:
-                break
-            found = [_ANSWER_NOW] if actions in asked else [self._look_up(action) for action in actions]
-            steps += [turn("assistant", "\n\n".join(map(render, actions))), turn("user", "\n\n".join(found))]
-            asked.append(actions)
-        raise UserError("the model kept looking and gave no answer. Name the file, as in [file.py], or use ask:.")
 
     def _with_steps(self, turns: list[Turn], steps: list[Turn]) -> list[Turn]:
         """Where not all fits, what was looked up for this message comes before the earlier ones."""

@@ -148,7 +148,7 @@ class Session:
         """Why a run is not done, if it is not, and then what it changed, if anything."""
         lines = [] if outcome.success else [f"Not done. {outcome.reason.rstrip('.')}."]
         if outcome.stop == "no change":
-            lines = [f"Nothing was changed. The model says that nothing needs changing: {outcome.summary}"]
+            lines = [f"Not done. The model says that nothing needs changing: {outcome.summary}"]
         if not (files := ", ".join(outcome.changed)):
             return lines
         if self.args.dry_run:

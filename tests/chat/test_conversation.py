@@ -36,11 +36,21 @@ def test_talk_never_writes_or_runs_even_behind_a_look_up(root, action):
     assert len(ran.prompts) == 2 and contents(root) == before and "$ " not in ran.err
 
 
-def test_talk_that_only_looks_things_up_ends(root):
-    ran = chat(root, "hi", replies=[READ] * 9)
-    assert (ran.status, len(ran.prompts)) == (1, 3) and "no answer" in ran.err
-    ran = chat(root, "hi", replies=[READ, act("map"), "Late"], flags=["--max-steps", "2"])
-    assert (ran.status, len(ran.prompts)) == (1, 2)
+@pytest.mark.parametrize(("second", "flags"), [(READ, []), (act("map"), ["--max-steps", "2"])])
+def test_talk_that_only_looks_things_up_must_then_answer_from_what_it_found(root, second, flags):
+    ran = chat(root, "hi", replies=[READ, second, "Late"], flags=flags)
+    assert ran.out == "Late\n" and "Action" not in str(ran.prompts[2]) and "walrus" in str(ran.prompts[2])
+
+
+def test_a_model_that_copies_the_instructions_gets_an_outline_instead(root):
+    ran = chat(root, "hi", "so?", replies=["Action: NAME\nFIELD: value", "One", "Two"])
+    assert ran.out == "One\nTwo\n"
+    assert all("Action" not in str(prompt) and "mathy.py: add" in str(prompt) for prompt in ran.prompts[1:])
+
+
+def test_an_edit_knows_the_code_that_talk_was_shown(root):
+    ran = chat(root, "what does add() return?", "edit: fix that", replies=["A difference", FIX, DONE])
+    assert "mathy.py:1-2" in str(ran.prompts[1])
 
 
 def test_a_tuned_model_talks_as_before_and_reads_as_it_was_trained_to(root):

@@ -59,13 +59,14 @@ def test_unusable_traces_are_counted_by_reason_and_cost_no_other(built):
     broken.function.arguments = "[1"
     traces = [
         session(source="python-vibe", outcome="step limit"),
+        session(source="python-vibe", outcome="undone"),
         session([Message("assistant", tool_calls=[broken])]),
         session(call("Read", "x", path=deep)),
         session(answer=""),
         numbered_session(1),
     ]
     stats = built(traces)
-    assert (len(stats.dropped), sum(stats.dropped.values()), stats.splits["train"].rows) == (4, 4, 1)
+    assert (len(stats.dropped), sum(stats.dropped.values()), stats.splits["train"].rows) == (4, 5, 1)
 
 
 def test_no_session_or_project_is_in_two_splits(built, tmp_path):

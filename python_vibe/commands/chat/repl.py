@@ -38,7 +38,7 @@ def _typed(chat: Chat) -> Iterable[str]:
     session.screen.say(f"{session.engine.name} in {session.root}", "bold")
     session.screen.say(f"Talk, or start with {' '.join(name for name in PREFIXES if ':' in name)} See /help.", "dim")
     if chat.exchanges:
-        request, answer = (textwrap.shorten(text[:2000], 300) for text in chat.exchanges[-1])
+        request, answer = (textwrap.shorten(text[:2000].partition("\n")[0], 300) for text in chat.exchanges[-1])
         session.screen.say(f"Continuing from:\n> {request}\n{answer}", "dim")
     return typed_lines([*PREFIXES, _EXITS[0]], lambda: session.workspace().files())
 

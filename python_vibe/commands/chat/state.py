@@ -29,8 +29,8 @@ class Chat:
 
     def _start(self) -> None:
         """Begin a new log, and fit the conversation to the model anew."""
-        # As talk last sent them, so that its next prompt starts the same and the engine's cache holds.
-        self._turns = self._as_turns()
+        session = self.session
+        self._talk = Talk(session.engine, session.workspace(), session.supervisor(), session.draft, self._as_turns())
         self._trace = self.session.new_trace()
 
     def talk(self, text: str) -> str | None:
@@ -38,19 +38,16 @@ class Chat:
 
         A tuned model has learned to read a project only when it is asked in that way.
         """
-        session, workspace = self.session, self.session.workspace()
-        talk = Talk(session.engine, workspace, session.supervisor(), session.draft)
-        files, attached = self.added_files(), attachments(workspace, text)
+        session, talk = self.session, self._talk
+        files, attached = self.added_files(), attachments(session.workspace(), text)
         named = [] if attached else talk.named_code(text)
         if session.engine.tuned and named and is_question(text):
             return None
-        shown = [*files, *(earlier["content"] for earlier in self._turns[-2:])]
+        shown = [*files, *(earlier["content"] for earlier in talk.turns[-2:])]
         named = [code for code in named if not any(code.partition("\n")[2] in whole for whole in shown)]
         prompt = "\n\n".join([text, *attached, *named])
-        turns = talk.fitted(self._turns, prompt, files)
-        reply = talk.answer(turns, session.args.max_steps)
-        self._turns = [*turns[1:], turn("assistant", reply.text)]
-        self.exchanges.append(("\n\n".join([text, *attached]), reply.text))
+        reply = talk.answer(prompt, files, session.args.max_steps)
+        self.exchanges.append((prompt, reply.text))
         self._trace.messages += [Message("user", prompt), *talk.looked_up, Message("assistant", reply.text)]
         keep_log(self._trace)
         return reply.text + ("\n[cut off at the length limit]" if reply.cut_off else "")
@@ -83,7 +80,7 @@ class Chat:
         engine = self.session.engine
         shown = clip(result.strip(), prompt_budget(engine.context_size) // 4, engine.count_tokens)
         self.exchanges.append((request, shown))
-        self._turns += [turn("user", request), turn("assistant", shown)]
+        self._talk.turns += [turn("user", request), turn("assistant", shown)]
 
     def earlier(self) -> list[Message]:
         """The conversation in half of the context at most, which leaves a task the other half."""
