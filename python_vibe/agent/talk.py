@@ -7,7 +7,7 @@ from typing import cast
 from uuid import uuid4
 
 from python_vibe.actions import PERFORM, Tools
-from python_vibe.agent.prelude import located
+from python_vibe.agent.first_message import located
 from python_vibe.agent.task import Supervisor
 from python_vibe.engines.base import Engine, Reply
 from python_vibe.formats import results
