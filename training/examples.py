@@ -53,22 +53,33 @@ def tokenize(text: str, tokenizer: Any) -> Any:
 
 def encode(row: Row, tokenizer: Any) -> Example:
     """Supervise each assistant turn from its first token through its end-of-turn token."""
-    messages = row["messages"]
-    targets = [i for i, m in enumerate(messages) if i and m.get("role") == "assistant" and m.get("weight") != 0]
-    if not targets:
-        raise RowError("it has no assistant turn to learn from")
-    row = {**row, "messages": messages[: targets[-1] + 1]}
-    text = render(row, tokenizer).rstrip()
+    row, text = rendered(row, tokenizer)
     encoded = tokenize(text, tokenizer)
     starts = [start for start, _ in encoded.offsets]
-    marked = _marked_turns(row, tokenizer, text, text[starts[-1] :]) if starts else {}
     mask = [False] * len(starts)
-    for index in targets:
-        start, end = marked.get(index) or _rendered_turn(row, tokenizer, text, index)
+    for start, end in supervised_spans(row, tokenizer, text, text[starts[-1] :] if starts else ""):
         first, last = bisect_left(starts, starts[bisect_right(starts, start) - 1]), bisect_left(starts, end)
         mask[first:last] = [True] * (last - first)
     mask[0] = False
     return Example(encoded.ids, mask)
+
+
+def rendered(row: Row, tokenizer: Any) -> tuple[Row, str]:
+    """The row through its last target, and the text that the model reads for it."""
+    if not (targets := _targets(row)):
+        raise RowError("it has no assistant turn to learn from")
+    row = {**row, "messages": row["messages"][: targets[-1] + 1]}
+    return row, render(row, tokenizer).rstrip()
+
+
+def supervised_spans(row: Row, tokenizer: Any, text: str, closing: str) -> list[Span]:
+    """Where each target lies in the row's text. `closing` is the text of its last token."""
+    marked = _marked_turns(row, tokenizer, text, closing) if closing else {}
+    return [marked.get(index) or _rendered_turn(row, tokenizer, text, index) for index in _targets(row)]
+
+
+def _targets(row: Row) -> list[int]:
+    return [i for i, m in enumerate(row["messages"]) if i and m.get("role") == "assistant" and m.get("weight") != 0]
 
 
 def _marked_turns(row: Row, tokenizer: Any, text: str, closing: str) -> dict[int, Span]:
@@ -79,7 +90,7 @@ def _marked_turns(row: Row, tokenizer: Any, text: str, closing: str) -> dict[int
     # A reasoning model's cue goes on to open a thought, which its earlier turns lack.
     header = cue[: cue.find("\n") + 1] or cue
     starts = [match.start() for match in re.finditer(re.escape(header), text)] if header.strip() else []
-    if len(starts) != len(turns) or closing not in tokenizer.added_tokens_encoder or closing in str(row["messages"]):
+    if len(starts) != len(turns) or closing not in tokenizer.added_tokens_encoder or _holds(row["messages"], closing):
         return {}
     ends = [text.find(closing, start, limit) for start, limit in zip(starts, [*starts[1:], None], strict=True)]
     return {
@@ -87,6 +98,17 @@ def _marked_turns(row: Row, tokenizer: Any, text: str, closing: str) -> dict[int
         for index, start, end in zip(turns, starts, ends, strict=True)
         if end >= 0
     }
+
+
+def _holds(value: Any, text: str) -> bool:
+    pending = [value]
+    for item in pending:
+        if isinstance(item, str):
+            if text in item:
+                return True
+        elif isinstance(item, dict | list):
+            pending += [*item, *item.values()] if isinstance(item, dict) else item
+    return False
 
 
 def _rendered_turn(row: Row, tokenizer: Any, text: str, index: int) -> Span:

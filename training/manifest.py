@@ -17,12 +17,21 @@ MANIFEST = "manifest.json"
 UNFINISHED = "unfinished"
 
 
+class SourceLosses(msgspec.Struct, kw_only=True):
+    """Validation on one source's rows."""
+
+    rows: int
+    valid_before: float | None = None
+    valid: float | None = None
+
+
 class Losses(msgspec.Struct, kw_only=True):
     """Means per supervised token. Those of validation are None when there were no rows for it."""
 
     train: float | None = None  # over the last ten steps
     valid_before: float | None = None
     valid: float | None = None  # of the weights that were kept
+    by_source: dict[str, SourceLosses] = {}
 
 
 class Manifest(msgspec.Struct, kw_only=True):

@@ -16,6 +16,11 @@ from python_vibe.errors import UserError
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 
+def cores() -> int:
+    # Windows can wait on 61 processes at most.
+    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 61)
+
+
 @contextmanager
 def parallel_map(workers: int, start_method: str | None = None, scratch: Path | None = None) -> Iterator[Map]:
     """A `map` that runs in other processes. An error or Ctrl-C in the block stops them at once.

@@ -17,7 +17,7 @@ from training.examples import Row
 BYTES_PER_TOKEN = 3.8
 
 
-class _Sourced(Row, total=False):
+class Sourced(Row, total=False):
     source: Any
 
 
@@ -52,7 +52,7 @@ def survey(folder: Path) -> Survey:
     for split in sizes:
         digest.update(split.encode())
         if (path := folder / f"{split}.jsonl").is_file():
-            for _, row in read_jsonl(path, _Sourced, "a row of messages"):
+            for _, row in read_jsonl(path, Sourced, "a row of messages"):
                 source = row.pop("source", None)
                 sources[split][source if isinstance(source, str) else ""] += 1
                 digest.update(text := msgspec.json.encode(row, order="sorted"))

@@ -14,7 +14,7 @@ from tests.support.real import REPO, public_samples
 from tests.support.traces import numbered_session, read_rows
 from training.collect.__main__ import main as collect
 from training.dataset.__main__ import main
-from training.dataset.build import is_current
+from training.dataset.freshness import is_current
 from training.dataset.stats import SPLITS
 from training.recipe import load_recipe
 

@@ -9,7 +9,8 @@ from python_vibe.files import state_dir
 from tests.support.publishing import publish
 from tests.support.runs import Run, one_error
 from tests.support.sessions import ClaudeLog, Collector
-from training.dataset.build import build, is_current
+from training.dataset.build import build
+from training.dataset.freshness import is_current
 from training.recipe import Data, Recipe
 from training.traces.__main__ import main as traces
 

@@ -1,11 +1,12 @@
 """Finding traces that repeat an earlier one, or that hold a task from an evaluation suite."""
 
 import re
+from array import array
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
+from functools import cache
 from hashlib import blake2b
-from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -24,30 +25,50 @@ _QUOTE_WORDS = 8
 _QUOTE_SHARE = 0.7
 _QUOTE_SHINGLES = 60
 
+# Characters that are split into words at once, so that a long session needs no more memory than a short one.
+_STRETCH = 1 << 18
+_SPACE = re.compile(r"\s")
+_WORD, _WORD_OR_MARK, _LETTERS = re.compile(r"\w+"), re.compile(r"\w+|[^\w\s]"), re.compile(r"[^\W\d]+")
+_PRIMES = np.array([11400714785074694791, 14029467366897019727, 2870177450012600261], dtype=np.uint64)
+
+
+class Lesson(NamedTuple):
+    """Synthetic traces come from templates, so one word of an action or a file can be the whole lesson."""
+
+    digest: bytes
+    asked: set[str]
+
+
+# What a trace's copies are known by: a synthetic trace's lesson, or any other's MinHash sketch.
+Signature = Lesson | np.ndarray
+
+
+def signature_of(trace: Trace) -> Signature:
+    parts = _parts(trace)
+    if trace.source != "synthetic":
+        return np.stack([_sketch(parts[part], words) for part, (words, _) in _ALIKE.items()])
+    digest = blake2b(" ".join(" ".join([*parts["did"], *parts["saw"]]).split()).encode()).digest()
+    return Lesson(digest, set(_WORD.findall("\n".join(parts["asked"]).lower())))
+
 
 class Copies:
-    """MinHash sketches of the traces so far, found again by bands of the sketch of the model's turns."""
+    """The signatures of the traces so far. A sketch is found again by bands of its part for the model's turns."""
 
     def __init__(self) -> None:
-        self._factors = np.random.RandomState(0).randint(0, 2**64, (_HASHES, 1), dtype=np.uint64) | np.uint64(1)
         self._buckets: defaultdict[bytes, deque[np.ndarray]] = defaultdict(lambda: deque(maxlen=_BUCKET))
         self._requests: defaultdict[bytes, deque[set[str]]] = defaultdict(lambda: deque(maxlen=_BUCKET))
 
-    def seen_before(self, trace: Trace) -> bool:
-        parts = _parts(trace)
-        return self._same_lesson(parts) if trace.source == "synthetic" else self._alike(parts)
+    def seen_before(self, signature: Signature) -> bool:
+        return self._same_lesson(signature) if isinstance(signature, Lesson) else self._alike(signature)
 
-    def _same_lesson(self, parts: dict[str, str]) -> bool:
-        """Synthetic traces come from templates, so one word of an action or a file can be the whole lesson."""
-        asked = set(re.findall(r"\w+", parts["asked"].lower()))
-        earlier = self._requests[blake2b(" ".join(f"{parts['did']} {parts['saw']}".split()).encode()).digest()]
-        if any(len(asked & other) >= _SAME_REQUEST * len(asked | other) for other in earlier):
+    def _same_lesson(self, lesson: Lesson) -> bool:
+        earlier = self._requests[lesson.digest]
+        if any(len(lesson.asked & other) >= _SAME_REQUEST * len(lesson.asked | other) for other in earlier):
             return True
-        earlier.append(asked)
+        earlier.append(lesson.asked)
         return False
 
-    def _alike(self, parts: dict[str, str]) -> bool:
-        sketch = np.stack([self._sketch(parts[part], words) for part, (words, _) in _ALIKE.items()])
+    def _alike(self, sketch: np.ndarray) -> bool:
         buckets = [self._buckets[band.tobytes()] for band in sketch[0].reshape(-1, _BAND)]
         least = [similarity for _, similarity in _ALIKE.values()]
         earlier = [other for bucket in buckets for other in bucket]
@@ -57,13 +78,6 @@ class Copies:
             bucket.append(sketch)
         return False
 
-    def _sketch(self, text: str, words: int) -> np.ndarray:
-        tokens = re.findall(r"\w+|[^\w\s]" if words > 1 else r"\w+", text.lower())
-        hashes = np.array(list(_shingles(tokens, words)), dtype=np.int64).view(np.uint64)
-        parts = np.array_split(hashes, len(hashes) // 8192 + 1)
-        least = np.min([(self._factors * part).min(axis=1) for part in parts], axis=0)
-        return (least >> np.uint64(16)).astype(np.uint32)
-
 
 class HeldOut:
     """The requests and source files of the evaluation suites. Digits are ignored, and with them line numbers."""
@@ -72,38 +86,96 @@ class HeldOut:
         self._short: set[tuple[str, ...]] = set()
         self._needed: list[float] = []
         self._owners: defaultdict[int, list[int]] = defaultdict(list)
-        for words in {_words(text) for text in texts}:
+        for words, text in {_words(text): text for text in texts}.items():
             if len(words) < _QUOTE_WORDS:
                 self._short.add(words)
                 continue
-            shingles = _shingles(words, _QUOTE_WORDS)
+            shingles = {shingle for some in _shingles([text], _LETTERS, _QUOTE_WORDS) for shingle in some.tolist()}
             for shingle in shingles:
                 self._owners[shingle].append(len(self._needed))
             self._needed.append(min(_QUOTE_SHARE * len(shingles), _QUOTE_SHINGLES))
         self._short.discard(())
+        self._known = np.array(sorted(self._owners), dtype=np.uint64)
 
     def quoted_in(self, trace: Trace) -> bool:
         """A text of a few words counts only as a whole request, since it may well be boilerplate."""
         requests = (message.content for message in trace.messages if message.role == "user")
         if any(_words(re.match(r"(?:Task: |Question: |)(.*)", text)[1]) in self._short for text in requests):  # type: ignore[index]
             return True
-        found = _shingles(_words("\n".join(_parts(trace).values())), _QUOTE_WORDS) & self._owners.keys()
+        found: set[int] = set()
+        for some in _shingles([text for part in _parts(trace).values() for text in part], _LETTERS, _QUOTE_WORDS):
+            found.update(np.intersect1d(some, self._known, assume_unique=True).tolist())
         shared = Counter(owner for shingle in found for owner in self._owners[shingle])
         return any(count >= self._needed[owner] for owner, count in shared.items())
 
 
 def _words(text: str) -> tuple[str, ...]:
-    return tuple(re.findall(r"[^\W\d]+", text.lower()))
+    return tuple(_LETTERS.findall(text.lower()))
 
 
-def _shingles(words: Iterable[str], length: int) -> set[int]:
-    """Python salts the hashes of strings, but not of tuples of numbers."""
-    codes = list(map(crc32, map(str.encode, words)))
-    runs = zip(*(islice(codes, start, None) for start in range(length)), strict=False)
-    return set(map(hash, runs)) or {hash(tuple(codes))}
+@cache
+def _factors() -> np.ndarray:
+    return np.random.RandomState(0).randint(0, 2**64, (_HASHES, 1), dtype=np.uint64) | np.uint64(1)
 
 
-def _parts(trace: Trace) -> dict[str, str]:
+def _sketch(texts: list[str], words: int) -> np.ndarray:
+    least = np.full(_HASHES, 2**64 - 1, dtype=np.uint64)
+    for hashes in _shingles(texts, _WORD_OR_MARK if words > 1 else _WORD, words):
+        for start in range(0, len(hashes), 1024):
+            np.minimum(least, (_factors() * hashes[start : start + 1024]).min(axis=1), out=least)
+    return (least >> np.uint64(16)).astype(np.uint32)
+
+
+def _shingles(texts: list[str], word: re.Pattern[str], length: int) -> Iterator[np.ndarray]:
+    """The distinct hashes of the runs of `length` words, a stretch at a time. Fewer words in all make one run."""
+    codes, is_short = np.empty(0, dtype=np.uint64), True
+    for stretch in _stretches(texts):
+        # No word holds white space, and most of what lies between spaces comes again and again.
+        known = _Codes(word)
+        packed = b"".join(map(known.__getitem__, stretch.lower().split()))
+        codes = np.concatenate([codes, np.frombuffer(packed, dtype=np.uint64)])
+        if len(codes) >= length:
+            hashes = np.sort(_run_hashes(codes, length))
+            yield hashes[np.append(True, hashes[1:] != hashes[:-1])]
+            codes, is_short = codes[len(codes) - length + 1 :], False
+    if is_short:
+        yield _run_hashes(codes, len(codes))
+
+
+class _Codes(dict[str, bytes]):
+    """For each text, the checksums of its words as packed numbers."""
+
+    def __init__(self, word: re.Pattern[str]) -> None:
+        self._find = word.findall
+
+    def __missing__(self, text: str) -> bytes:
+        packed = self[text] = array("Q", map(crc32, map(str.encode, self._find(text)))).tobytes()
+        return packed
+
+
+def _run_hashes(codes: np.ndarray, length: int) -> np.ndarray:
+    """xxHash's rounds over each run. The results equal Python's hashes of the runs as tuples."""
+    hashes = np.full(len(codes) - length + 1, _PRIMES[2])
+    for start in range(length):
+        hashes += codes[start : start + len(hashes)] * _PRIMES[1]
+        hashes = (hashes << np.uint64(31) | hashes >> np.uint64(33)) * _PRIMES[0]
+    return hashes + (_PRIMES[2] ^ np.uint64(length ^ 3527539))
+
+
+def _stretches(texts: list[str]) -> Iterator[str]:
+    """The texts as lines of one text, which is cut at white space."""
+    held, size = [], 0
+    for text in texts:
+        start = 0
+        while size + len(text) - start > _STRETCH and (cut := _SPACE.search(text, start + max(1, _STRETCH - size))):
+            yield "\n".join([*held, text[start : cut.start()]])
+            held, size, start = [], 0, cut.start()
+        held.append(text[start:])
+        size += len(text) - start
+    yield "\n".join(held)
+
+
+def _parts(trace: Trace) -> dict[str, list[str]]:
     """What was asked, done and seen. The runner follows a request with skills and code, which count as seen."""
     parts: dict[str, list[str]] = {"asked": [], "saw": [], "did": []}
     for message in trace.messages:
@@ -118,7 +190,7 @@ def _parts(trace: Trace) -> dict[str, str]:
         elif message.role != "system":
             parts["asked" if message.role == "user" else "saw"].append(message.content)
     folder = trace.project if "/" in trace.project[:3] or "\\" in trace.project else ""
-    return {part: "\n".join(texts).replace(folder, "") for part, texts in parts.items()}
+    return {part: [text.replace(folder, "") for text in texts] for part, texts in parts.items()}
 
 
 def _strings(value: Any) -> Iterator[str]:

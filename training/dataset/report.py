@@ -12,6 +12,7 @@ from rich.text import Text
 from python_vibe.commands.printable import printable
 from python_vibe.errors import UserError
 from python_vibe.formats.trace import read_jsonl
+from training.dataset.splits import SYNTHETIC
 from training.dataset.stats import Stats
 from training.examples import Row, encode
 
@@ -32,11 +33,26 @@ def print_stats(stats: Stats) -> None:
     for name, size in stats.splits.items():
         splits.add_row(name, f"{size.rows:,}", f"{size.tokens:,}", f"{size.supervised_tokens:,}")
     console.print(sources, "", splits, "", sep="\n")
+    print(own_share(stats))
     print(f"No {stats.split_by} is in two splits.")
     print("Traces dropped:", _reasons(stats.dropped))
     print("Turns without loss:", _reasons(stats.no_loss))
     if translated:
         print("File, search and test calls not translated:", _reasons(stats.untranslated))
+
+
+def own_share(stats: Stats) -> str:
+    """How much of the learned text is the user's own. Empty for a dataset that did not count it."""
+    learned = {name: source.train_supervised_tokens for name, source in stats.sources.items()}
+    if not (total := sum(learned.values())):
+        return ""
+    if not (own := total - learned.get(SYNTHETIC, 0)):
+        return "None of the text that the model learns is from your own sessions: all of it is synthetic."
+    share = "All" if own == total else f"{min(max(own / total, 0.001), 0.999):.1%}"
+    return (
+        f"{share} of the text that the model learns is from your own sessions "
+        f"({own:,} of {total:,} supervised tokens in train)."
+    )
 
 
 def example_spans(path: Path, number: int, tokenizer: Any) -> list[tuple[str, bool]]:

@@ -2,34 +2,33 @@
 
 from collections import Counter
 from collections.abc import Callable
-from functools import lru_cache
 from hashlib import blake2b
-from typing import Any
 
 from python_vibe.formats.context import CountTokens, size
 from python_vibe.formats.prompt import Turn
 from python_vibe.formats.trace import Trace
 from training.dataset import native, recorded
-from training.dataset.stats import Stats, Unusable
+from training.dataset.counting import TokenCounter
+from training.dataset.stats import Size, Stats, Unusable
 from training.dataset.translate.conversation import translated_turns
 from training.dataset.windows import is_target, windows
-from training.examples import Example, Row, RowError, encode, tokenize
+from training.examples import Row, RowError
 
 TOO_LONG = "no turn fits max_length"
 MakeRow = Callable[[list[Turn]], Row]
 
 
 class RowMaker:
-    def __init__(self, tokenizer: Any, stats: Stats) -> None:
-        self._tokenizer = tokenizer
+    def __init__(self, counter: TokenCounter, stats: Stats) -> None:
+        self._counter = counter
         self._stats = stats
         self._learned: set[bytes] = set()
         if stats.style == "native":
-            native.check_template(tokenizer)
+            native.check_template(counter.tokenizer)
 
-    def rows(self, trace: Trace) -> list[tuple[Row, Example]]:
+    def rows(self, trace: Trace) -> list[tuple[Row, Size]]:
         no_loss: Counter[str] = Counter()
-        count = lru_cache(maxsize=None)(self._count)
+        count = self._counter.count
         make_row: MakeRow = _plain_row
         if recorded.is_plain(trace):
             turns = recorded.plain_turns(trace, no_loss)
@@ -50,9 +49,6 @@ class RowMaker:
             self._stats.no_loss[reason] += number
         return rows
 
-    def _count(self, text: str) -> int:
-        return len(tokenize(text, self._tokenizer))
-
     def _skip_replayed(self, trace: Trace, turns: list[Turn], no_loss: Counter[str]) -> None:
         """A fork, or a session collected again after it grew, repeats turns that are already targets."""
         if trace.source in recorded.SOURCES:
@@ -68,15 +64,15 @@ class RowMaker:
 
     def _fitted(
         self, turns: list[Turn], make_row: MakeRow, count: CountTokens, no_loss: Counter[str]
-    ) -> list[tuple[Row, Example]]:
+    ) -> list[tuple[Row, Size]]:
         """The context policy estimates what a chat template adds. Where it adds more, try again with less room."""
         limit = most = self._stats.max_length
         while limit > 0:
             skipped: Counter[str] = Counter()
             rows = []
             for row in map(make_row, windows(turns, limit, count, skipped)):
-                rows.append((row, self._encode(row)))
-                if (length := len(rows[-1][1].ids)) > most:
+                rows.append((row, self._size(row)))
+                if (length := rows[-1][1].tokens) > most:
                     limit = min(limit * most // length, limit - most // 16)
                     break
             else:
@@ -86,9 +82,9 @@ class RowMaker:
                 return rows
         raise Unusable(TOO_LONG)
 
-    def _encode(self, row: Row) -> Example:
+    def _size(self, row: Row) -> Size:
         try:
-            return encode(row, self._tokenizer)
+            return self._counter.size(row)
         except RowError:
             raise Unusable("rejected by the base model's chat template") from None
 

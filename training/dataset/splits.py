@@ -8,8 +8,11 @@ from dataclasses import dataclass
 
 # Stock mlx-lm refuses a split with fewer rows than its default batch.
 _ENOUGH_ROWS = 4
+# With this many real sessions, one can always be spared to validate on.
+_ENOUGH_SESSIONS = 5
 # Shares of a source's rows: what may be held out as a rule, to fill an empty split, and at the very most.
 _SPARE, _TO_FILL, _NOT_ALL = 1 / 4, 1 / 2, 3 / 4
+SYNTHETIC = "synthetic"
 _WORKTREE = re.compile(r"/(?:\.claude/|\.)worktrees/.*")
 # A home folder, or anything above one, holds many projects and is not one itself.
 _HOME = re.compile(r"(?:[a-z]:|/mnt/[a-z])?(?:/(?:home|users)(?:/[^/]+)?|/root|/tmp|)|~")
@@ -27,7 +30,29 @@ class Entry:
 
 
 def assign(entries: Sequence[Entry], shares: Mapping[str, float]) -> tuple[list[str], str]:
-    """Each entry's split, and the unit that no two splits share: the project or, if none can be spared, the session."""
+    """Each entry's split, and the unit that no two splits share.
+
+    Synthetic rows alone can fill `valid`. The real sessions are then split again by themselves.
+    """
+    names, unit = _assign(entries, shares)
+    real = [at for at, entry in enumerate(entries) if entry.source != SYNTHETIC]
+    sessions = {entries[at].session or entries[at].id for at in real}
+    if not shares.get("valid") or len(sessions) < _ENOUGH_SESSIONS or any(names[at] == "valid" for at in real):
+        return names, unit
+    # The second try gives up `test`, where only one project can be spared.
+    for tried in (shares, {"valid": shares["valid"]}):
+        again, _ = _assign([entries[at] for at in real], tried)
+        if "valid" in again:
+            for at, name in zip(real, again, strict=True):
+                names[at] = name
+            groups = _groups(entries, by_project=True)
+            is_shared = len(set(zip(groups, names, strict=True))) > len(set(groups))
+            return names, "session" if is_shared else "project"
+    return names, unit
+
+
+def _assign(entries: Sequence[Entry], shares: Mapping[str, float]) -> tuple[list[str], str]:
+    """The unit is the project or, if none can be spared, the session."""
     wanted = {split: share for split, share in shares.items() if share > 0}
     units = {"project": _groups(entries, by_project=True), "session": _groups(entries, by_project=False)}
     for unit in units:

@@ -23,6 +23,7 @@ class Source(msgspec.Struct):
     traces: int = 0
     kept: int = 0
     train_rows: int = 0
+    train_supervised_tokens: int = 0
     calls: int = 0
     # Calls that read, write, list or search files or run tests, in any language and wherever the files are.
     core_calls: int = 0
@@ -31,8 +32,10 @@ class Source(msgspec.Struct):
 
 class Stats(msgspec.Struct, kw_only=True):
     version: int = VERSION
-    # A hash of everything that decides the rows.
+    # A hash of what the user gave, and two marks of the release that made rows of it. See `freshness`.
     inputs: str = ""
+    edition: int = 0
+    harness: str = ""
     style: str = "protocol"
     protocol: int = 0
     max_length: int = 0

@@ -11,6 +11,7 @@ import msgspec
 
 from python_vibe.console import progress
 from python_vibe.formats.trace import read_jsonl
+from training.dataset.report import own_share
 from training.dataset.stats import SPLITS, Stats, read_stats
 from training.redact.placeholders import PLACEHOLDER
 
@@ -49,6 +50,10 @@ class Dataset:
     redacted_rows: Counter[str] = field(default_factory=Counter)
     samples: list[tuple[str, list[Message]]] = field(default_factory=list)
     _bins: Counter[int] = field(default_factory=Counter)
+
+    @property
+    def own_share(self) -> str:
+        return own_share(self.stats) if self.stats else ""
 
     @property
     def lengths(self) -> dict[str, int]:

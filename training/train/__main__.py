@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from python_vibe.commands.printable import printable
 from python_vibe.console import Parser, duration, exit_status, print_json, say
 from python_vibe.errors import require
 from training.manifest import Manifest
@@ -56,6 +57,8 @@ def _summary(manifest: Manifest, out: Path) -> str:
         text += f", validation loss {losses.valid_before:.3f} -> {losses.valid:.3f}"
     if manifest.best_step < manifest.steps:
         text += f" ({'stopped early; ' * manifest.stopped_early}kept step {manifest.best_step})"
+    for name, source in losses.by_source.items() if len(losses.by_source) > 1 else ():
+        text += f"\n  {printable(name)}: {source.valid_before:.3f} -> {source.valid:.3f} on {source.rows} of the rows"
     return text
 
 

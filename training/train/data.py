@@ -46,10 +46,26 @@ def data_folder(recipe: Recipe) -> Path:
 
 
 def is_fresh(recipe: Recipe) -> bool:
-    from training.dataset.build import is_current
+    """Whether the recipe's dataset holds today's traces and settings. Its synthetic traces may be any release's."""
+    from training.dataset.freshness import is_current
 
     sources = _sources(recipe)
-    return all(path.is_file() for path in sources) and is_current(sources, recipe, data_folder(recipe))
+    choices = [sources]
+    if recipe.data.synthetic:
+        choices = [[*sources[:-1], made] for made in DATA.glob(_synthetic_name(recipe, "*"))]
+    return any(is_current(paths, recipe, data_folder(recipe)) for paths in choices)
+
+
+def advise_rebuild(folder: Path, *, is_ours: bool) -> None:
+    """Say so if this release would make better rows. `is_ours` tells that a recipe's own run built the folder."""
+    from training.dataset.freshness import why_rebuild
+
+    if (built := read_stats(folder)) and (reason := why_rebuild(built)):
+        how = "training.train.data RECIPE --rebuild" if is_ours else "training.dataset on its traces again"
+        say(
+            f"{folder} still serves, but a rebuild would give better rows: {reason}. "
+            f"Run python -m {how}, then train with --overwrite."
+        )
 
 
 def expected_workload(recipe: Recipe) -> Workload:
@@ -57,18 +73,20 @@ def expected_workload(recipe: Recipe) -> Workload:
     return Workload(recipe.data.synthetic * SYNTHETIC_TOKENS + collected / COLLECTED_BYTES_PER_TOKEN, recipe.max_length)
 
 
-def ensure_data(recipe: Recipe) -> bool:
-    """Build the recipe's dataset unless it is fresh, and tell whether it had to."""
-    from training.dataset.build import build, inputs_hash
+def ensure_data(recipe: Recipe, *, improve: bool = False) -> bool:
+    """Build the recipe's dataset if it is stale or, with `improve`, if that gives better rows. Tell whether it did."""
+    from training.dataset.build import build
+    from training.dataset.freshness import inputs_hash, why_rebuild
 
     sources, folder = _sources(recipe), data_folder(recipe)
     # The processes of one run all arrive here. The first builds; the others then find the data fresh.
     with claimed(folder, wait=True):
-        if is_fresh(recipe):
+        stats = read_stats(folder)
+        if is_fresh(recipe) and not (improve and stats and why_rebuild(stats)):
             return False
         ours = DATA / f".{recipe.name}.built"
         hashes = read_text(ours).split() if ours.is_file() else []
-        if (stats := read_stats(folder)) and stats.inputs not in hashes:
+        if stats and stats.inputs not in hashes:
             raise UserError(f"{folder} was built from other traces. Train on it with --data {folder}, or move it.")
         if COLLECTED not in sources:
             say(f"No {COLLECTED}: using synthetic traces only. `make data` collects your own sessions.")
@@ -81,16 +99,20 @@ def ensure_data(recipe: Recipe) -> bool:
 
 
 def _sources(recipe: Recipe) -> list[Path]:
-    """The synthetic file is named after all that decides its content, so new sessions do not make it again."""
+    """The synthetic file is named after all that decides its content, so only another release makes it again."""
     sources = [COLLECTED] if COLLECTED.is_file() else []
     if recipe.data.synthetic:
         makers = Path(__file__).parents[1] / "synth", Path(protocol.__file__).parent
         code = sorted(path for folder in makers for path in folder.rglob("*") if path.suffix in (".py", ".toml"))
         maker = hashlib.sha256(f"{python_vibe.__version__} {protocol.VERSION} {[*map(sha256_of, code)]}".encode())
-        sources.append(DATA / f"synthetic-{recipe.data.synthetic}-{recipe.train.seed}-{maker.hexdigest()[:8]}.jsonl")
+        sources.append(DATA / _synthetic_name(recipe, maker.hexdigest()[:8]))
     if not sources:
         raise UserError(f"there is no {COLLECTED} and data.synthetic is 0. Run `make data`, or pass --data DIR.")
     return sources
+
+
+def _synthetic_name(recipe: Recipe, maker: str) -> str:
+    return f"synthetic-{recipe.data.synthetic}-{recipe.train.seed}-{maker}.jsonl"
 
 
 def _synthesise(recipe: Recipe, path: Path) -> None:
@@ -110,9 +132,15 @@ def main(argv: list[str] | None = None) -> int:
         example="python -m training.train.data python-vibe-0.5b --set data.synthetic=4000",
     )
     add_recipe_options(parser)
+    parser.add_argument("--rebuild", action="store_true", help="also build if this release would make better rows")
     args = parser.parse_args(argv)
     recipe = recipe_for_this_machine(args.recipe, args.set)
-    built = ensure_data(recipe)
+    built = ensure_data(recipe, improve=args.rebuild)
+    if built and (stats := read_stats(data_folder(recipe))):
+        from training.dataset.report import own_share
+
+        say(own_share(stats))
+    advise_rebuild(data_folder(recipe), is_ours=True)
     if args.json:
         print_json({"data": data_folder(recipe), "status": "built" if built else "up_to_date"})
     else:

@@ -86,6 +86,15 @@ class AdapterFolder:
             return None
         raise self._refusal(f"the checkpoint of another run ({'; '.join(changed)})")
 
+    def was_trained_on(self, data_hash: str) -> bool:
+        """Whether the folder's finished or unfinished run used these rows. A damaged one may have."""
+        try:
+            runs = [read_manifest(self.path)] if (self.path / MANIFEST).exists() else []
+            runs += [read_checkpoint(self.checkpoint).progress.manifest] if self.checkpoint.exists() else []
+        except UserError:
+            return True
+        return any(run.data_hash == data_hash for run in runs)
+
     def resumes_on(self, data_hash: str) -> bool:
         """For rows about to be built again: whether a checkpoint needs them. A finished adapter that does refuses."""
         if self._overwrite:

@@ -5,14 +5,15 @@ import signal
 import statistics
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 
+from python_vibe.commands.printable import printable
 from python_vibe.console import Advance, progress
 from python_vibe.errors import UserError
 from training.adapter import Tensors
 from training.examples import Example
-from training.manifest import Manifest
+from training.manifest import Manifest, SourceLosses
 from training.train.backend import Backend, Step, count_supervised, start_afresh
 from training.train.checkpoint import Checkpoint, Progress, write_checkpoint
 from training.train.folder import TRACKERS, AdapterFolder
@@ -27,7 +28,12 @@ RECENT_STEPS = 10
 
 class Monitor:
     def __init__(
-        self, backend: Backend, steps: Sequence[Step], valid: Sequence[Example], folder: AdapterFolder, group: Group
+        self,
+        backend: Backend,
+        steps: Sequence[Step],
+        valid: Mapping[str, Sequence[Example]],
+        folder: AdapterFolder,
+        group: Group,
     ) -> None:
         self._backend, self._steps, self._valid, self._folder, self._group = backend, steps, valid, folder, group
         self._best: Tensors = {}
@@ -56,7 +62,9 @@ class Monitor:
                 self._open_outputs(stack)
             self._clock = time.monotonic()
             if self._valid and manifest.steps == 0:
-                manifest.losses.valid_before = self._valid_loss()
+                manifest.losses.valid_before, by_source = self._validate()
+                for source, loss in by_source.items():
+                    manifest.losses.by_source[source] = SourceLosses(rows=len(self._valid[source]), valid_before=loss)
                 self._lap()
             if self._goes_on():
                 self._interrupted = stack.enter_context(_deferred_interrupt())
@@ -106,19 +114,28 @@ class Monitor:
         if not self._valid:
             manifest.best_step = manifest.steps
             return
-        loss = self._valid_loss()
+        loss, by_source = self._validate()
         if manifest.losses.valid is None or loss < manifest.losses.valid:
             manifest.losses.valid, manifest.best_step, self._best = loss, manifest.steps, self._backend.weights()
+            for source, losses in manifest.losses.by_source.items():
+                losses.valid = by_source.get(source)
         stalled = 0 < settings.patience * settings.validate_every <= manifest.steps - manifest.best_step
         manifest.stopped_early = stalled and manifest.steps < len(self._steps)
 
-    def _valid_loss(self) -> float:
+    def _validate(self) -> tuple[float, dict[str, float]]:
+        """The loss over all validation rows, and over each source's. Every row is computed once."""
         size = self.manifest.recipe.train.batch_size
-        total = sum(self._backend.loss(self._valid[start : start + size]) for start in range(0, len(self._valid), size))
-        self._check_finite(total)
-        loss = total / count_supervised(self._valid)
-        self._log(valid_loss=loss)
-        return loss
+        totals = {
+            source: sum(self._backend.loss(rows[start : start + size]) for start in range(0, len(rows), size))
+            for source, rows in self._valid.items()
+        }
+        self._check_finite(sum(totals.values()))
+        loss = sum(totals.values()) / sum(map(count_supervised, self._valid.values()))
+        by_source = {source: totals[source] / count_supervised(rows) for source, rows in self._valid.items()}
+        self._log(valid_loss=loss, **{f"valid_loss/{source}": value for source, value in by_source.items()})
+        each = ", ".join(f"{printable(source)} {value:.3f}" for source, value in by_source.items())
+        self._group.say(f"Validation loss at step {self.manifest.steps}: {loss:.3f}" + f" ({each})" * (len(totals) > 1))
+        return loss, by_source
 
     def _check_finite(self, value: float) -> None:
         if math.isfinite(value):

@@ -19,6 +19,9 @@ from python_vibe.formats import protocol
 from training.adapter import MLX, Adapter, Tensors, write_mlx, write_peft
 from training.base_model import base_hash, fetch, load_tokenizer
 from training.collect.enforcement import Enforcement
+from training.dataset.freshness import why_rebuild
+from training.dataset.report import own_share
+from training.dataset.stats import read_stats
 from training.export.support import why_unsupported
 from training.manifest import Manifest, write_manifest
 from training.recipe import Recipe
@@ -26,7 +29,7 @@ from training.survey import Survey, Workload, survey
 from training.train import preflight
 from training.train.backend import OUT_OF_MEMORY, Backend, steps_of
 from training.train.checkpoint import Checkpoint
-from training.train.data import data_folder, ensure_data, expected_workload, is_fresh
+from training.train.data import advise_rebuild, data_folder, ensure_data, expected_workload, is_fresh
 from training.train.folder import FOR_THE_RUNNER, AdapterFolder
 from training.train.group import Group
 from training.train.hardware import Hardware
@@ -48,20 +51,23 @@ class Result:
 
 def run(recipe: Recipe, data: Path | None, folder: AdapterFolder, group: Group, *, dry_run: bool) -> Result:
     tracker_classes(recipe)
-    unbuilt = data is None and not is_fresh(recipe)
-    data = data or data_folder(recipe)
+    is_ours, data = data is None, data or data_folder(recipe)
+    unbuilt = is_ours and not is_fresh(recipe)
     rows = group.from_leader(lambda: _needed_to_resume(data, folder)) if unbuilt else None
     if rows:
         group.say(f"{data} is out of date, but stays as it is for the unfinished run")
         unbuilt = False
-    if unbuilt:
+    improve = is_ours and not unbuilt and group.from_leader(lambda: _is_outdated_and_unused(data, folder))
+    if unbuilt := unbuilt or improve:
         estimate = _checked(recipe, expected_workload(recipe), folder, group)
         group.say(f"{recipe.name}, with {data} still to build: {estimate}")
         _warn_of_export(recipe, group)
         if dry_run:
             return Result("dry_run", estimate=estimate)
-        ensure_data(recipe)
-    rows = rows or survey(data)
+        ensure_data(recipe, improve=improve)
+    rows, built = rows or survey(data), read_stats(data)
+    if group.leads:
+        advise_rebuild(data, is_ours=is_ours)
     base = Path(recipe.base_model)
     wanted = Manifest(
         recipe=recipe,
@@ -69,7 +75,7 @@ def run(recipe: Recipe, data: Path | None, folder: AdapterFolder, group: Group, 
         data=str(data.resolve()),
         data_hash=rows.hash,
         sources=rows.sources,
-        protocol=protocol.VERSION,
+        protocol=(built and built.protocol) or protocol.VERSION,
         system=rows.system if recipe.data.style == "protocol" else "",
     )
     if finished := group.from_leader(lambda: _already_trained(wanted, folder, dry_run=dry_run)):
@@ -78,6 +84,8 @@ def run(recipe: Recipe, data: Path | None, folder: AdapterFolder, group: Group, 
         raise UserError(f"{data} is stale: it holds a trace that you have forgotten. Build the dataset again.")
     estimate = _checked(recipe, rows.workload, folder, group)
     group.say(f"{recipe.name}: {estimate}")
+    if built and (share := own_share(built)):
+        group.say(share)
     if not unbuilt:
         _warn_of_export(recipe, group)
     if dry_run:
@@ -112,6 +120,15 @@ def _needed_to_resume(data: Path, folder: AdapterFolder) -> Survey | None:
     return rows if rows and folder.resumes_on(rows.hash) else None
 
 
+def _is_outdated_and_unused(data: Path, folder: AdapterFolder) -> bool:
+    """Whether an earlier release's rows can be built again without making a run stale."""
+    if not ((built := read_stats(data)) and why_rebuild(built)):
+        return False
+    data_hash = survey(data).hash
+    others = (AdapterFolder(path, overwrite=False) for path in Path("adapters").glob("*/"))
+    return not any(each.was_trained_on(data_hash) for each in (folder, *others))
+
+
 def _checked(recipe: Recipe, workload: Workload, folder: AdapterFolder, group: Group) -> preflight.Estimate:
     with group.working("checking this machine"):
         return preflight.check(recipe, workload, folder.path, group.size)
@@ -135,13 +152,16 @@ def _prepare(manifest: Manifest, data: Path, folder: AdapterFolder, hardware: Ha
     group.say(f"Tokenising {sum(manifest.sources.values())} rows")
     with group.working("tokenising"):
         tokenizer = load_tokenizer(texts)
-        examples = load_examples(data, tokenizer, recipe)
-    manifest.rows = {"train": len(examples.train), "valid": len(examples.valid), "too_long": examples.too_long}
+        # A run that an earlier release began keeps its validation rows, or its best loss would mean nothing.
+        every_source = not checkpoint or bool(checkpoint.progress.manifest.losses.by_source)
+        examples = load_examples(data, tokenizer, recipe, every_source=every_source)
+    valid_rows = sum(map(len, examples.valid.values()))
+    manifest.rows = {"train": len(examples.train), "valid": valid_rows, "too_long": examples.too_long}
     if examples.too_long:
         group.say(f"Dropped {examples.too_long} of the rows for being longer than max_length ({recipe.max_length})")
     plan = plan_steps(examples.train, recipe.train.batch_size, recipe.train.epochs, recipe.train.seed)
     steps = steps_of(plan, examples.train, recipe.train)
-    group.say(f"Training on {len(examples.train)} rows in {len(steps)} steps, validating on {len(examples.valid)}")
+    group.say(f"Training on {len(examples.train)} rows in {len(steps)} steps, validating on {valid_rows}")
     base = fetch(recipe.base_model, manifest.base_revision)
     with group.working("loading the model"):
         backend = _load_backend(recipe, base, tokenizer, hardware, group)
