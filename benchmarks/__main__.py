@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.measure import print_table
 from python_vibe.console import Parser, exit_status, say
 
-NAMES = ("commands", "collecting", "redaction", "runner", "edit_turns", "export", "training_mlx", "training")
+NAMES = ("commands", "collecting", "redaction", "dataset", "runner", "edit_turns", "export", "training_mlx", "training")
 DEMO = Path("adapters/demo")
 
 

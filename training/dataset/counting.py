@@ -14,15 +14,15 @@ from training.examples import Row, rendered, supervised_spans, tokenize
 # Llama 3's, look at nothing behind them, and always split at two kinds of place:
 # between a visible ASCII character and a space,
 _GAP = re.compile(r"[!-~](?= )")
-# and between an ASCII letter or digit and any other ASCII character. A word runs from one such place to the next.
-_WORD = re.compile(r"[^A-Za-z0-9]*+(?:[A-Za-z0-9]++(?:[^\x00-\x7f][^A-Za-z0-9]*+)?+)*+")
+# and where a run of ASCII letters, or of digits, meets another ASCII character. A word ends at such a place.
+_WORD = re.compile(r"[^A-Za-z0-9]*+(?:[A-Za-z]++|[0-9]++|)(?:(?=[^\x00-\x7f])[^A-Za-z0-9]++(?:[A-Za-z]++|[0-9]++|))*+")
 _PATTERNS = [
     rf"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|\p{{N}}{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
     for digits in ("", "{1,3}")
 ]
 # In characters: what a cache may hold, what an entry costs beside its text, and how much is split into words at once.
-_CACHE, _ENTRY, _STRETCH = 32 << 20, 100, 1 << 16
+_CACHE, _ENTRY, _STRETCH = 64 << 20, 100, 1 << 16
 
 
 class TokenCounter:
@@ -38,8 +38,8 @@ class TokenCounter:
         self._added = frozenset(added)
         self._around_added = re.compile(f"({'|'.join(map(re.escape, added)) or '(?!)'})")
         self._words = _Cache(lambda word: len(backend.encode(word, add_special_tokens=False)), _CACHE)
-        self._parts = _Cache(self._count_part, _CACHE // 8)
-        self._texts = _Cache(lambda text: sum(map(self._parts.__getitem__, self._split(text))), _CACHE // 8)
+        self._parts = _Cache(self._count_part, _CACHE // 16)
+        self._texts = _Cache(lambda text: sum(map(self._parts.__getitem__, self._split(text))), _CACHE // 16)
         self._starts = _Cache(lambda part: [start for start, _ in tokenize(part, tokenizer).offsets], _STRETCH)
 
     def count(self, text: str) -> int:

@@ -1,4 +1,4 @@
-"""Whether a dataset is stale, which only the user's own changes make it, and whether this release would build better."""
+"""Whether the user's own changes have made a dataset stale, and whether this release would build a better one."""
 
 import hashlib
 from collections.abc import Sequence

@@ -1,18 +1,17 @@
 """Finding traces that repeat an earlier one, or that hold a task from an evaluation suite."""
 
 import re
-from array import array
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from functools import cache
 from hashlib import blake2b
 from typing import Any, NamedTuple
-from zlib import crc32
 
 import numpy as np
 
 from python_vibe.formats.trace import Trace
 from training.dataset import recorded
+from training.dataset.shingles import Words
 
 # A copy agrees with its original in all three: what was asked, what the model did, and what it saw.
 # Each has the words in a shingle and the least Jaccard similarity.
@@ -25,11 +24,7 @@ _QUOTE_WORDS = 8
 _QUOTE_SHARE = 0.7
 _QUOTE_SHINGLES = 60
 
-# Characters that are split into words at once, so that a long session needs no more memory than a short one.
-_STRETCH = 1 << 18
-_SPACE = re.compile(r"\s")
-_WORD, _WORD_OR_MARK, _LETTERS = re.compile(r"\w+"), re.compile(r"\w+|[^\w\s]"), re.compile(r"[^\W\d]+")
-_PRIMES = np.array([11400714785074694791, 14029467366897019727, 2870177450012600261], dtype=np.uint64)
+_WORD, _WORD_OR_MARK, _LETTERS = Words(r"\w"), Words(r"\w", marks=True), Words(r"[^\W\d]")
 
 
 class Lesson(NamedTuple):
@@ -90,7 +85,7 @@ class HeldOut:
             if len(words) < _QUOTE_WORDS:
                 self._short.add(words)
                 continue
-            shingles = {shingle for some in _shingles([text], _LETTERS, _QUOTE_WORDS) for shingle in some.tolist()}
+            shingles = {shingle for some in _LETTERS.shingles([text], _QUOTE_WORDS) for shingle in some.tolist()}
             for shingle in shingles:
                 self._owners[shingle].append(len(self._needed))
             self._needed.append(min(_QUOTE_SHARE * len(shingles), _QUOTE_SHINGLES))
@@ -103,8 +98,9 @@ class HeldOut:
         if any(_words(re.match(r"(?:Task: |Question: |)(.*)", text)[1]) in self._short for text in requests):  # type: ignore[index]
             return True
         found: set[int] = set()
-        for some in _shingles([text for part in _parts(trace).values() for text in part], _LETTERS, _QUOTE_WORDS):
-            found.update(np.intersect1d(some, self._known, assume_unique=True).tolist())
+        for some in _LETTERS.shingles((text for part in _parts(trace).values() for text in part), _QUOTE_WORDS):
+            nearest = some.take(np.searchsorted(some, self._known), mode="clip")
+            found.update(self._known[nearest == self._known].tolist())
         shared = Counter(owner for shingle in found for owner in self._owners[shingle])
         return any(count >= self._needed[owner] for owner, count in shared.items())
 
@@ -120,59 +116,10 @@ def _factors() -> np.ndarray:
 
 def _sketch(texts: list[str], words: int) -> np.ndarray:
     least = np.full(_HASHES, 2**64 - 1, dtype=np.uint64)
-    for hashes in _shingles(texts, _WORD_OR_MARK if words > 1 else _WORD, words):
+    for hashes in (_WORD_OR_MARK if words > 1 else _WORD).shingles(texts, words):
         for start in range(0, len(hashes), 1024):
             np.minimum(least, (_factors() * hashes[start : start + 1024]).min(axis=1), out=least)
     return (least >> np.uint64(16)).astype(np.uint32)
-
-
-def _shingles(texts: list[str], word: re.Pattern[str], length: int) -> Iterator[np.ndarray]:
-    """The distinct hashes of the runs of `length` words, a stretch at a time. Fewer words in all make one run."""
-    codes, is_short = np.empty(0, dtype=np.uint64), True
-    for stretch in _stretches(texts):
-        # No word holds white space, and most of what lies between spaces comes again and again.
-        known = _Codes(word)
-        packed = b"".join(map(known.__getitem__, stretch.lower().split()))
-        codes = np.concatenate([codes, np.frombuffer(packed, dtype=np.uint64)])
-        if len(codes) >= length:
-            hashes = np.sort(_run_hashes(codes, length))
-            yield hashes[np.append(True, hashes[1:] != hashes[:-1])]
-            codes, is_short = codes[len(codes) - length + 1 :], False
-    if is_short:
-        yield _run_hashes(codes, len(codes))
-
-
-class _Codes(dict[str, bytes]):
-    """For each text, the checksums of its words as packed numbers."""
-
-    def __init__(self, word: re.Pattern[str]) -> None:
-        self._find = word.findall
-
-    def __missing__(self, text: str) -> bytes:
-        packed = self[text] = array("Q", map(crc32, map(str.encode, self._find(text)))).tobytes()
-        return packed
-
-
-def _run_hashes(codes: np.ndarray, length: int) -> np.ndarray:
-    """xxHash's rounds over each run. The results equal Python's hashes of the runs as tuples."""
-    hashes = np.full(len(codes) - length + 1, _PRIMES[2])
-    for start in range(length):
-        hashes += codes[start : start + len(hashes)] * _PRIMES[1]
-        hashes = (hashes << np.uint64(31) | hashes >> np.uint64(33)) * _PRIMES[0]
-    return hashes + (_PRIMES[2] ^ np.uint64(length ^ 3527539))
-
-
-def _stretches(texts: list[str]) -> Iterator[str]:
-    """The texts as lines of one text, which is cut at white space."""
-    held, size = [], 0
-    for text in texts:
-        start = 0
-        while size + len(text) - start > _STRETCH and (cut := _SPACE.search(text, start + max(1, _STRETCH - size))):
-            yield "\n".join([*held, text[start : cut.start()]])
-            held, size, start = [], 0, cut.start()
-        held.append(text[start:])
-        size += len(text) - start
-    yield "\n".join(held)
 
 
 def _parts(trace: Trace) -> dict[str, list[str]]:
