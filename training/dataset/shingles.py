@@ -47,7 +47,8 @@ class Words:
         words = np.flatnonzero(kinds[1:][edges])
         starts, ends = edges[words], edges[words + 1]
         values, sums = np.frombuffer(data, dtype=np.uint8), np.full(len(starts), 0xFFFFFFFF, dtype=np.uint32)
-        left, at, running = np.arange(len(starts)), starts, sums
+        running: np.ndarray = sums
+        left, at = np.arange(len(starts)), starts
         for _ in range(_LONG):
             sums[left] = running = _CRC_TABLE.take(running.astype(np.uint8) ^ values.take(at)) ^ (running >> 8)
             longer = np.flatnonzero(at + 1 < ends.take(left))
@@ -75,7 +76,8 @@ def _run_hashes(codes: np.ndarray, length: int) -> np.ndarray:
 
 def _stretches(texts: Iterable[str]) -> Iterator[str]:
     """The texts as lines of one text, which is cut at white space."""
-    held, size = [], 0
+    held: list[str] = []
+    size = 0
     for text in texts:
         start = 0
         while size + len(text) - start > _STRETCH and (cut := _SPACE.search(text, start + max(1, _STRETCH - size))):

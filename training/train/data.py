@@ -2,6 +2,7 @@
 
 import hashlib
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import python_vibe
@@ -10,7 +11,7 @@ from python_vibe.errors import UserError
 from python_vibe.files import claimed, read_text, sha256_of, write_atomic
 from python_vibe.formats import protocol
 from python_vibe.formats.trace import write_traces
-from training.dataset.stats import read_stats
+from training.dataset.stats import Stats, read_stats
 from training.recipe import Recipe, load_recipe
 from training.survey import Workload
 from training.train.hardware import has_cuda
@@ -56,11 +57,19 @@ def is_fresh(recipe: Recipe) -> bool:
     return any(is_current(paths, recipe, data_folder(recipe)) for paths in choices)
 
 
+def build_record(folder: Path) -> Stats | None:
+    """None for rows that training.dataset did not build, which may have a dataset.json of another kind."""
+    with suppress(UserError):
+        if (stats := read_stats(folder)) and stats.inputs:
+            return stats
+    return None
+
+
 def advise_rebuild(folder: Path, *, is_ours: bool) -> None:
     """Say so if this release would make better rows. `is_ours` tells that a recipe's own run built the folder."""
     from training.dataset.freshness import why_rebuild
 
-    if (built := read_stats(folder)) and (reason := why_rebuild(built)):
+    if (built := build_record(folder)) and (reason := why_rebuild(built)):
         how = "training.train.data RECIPE --rebuild" if is_ours else "training.dataset on its traces again"
         say(
             f"{folder} still serves, but a rebuild would give better rows: {reason}. "

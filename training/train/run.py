@@ -21,7 +21,6 @@ from training.base_model import base_hash, fetch, load_tokenizer
 from training.collect.enforcement import Enforcement
 from training.dataset.freshness import why_rebuild
 from training.dataset.report import own_share
-from training.dataset.stats import read_stats
 from training.export.support import why_unsupported
 from training.manifest import Manifest, write_manifest
 from training.recipe import Recipe
@@ -29,7 +28,7 @@ from training.survey import Survey, Workload, survey
 from training.train import preflight
 from training.train.backend import OUT_OF_MEMORY, Backend, steps_of
 from training.train.checkpoint import Checkpoint
-from training.train.data import advise_rebuild, data_folder, ensure_data, expected_workload, is_fresh
+from training.train.data import advise_rebuild, build_record, data_folder, ensure_data, expected_workload, is_fresh
 from training.train.folder import FOR_THE_RUNNER, AdapterFolder
 from training.train.group import Group
 from training.train.hardware import Hardware
@@ -65,7 +64,7 @@ def run(recipe: Recipe, data: Path | None, folder: AdapterFolder, group: Group, 
         if dry_run:
             return Result("dry_run", estimate=estimate)
         ensure_data(recipe, improve=improve)
-    rows, built = rows or survey(data), read_stats(data)
+    rows, built = rows or survey(data), build_record(data)
     if group.leads:
         advise_rebuild(data, is_ours=is_ours)
     base = Path(recipe.base_model)
@@ -122,7 +121,7 @@ def _needed_to_resume(data: Path, folder: AdapterFolder) -> Survey | None:
 
 def _is_outdated_and_unused(data: Path, folder: AdapterFolder) -> bool:
     """Whether an earlier release's rows can be built again without making a run stale."""
-    if not ((built := read_stats(data)) and why_rebuild(built)):
+    if not ((built := build_record(data)) and why_rebuild(built)):
         return False
     data_hash = survey(data).hash
     others = (AdapterFolder(path, overwrite=False) for path in Path("adapters").glob("*/"))
