@@ -11,6 +11,7 @@ from python_vibe.secrets.paths import is_secret_file
 from python_vibe.secrets.places import place_rules
 from python_vibe.secrets.private_keys import private_key_rules
 from python_vibe.secrets.scanner import Finding, Rule
+from python_vibe.secrets.surroundings import surrounding_rules
 from python_vibe.secrets.tables import table_rules
 from python_vibe.secrets.vendors import vendor_rules
 
@@ -22,7 +23,7 @@ def credential_rules() -> list[list[Rule]]:
     return [
         [*private_key_rules(), *vendor_rules(), *place_rules()],
         [*assignment_rules(), *block_rules(), *table_rules(), *output_rules()],
-        label_rules(),
+        [*label_rules(), *surrounding_rules()],
     ]
 
 

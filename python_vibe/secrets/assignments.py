@@ -5,7 +5,7 @@ from re import Match
 from python_vibe.secrets.names import Hint, hint_of, holds_secret
 from python_vibe.secrets.places import LIST_GAP, is_also_account
 from python_vibe.secrets.scanner import LINE_END, Rule, Span, compiled, match_at
-from python_vibe.secrets.values import TECHNICAL, is_code, is_example, is_identifier, is_random, wordiness
+from python_vibe.secrets.values import MARGIN, TECHNICAL, is_code, is_example, is_identifier, is_random, wordiness
 
 _QUOTE = "[\"'`\0]"
 _NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
@@ -13,7 +13,7 @@ _NAME_LIMIT = 48
 _JUDGED = 100
 
 # Cues. Names that are common in ordinary code must be followed by a longer value to be worth a look.
-_STRONG = r"(?i:pass(?:word|wd|wort|phrase|code|key)?|pwd?|psk|secret|api[_ -]?key)"
+_STRONG = r"(?i:pass(?:word|wd|wort|phrase|code|key)?|pwd?|psk|secret|masterauth|api[_ -]?key)"
 _WEAK = (
     r"(?:(?i:tokens?|keys?|secrets|passwords|auth(?:orization)?|cred(?:s|entials?)"
     r"|cookie|salt|session|sessid)|sessionid|SESSIONID|sessionID)"
@@ -37,7 +37,7 @@ _TYPED = (
 # From a keyword to where its value starts. Only `sign` is sure to be an assignment.
 _LINK = rf"""(?x)[\w-]{{1,40}}(?:(?<=[Aa][Pp][Ii])\ [Kk][Ee][Yy])?(?P<name>)(?:
     {_TYPED.replace(" ", "[ ]")}(?P<typed>)
-  | {_QUOTE}?:[ ]?(?:[|>][+-]?)?{LINE_END}[ \t]{{1,40}}(?=[^\s:]+{LINE_END}|{_QUOTE})
+  | {_QUOTE}?:[ ]?(?:[|>][+-]?)?{LINE_END}{MARGIN.replace(" ", "[ ]")}[ \t]{{1,40}}(?=[^\s:]+{LINE_END}|{_QUOTE})
   | (?P<sign>{_SIGN})
   | (?:{_QUOTE}?,?\s{{1,40}}|{_QUOTE},)(?:\d+[\t→][ ]*)?{_QUOTE}?(?i:value|default){_QUOTE}?[ ]?[:=][ ]?(?P<paired>)
   | {_QUOTE}\]?\)?(?:,[ ]?|[ ](?:or|\|\||\?\?)[ ])(?:default=)?(?={_QUOTE})
@@ -65,7 +65,7 @@ def assignment_rules() -> list[Rule]:
     loose = (
         rf"{_TYPED}[\w(=]{{0,16}}{_QUOTE}",
         rf" ?= ?\({LINE_END}[ \t]{{1,24}}{_QUOTE}",
-        rf"{_QUOTE}?: ?(?:[|>][+-]?)?{LINE_END}[ \t]{{1,24}}[^\s:]{{8}}",
+        rf"{_QUOTE}?: ?(?:[|>][+-]?)?{LINE_END}{MARGIN}[ \t]{{1,24}}[^\s:]{{8}}",
         rf"(?:{_QUOTE}?,?\s{{1,24}}|{_QUOTE},)(?:\d{{1,5}}[\t→] {{0,24}})?{_QUOTE}?(?i:value|default){_QUOTE}? ?[:=]",
         rf"{_QUOTE}\]?\)?(?:, ?| (?:or|\|\||\?\?) )(?:default=)?{_QUOTE}[^\s\0]{{6}}",
         rf"(?:\(| (?:is|was|to|\|\|?|\?\?):? |[ \t]{{1,24}}){_QUOTE}[^\s\0]{{6}}",
@@ -82,7 +82,6 @@ def assignment_rules() -> list[Rule]:
     return [
         Rule("assignment", cue, _read_assignment),
         Rule("list-item", rf"[-.](?:require|master)?{any_name}{_ITEM_CUE}", _read_item),
-        Rule("pin", rf"\b(?:PIN|[Pp]in)(?:[ _]code)?{_QUOTE}?(?: ?[:=]| is) ?{_QUOTE}?\d{{6}}", _read_pin),
         Rule("cookie", rf"(?:(?i:cookie){_QUOTE}?\]?(?: ?[:=,] ?| )| -b ){_QUOTE}?[\w.-]{{1,40}}=", _read_cookies),
     ]
 
@@ -160,11 +159,6 @@ def _read_item(text: str, at: int) -> list[Span]:
     if not item or not flag or (item[2].endswith(":") or is_code(item[2])):
         return []
     return [item.span(2)] if holds_secret(hint_of(flag[0] + item[1][1:]), item[2], literal=True) else []
-
-
-def _read_pin(text: str, at: int) -> list[Span]:
-    pin = compiled(r"\D+(\d{6,12})(?![\w-]|\.\d)").match(text, at, at + 40)
-    return [pin.span(1)] if pin and pin[1] not in "01234567890 9876543210" and not is_example(pin[1]) else []
 
 
 def _hint_in_place(name: str, lead: str) -> Hint:

@@ -6,13 +6,14 @@ from python_vibe.secrets.candidates import candidates, looks_secret
 from python_vibe.secrets.disguises import from_base64
 from python_vibe.secrets.names import Hint, describes, hint_of, holds_secret
 from python_vibe.secrets.scanner import LINE_END, Rule, Span, compiled
+from python_vibe.secrets.values import MARGIN
 
 _QUOTE = "[\"'\0]"
 _REACH = 4000
 # A block is given up after this many lines in a row without a secret.
 _IDLE_LINES = 12
 # The number that a file viewer puts before a line, or the mark of a diff.
-_MARGIN = r"(?: *\d+[\t→]|\+)?"
+_MARGIN = rf"{MARGIN}\+?"
 _PLURAL = r"(?i:passwords|secrets|credentials|creds|api_?keys|tokens)"
 # What a record says of itself when its value is secret.
 _MARKS = (
@@ -25,7 +26,7 @@ _VALUE = rf"""(?x)\b(?:[Vv]alue|default|text|result){_QUOTE}?[ ]*[:=][ ]?
 
 
 def block_rules() -> list[Rule]:
-    opening = rf"{_QUOTE}?\]?(?::{LINE_END}[ -]| ?[:=] ?[{{\[](?:{_QUOTE}|\n))"
+    opening = rf"{_QUOTE}?\]?(?::{LINE_END}{MARGIN}[ -]| ?[:=] ?[{{\[](?:{_QUOTE}|\n))"
     return [
         Rule("kubernetes-secret", rf"\bkind{_QUOTE}?: ?{_QUOTE}?Secret\b", _read_manifest),
         Rule("kubernetes-secret", r"--from-literal[= ]", _read_literal),
@@ -110,7 +111,7 @@ def _read_literal(text: str, at: int) -> list[Span]:
 
 def _read_record(text: str, at: int) -> list[Span]:
     """The value of the record around `at`, which ends at a brace, a blank line or the next item of a list."""
-    bounds = r"\n\n|\n *- |\0\n\0"
+    bounds = rf"\n{MARGIN}(?:\n| *- )|\0\n\0"
     earliest = max(at - 600, 0)
     before = compiled(rf"(?s).*(?:[{{}}]|{bounds})").match(text, earliest, at)
     after = compiled(rf"(?:(?!{bounds})[^{{}}]|\{{[^{{}}]*+\}})*+").match(text, at, at + 600)

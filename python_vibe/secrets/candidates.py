@@ -32,6 +32,12 @@ _SOMETHING_ELSE = r"""(?x)
   | ^[\w./-]*[a-z/]\#\d+$(?<!\d{4}) | ^(?:GH|PR|gh)?\#(?:\d+|[A-Z]+\d+|[A-Z][a-z]+\d+)$
   | \{\w*[}:!] | \(\?[:=!P] | \[\^?\w-\w | %[0-9A-F]{2}.*%[0-9A-F]{2} | %(?:0A|20|%|\.\d+[sf]) | (?:%[sd].?){2}
 """
+# Products with a version, and things that are counted.
+_NUMBERED = (
+    r"(?i)^(?:test|user)|(?:python|django|windows|ubuntu|debian|fedora|centos|macos|android|postgres(?:ql)?|mysql|oracle"
+    r"|server|office|node|java|dotnet|chrome|firefox|angular|react|float|complex|datetime|timedelta|aarch|latin|issue|ticket"
+    r"|error|status|line|step|table|column|field|value|model|client|tenant|worker|sprint|release|version|build|http)$"
+)
 _NAME_BEFORE = r"([A-Za-z][\w-]{0,40})(?: is| was)?[\0\"'`*:=#| \t]{1,24}\Z"
 
 
@@ -44,9 +50,14 @@ def candidates(text: str, start: int, stop: int, *, digests: bool = False) -> It
             continue
         for first, last in _values_in(run[0], digests):
             at = run.start() + first
-            name = compiled(_NAME_BEFORE).search(text, max(at - 48, 0), at)
-            if not (name and describes(name[1])):
+            if not is_described(text, at):
                 yield at, run.start() + last
+
+
+def is_described(text: str, at: int) -> bool:
+    """Whether the name before `at` says that its value is an id, a user, a digest or the like."""
+    name = compiled(_NAME_BEFORE).search(text, max(at - 48, 0), at)
+    return bool(name and describes(name[1]))
 
 
 @lru_cache(maxsize=1024)
@@ -87,6 +98,16 @@ def looks_secret(word: str, *, digests: bool = False) -> bool:
         return False  # a name or a port, as Kubernetes stores it
     technical = compiled(TECHNICAL).search(word) and is_identifier(compiled(r"[-./$]").sub("_", word))
     return not technical and not (is_code(word) and wordiness(word) > 0.5)
+
+
+@lru_cache(maxsize=1024)
+def is_made_up(word: str) -> bool:
+    """Whether a word is spelt as people make passwords up: words and then a number, like `tigermango42`."""
+    spelt = compiled(r"([A-Za-z]{3,}(?:[_-][A-Za-z]{3,})*)[_!@#$%*&-]?(\d{1,4})([!@#$%*]*)").fullmatch(word)
+    if not spelt or len(word) < 8 or (len(spelt[2]) < 2 and not spelt[3]):
+        return False
+    stem = spelt[1]
+    return not (compiled(TECHNICAL).search(word) or compiled(_NUMBERED).search(stem) or is_example(stem))
 
 
 def _is_generated(word: str) -> bool:

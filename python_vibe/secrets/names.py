@@ -24,15 +24,17 @@ _HINTS = (
         Hint.NONE,
         r"(?:\b|_)(?:public|pub|publishable|site|cache|foreign|sort|partition|idempotency|object|row|lookup|storage_path"
         r"|page|next|continuation|cursor|sync|eos|bos|pad|unk|sep|cls|mask|start|end|stop|special|thought|host|gpg"
-        r"|first|second|third|last|single|primary|commit|max|min|num|is|has|use|show|no)_(?:key|token|signature|password|secret|pass)$",
+        r"|first|second|third|last|single|primary|commit|max|min|num|is|has|use|show|no)_(?:key|token|signature|password|secret|pass)$"
+        # Helm charts and Kubernetes manifests name a Secret so.
+        r"|(?:\b|_)(?:existing|pull|tls|external)_(?:[a-z]+_)?secrets?(?:_[a-z]+_key|_key)?$",
     ),
     (
         Hint.PASSWORD,
-        r"(?:pass_?(?:word|wd|wort|phrase|code|key)|(?:db|ssh|require|store|key|smtp|mail|ftp|admin|root|user|bind)_?(?:pass|pwd?))$",
+        r"(?:pass_?(?:word|wd|wort|phrase|code|key)|(?:db|ssh|require|store|key|smtp|mail|ftp|admin|root|user|bind)_?(?:pass|pwd?)|masterauth|[a-z]_pwd?)$",
     ),
     (
         Hint.SECRET,
-        r"(?:secret(?:_phrase)?|masterauth|(?:\b|_)(?:pass|pwd?|psk)|(?:api|access|secret|private|priv|signing|encryption|master"
+        r"(?:secret(?:_phrase)?|(?:\b|_)(?:pass|pwd?|psk)|(?:api|access|secret|private|priv|signing|encryption|master"
         r"|account|licen[cs]e|subscription|app|application|auth|shared|consumer|hmac|jwt|fernet|aes)_?key"
         r"|(?:api|auth|access|refresh|admin|bot)_?token)$",
     ),
@@ -66,9 +68,13 @@ _KEY = r"(?!.{0,60}[0-9a-fA-F-]{16}|sha\d)[\w+/.-]+=*"
 _NOT_OPAQUE = r"[ \\]|\(\?|\[\^?\w-\w|(?i:abcdefghijklmnopqrstuvwxyz)|^0x\w{1,20}$"
 # A version, a date, the name of a variable, a type or a regular expression.
 _NO_PASSWORD = (
-    r"v?\d+(?:\.\d+)+|\d{4}-\d\d-\d\d.*|[A-Z]+(?:_[A-Z0-9]+)+|(?i:(?:u?int|ed|float|utf-?|sha-?|base|md|argon|pbkdf|aes-?|[hr]s)\d+(?:-[a-z]+)?)"
+    r"v?\d+(?:\.\d+)+|\d{4}-\d\d-\d\d.*|[A-Z]+(?:_[A-Z0-9]+)+|(?i:(?:u?int|ed|float|utf-?|sha-?|base|md|argon|pbkdf|aes-?|[hr]s)\d+(?:id?|d)?(?:-[a-z]+)?)"
     r"|.*(?:\(\?[:=!P]|\[\^?(?:a-z|A-Z|0-9)|\\[swd][+*]).*"
 )
+
+# Near a label these make the line speak of something that is not the secret itself.
+ABOUT = r"(?i)hash|digest|\bu{0,2}id\b|_id\b|public|fingerprint|checksum|(?<!n.t )(?<!not )commit"
+CURSOR = r"(?i)(?:page|next|continuation|cursor|sync|public|pub|cache|host|idempotency)[_ -]?(?:key|token)"
 
 
 @lru_cache(maxsize=4096)

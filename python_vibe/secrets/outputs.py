@@ -3,8 +3,11 @@
 In a trace, the arguments of a step's calls directly precede their results, and a question precedes its reply.
 """
 
-from python_vibe.secrets.candidates import IRREGULAR, candidates, is_digest, looks_secret
+from pathlib import PurePath
+
+from python_vibe.secrets.candidates import IRREGULAR, candidates, is_described, is_digest, is_made_up, looks_secret
 from python_vibe.secrets.names import Hint, holds_secret, strongest_hint
+from python_vibe.secrets.paths import is_secret_file
 from python_vibe.secrets.scanner import EDGE, LINE_END, Rule, Span, compiled
 from python_vibe.secrets.values import is_code, is_identifier, is_random
 
@@ -37,6 +40,11 @@ _PROMPT = r"(?:(?:\S{0,60} ?[$%>\u276f]|\S{1,60} ?#|In \[\d+\]:|\(Pdb\)|PS \S{1,
 # What an agent's harness, a file viewer or an interpreter puts before a value.
 _WRAPPING = r"(?:<returncode>0</returncode>\n<output>\n|Output:\n| {0,6}1[\t→]|Out\[\d{1,4}\]: |=> |```\n)?"
 _ALONE = rf"""{_WRAPPING}(?:b?(["'`]))?(?P<value>[^\s\0]{{6,4000}}?)(?(1)\1|%?)[ \t]{{0,3}}(?=[\n\0]|</output>|\Z)"""
+# A call that prints one file and does nothing else.
+_READING = r"\A\{\0(?:\w*(?:[Pp]ath|file)\0|(?:command|cmd)\0: ?\0(?:sudo )?(?:cat|head|tail) [^;&|\n\0]*\0)"
+_TELLING_FILE = (
+    r"(?i)[/._-](?:pass(?:w(?:or)?d)?s?|pw|secrets?|creds|credentials|token|cookie|auth|userlist)(?:\.txt)?$"
+)
 _TOPIC = r"(?i:password|passwd|pass|secret|token|key|apikey)"
 
 
@@ -55,11 +63,16 @@ def output_rules() -> list[Rule]:
 
 def _read_output(text: str, at: int) -> list[Span]:
     """Every credential in what the command at `at` printed."""
+    if compiled(r"[^\n\0|;&]{0,200}\.metadata\b").match(text, at):
+        return []
     start, stop = _result_of_call(text, at) or _lines_after_command(text, at)
-    if alone := compiled(rf"{_ALONE}\s*(?:</output>)?").fullmatch(text, start, stop):
+    alone = compiled(rf"{_ALONE}\s*(?:</output>)?").fullmatch(text, start, stop)
+    if alone and not compiled(r"[\w.@-]+\|").match(alone["value"]):
         return [alone.span("value")] if _is_answer(alone["value"], Hint.PASSWORD) else []
     spans = candidates(text, start, stop, digests=True)
-    return [(first, last) for first, last in spans if not _is_listed_id(text, first, last)]
+    words = compiled(r"""(?<![^\s"|])[\w-]++[!@#$%*]*+(?="?(?:[\n\0]|$))""").finditer(text, start, stop)
+    made_up = [word.span() for word in words if is_made_up(word[0]) and not is_described(text, word.start())]
+    return [(first, last) for first, last in spans if not _is_listed_id(text, first, last)] + made_up
 
 
 def _read_short_output(text: str, at: int) -> list[Span]:
@@ -147,6 +160,29 @@ def is_asked_for(text: str, at: int, word: str) -> bool:
     return len(request) < _SHORT_OUTPUT and _is_answer(word, _asked_for(request))
 
 
+def is_in_secret_file(text: str, at: int) -> bool:
+    """Whether `at` is in a call that writes a file of credentials, or early in the result of one that reads it."""
+    start = _field_start(text, at)
+    if start > 0 and text.startswith(_CALL, start):
+        path = compiled(r"\{\0\w*(?:[Pp]ath|file)\0: ?\0([^\0]{1,300})\0").match(text, start, at)
+        return bool(path and _names_secret_file(path[1]))
+    end = start - len(_BETWEEN)
+    if end <= 0 or text[end - 1] != "}":
+        return False
+    request = _request_before(text, end)
+    return len(request) < _SHORT_OUTPUT and bool(compiled(_READING).search(request)) and _names_secret_file(request)
+
+
+def _names_secret_file(request: str) -> bool:
+    """Certificates and Terraform's state have rules of their own, and hold much that is not secret."""
+    paths = compiled(r"[\w./-]{3,}").findall(request)
+    return any(
+        not compiled(r"\.(?:pem|tfstate|ovpn)|known_hosts|authorized_keys").search(path)
+        and (is_secret_file(PurePath(path)) or compiled(_TELLING_FILE).search(path))
+        for path in paths
+    )
+
+
 def _request_before(text: str, end: int) -> str:
     """What the field after `end` answers: the first of the calls before it, or the last paragraph of a message."""
     start = _field_start(text, end)
@@ -178,6 +214,8 @@ def _asked_for(request: str) -> Hint:
         return Hint.NONE
     # A name that is given a value is not asked for.
     hint = strongest_hint(compiled(r"\w+=(?![\s\"'\0/]|pass|secret|token)").sub("", request))
+    if hint < Hint.SECRET and compiled(_READING).search(request) and _names_secret_file(request):
+        return Hint.SECRET
     if hint < Hint.TOKEN and compiled(_GENERATING).search(request):
         return Hint.TOKEN
     return hint

@@ -6,11 +6,11 @@ from itertools import chain, pairwise, takewhile
 from python_vibe.secrets.candidates import candidates, looks_secret
 from python_vibe.secrets.names import Hint, hint_of, holds_secret, strongest_hint
 from python_vibe.secrets.scanner import Rule, Span, compiled
-from python_vibe.secrets.values import TECHNICAL, is_code, is_identifier
+from python_vibe.secrets.values import MARGIN, TECHNICAL, is_code, is_identifier
 
 _HEADER = (
     r"(?i:pass(?:word|wd|phrase|code)|pwd?|secret|token|credential|(?:api|access|private|secret|license)[_ ]?key"
-    r"|(?:client|access)(?:secret|token))"
+    r"|(?:client|access)(?:secret|token)|community)"
 )
 _BARS = "|│┃║┆┬┌"
 _LONGEST_ROW, _MOST_COLUMNS = 2000, 24
@@ -20,20 +20,23 @@ _LATER_HEADERS = 3
 _RULE_LINE = r"[-=+|:~ \t─-╿]*"
 _COLUMN_NAME = r"[^\d\s=(){}\[\];<>][^=(){};<>]{0,40}(?:\([^()]{1,20}\))?|\d{0,3}"
 _STRING = r"""'(?:[^'\\\0]|\\.|'')*+'|"(?:[^"\\\0]|\\.)*+"|\0[^\0\n]*+\0"""
-_ITEM = rf"""\s*+((?:{_STRING}|\((?:{_STRING}|[^()'"\0]|\([^()]*+\))*+\)|[^,()\[\]'"\0])*+)([,)\]])"""
+_ITEM = rf"""(?:\n{MARGIN}|\s)*+((?:{_STRING}|\((?:{_STRING}|[^()'"\0]|\([^()]*+\))*+\)|[^,()\[\]'"\0])*+)([,)\]])"""
+_NEXT_LIST = (
+    rf"""(?:\n{MARGIN}|[\s,;:"'\0]|(?i:values|rows|data)\b){{0,80}}+[(\[](?:(?:\n{MARGIN}|\s){{0,80}}+[(\[])?"""
+)
 
 
 def table_rules() -> list[Rule]:
     after = (
         rf"""["`*]{{0,2}}(?: {{0,2}}[{_BARS}─\t]|  [ \w\n]|[,;]["A-Za-z0-9]| \([\w ]{{1,12}}\) {{0,2}}\|"""
-        r"""| ?\n(?:[-=]{2}|\d{1,3} | {1,8}\w{1,12}  |["A-Za-z]|\d{1,8}[,;|]"""
-        r"""|\d{1,3}[\t:→][\w.@-]{1,24}[,;\t]| {1,5}\d{1,3}[\t→][\w.@-]{1,24}[,;\t]))"""
+        rf"""| ?\n{MARGIN}"""
+        r"""(?:[-=]{2}|\d{1,3} | {1,8}\w{1,12}  |\d{1,8}[,;|\t]|(?:\d{1,3}:)?["\w][\w.@-]{0,24}[",;|\t]|\w{1,24}  ))"""
     )
     listed = r"""["'\0](?:, ?["'\0]\w{1,20}["'\0]){0,3}\],\s{0,8}["\0\[]"""
     return [
         Rule(
             "table",
-            rf"\b(?:{_HEADER}(?:{after}|{listed}|</t[hd]>)|(?:pass|key)(?:[,|][a-z]{{2,12}}[,|\n]|\n[\w.@-]{{1,24}}[,|]))",
+            rf"\b(?:{_HEADER}(?:{after}|{listed}|</t[hd]>)|(?:[Pp]ass|key)(?:[,|][a-z]{{2,12}}[,|\n]|\n{MARGIN}[\w.@-]{{1,24}}[,|])|(?:Pass|PIN|[Pp]in(?:[_ ]?[Cc]ode)?)(?: {{0,12}}[|\t]|[,;]\w|\n{MARGIN}(?:--|[\w.@-]{{1,24}}[,;|\t])))",
             _read_table,
         ),
         Rule("table", r"\b(?:INSERT (?:IGNORE |OR \w{4,7} )?INTO|[Ii]nsert [Ii]nto|REPLACE INTO) ", _read_insert),
@@ -55,7 +58,7 @@ def read_column(text: str, at: int) -> list[Span]:
     column = next((index for index, (first, last) in enumerate(cells) if first <= at < last), None)
     if column is None or len(cells) < 2 or not _is_name(text, cells[column]):
         return []
-    hint = hint_of(text[slice(*cells[column])])
+    hint = _hint_of_column(text[slice(*cells[column])])
     if not hint:
         return []
     # Single spaces part the words of a sentence.
@@ -69,23 +72,32 @@ def read_column(text: str, at: int) -> list[Span]:
     return _down(text, _rows(text, (start, end), cells, separator), {column: hint})
 
 
+def _hint_of_column(name: str) -> Hint:
+    return Hint.PASSWORD if compiled(r"(?i)pin(?:[_ ]?code)?|pass|community").fullmatch(name) else hint_of(name)
+
+
 def _line_around(text: str, at: int) -> Span:
+    """Without the number that a file viewer put before it."""
     earliest = max(at - 400, 0)
     start = max(text.rfind("\n", earliest, at), text.rfind("\0", earliest, at), earliest - 1) + 1
     line = compiled(r"[^\n\0]*").match(text, at, at + 400)
-    return start, line.end() if line else at
+    return _past_margin(text, start), line.end() if line else at
+
+
+def _past_margin(text: str, start: int) -> int:
+    return start + len(compiled(MARGIN).findall(text, start, start + 13)[0])
 
 
 def _separator(line: str) -> str:
     """What parts the cells of a header, or a space if they are only aligned."""
-    # A file viewer puts a number and a tab before each line.
-    body = compiled(r"\A *\d+[\t→:]").sub("", line)
+    # grep puts a number and a colon before each line.
+    body = compiled(r"\A\d+:").sub("", line)
     return next((mark for mark in f"{_BARS}\t,;" if mark in body), ":" if " " not in body else " ")
 
 
 def _cells(text: str, start: int, end: int, separator: str) -> list[Span]:
     """The cells of a line, without their padding and quotes."""
-    if number := compiled(r" *\d+→" if separator == "\t" else r" *\d+[→\t]|\d+:(?=.*,)").match(text, start, end):
+    if number := compiled(r"\d+:(?=.*,)").match(text, start, end):
         start = number.end()
     if separator == " ":
         return [cell.span() for cell in compiled(r"\S+(?: (?i:key|token|secret)\b)*").finditer(text, start, end)]
@@ -107,8 +119,10 @@ def _is_name(text: str, cell: Span) -> bool:
 
 
 def _lines(text: str, at: int) -> Iterator[Span]:
-    """The lines after the one that ends at `at`, up to a blank one."""
-    while line := compiled(rf"\n([^\n\0]{{1,{_LONGEST_ROW}}})").match(text, at):
+    """The lines after the one that ends at `at`, up to a blank one. If that one is numbered, so are they."""
+    start = _line_around(text, at)[0]
+    margin = MARGIN if text[start - 1 : start] in ("\t", "→") else ""
+    while line := compiled(rf"\n(?>{margin})([^\n\0]{{1,{_LONGEST_ROW}}})").match(text, at):
         yield line.span(1)
         at = line.end()
 
@@ -151,7 +165,7 @@ def _down(text: str, rows: Iterable[list[Span]], hints: dict[int, Hint]) -> list
 
 def _is_header(text: str, cell: Span) -> bool:
     name = text[slice(*cell)].strip("\"'\0")
-    return len(name) <= 64 and hint_of(name) > Hint.NONE and not looks_secret(name)
+    return len(name) <= 64 and _hint_of_column(name) > Hint.NONE and not looks_secret(name)
 
 
 def _secrets(text: str, cells: Iterable[Span], hint: Hint) -> list[Span]:
@@ -192,7 +206,7 @@ def _items(text: str, at: int) -> tuple[list[Span], int]:
 
 def _later_lists(text: str, at: int) -> Iterator[list[Span]]:
     """The bracketed lists that follow closely: rows, or the parameters of a statement."""
-    while opening := compiled(r"""(?:[\s,;:"'\0]|(?i:values|rows|data)\b){0,80}[(\[](?:\s*[(\[])?""").match(text, at):
+    while opening := compiled(_NEXT_LIST).match(text, at):
         items, at = _items(text, opening.end())
         if not items:
             return
@@ -202,7 +216,7 @@ def _later_lists(text: str, at: int) -> Iterator[list[Span]]:
 def _below_names(text: str, names: list[Span], rows: Iterable[list[Span]], table: Hint = Hint.NONE) -> list[Span]:
     """In a `table` of secrets, a column that is called just `key` or `value` holds them."""
     spelt = (text[start:end][:60].strip("`\"'[]") for start, end in names)
-    hints = (table if name.lower() in ("key", "value") else hint_of(name) for name in spelt)
+    hints = (table if name.lower() in ("key", "value") else _hint_of_column(name) for name in spelt)
     return _down(text, rows, {column: hint for column, hint in enumerate(hints) if hint >= Hint.TOKEN})
 
 
@@ -213,7 +227,9 @@ def _read_lists(text: str, at: int) -> list[Span]:
 
 
 def _read_insert(text: str, at: int) -> list[Span]:
-    head = compiled(r"""(?i)[a-z ]{0,20}?into ([\w.`"\[\]]{1,80})\s{0,24}(values\s{0,24})?\(""").match(text, at)
+    head = compiled(r"""(?i)[a-z ]{0,20}?into ([\w.`"\[\]]{1,80})[\s\d→]{0,24}(values[\s\d→]{0,24})?\(""").match(
+        text, at
+    )
     if not head:
         return []
     if not head[2]:

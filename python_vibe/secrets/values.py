@@ -23,10 +23,12 @@ _PAIR = r"(?=([A-Za-z][A-Za-z0-9]|[0-9][A-Za-z]))"
 # Judging only the start of a value keeps the time for each cue bounded.
 _JUDGED = 120
 
+# The number that a file viewer puts before a line.
+MARGIN = r"(?: {0,6}\d{1,6}[\t→])?"
 # Names of algorithms, encodings and types, whose digits make no password.
 TECHNICAL = (
     r"(?i:(?<![a-z])(?:md|aes|rsa|utf|u?int|float|b|x|[ehpr]s|ed|uuid|rfc|iso|pkcs|pep|win|ipv|crc|ec|s)|sha|base|argon|pbkdf|oauth|blake|chacha)"
-    r"-?(?:[2-8]|16|2[04]|32|58|64|85|128|256|384|512|509|2048|4096|8601|25519)(?![0-9a-z])|(?i:^rfc|^cve|^python)-?\d"
+    r"-?(?:[2-8]|16|2[04]|32|58|64|85|128|256|384|512|509|2048|4096|8601|25519)(?:id)?(?![0-9a-z])|(?i:^rfc|^cve|^python)-?\d"
 )
 # What was masked or left to fill in, and the words that say so. Those may also turn up in random text.
 _MASKED = r"EXAMPLE|(?i:redacted|placeholder|xxxxx|abcdefgh|abcdef0123)|\*\*\*|0{12}|(.)\1{7}$"
@@ -44,6 +46,7 @@ _REFERENCE = (
 )
 _PATH = (
     r"(?:~|\.{1,2}|[A-Za-z]:|\$\w+)?(?:[/\\]+[\w.@ -]+)+[/\\]?|"
+    r"(?:[\w.-]+/)*id_(?:rsa|dsa|ecdsa|ed25519)[\w.-]*|(?:[a-z_.-]+/)+[a-z]+\d*(?:[_.-][a-z\d]+)+|"
     r"[\w./\\-]+\.(?:py|json|ya?ml|toml|txt|pem|key|crt|pub|p12|env|cfg|ini|conf|html|md|js|ts|sh|log|db|csv|bin|png)"
 )
 # What people write where a credential would go. A value made only of these stands for one.
