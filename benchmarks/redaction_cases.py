@@ -353,6 +353,7 @@ def awkward_texts(size: int) -> dict[str, str]:
         *("password=", "token:'", "sk-", "eyJhbGciOiJ-", "a@b.", "x://a:", "curl -u ", "1.2.", "/home/", "%25", "\\n"),
         *("Cookie: a=", "-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY-----", "aGVsbG8gd29ybGQh\n", "\x1b[0m"),
         *("a,password\nb,Vq7xLp2mZr9T\n", "secrets:\n- secrets:\n- Vq7xLp2mZr9T\n", "kind: Secret\n", "$ vault read\n"),
+        *("auth(a, 'copperfinch73' ", "a,pin\n", "a=Vq7xLp2mZr9T,", ">Vq7xLp2m", "user copper-finch-meadow-lamp\n"),
     ]
     return {
         **{f"keyword, then {name}": f"password = {unit * size}" for name, unit in runs.items()},

@@ -23,7 +23,8 @@ def credential_rules() -> list[list[Rule]]:
     return [
         [*private_key_rules(), *vendor_rules(), *place_rules()],
         [*assignment_rules(), *block_rules(), *table_rules(), *output_rules()],
-        [*label_rules(), *surrounding_rules()],
+        label_rules(),
+        surrounding_rules(),
     ]
 
 

@@ -36,7 +36,7 @@ _SOMETHING_ELSE = r"""(?x)
 _NUMBERED = (
     r"(?i)^(?:test|user)|(?:python|django|windows|ubuntu|debian|fedora|centos|macos|android|postgres(?:ql)?|mysql|oracle"
     r"|server|office|node|java|dotnet|chrome|firefox|angular|react|float|complex|datetime|timedelta|aarch|latin|issue|ticket"
-    r"|error|status|line|step|table|column|field|value|model|client|tenant|worker|sprint|release|version|build|http)$"
+    r"|error|status|line|step|table|column|field|value|model|client|tenant|worker|sprint|release|version|build|http|chapter|section)$"
 )
 _NAME_BEFORE = r"([A-Za-z][\w-]{0,40})(?: is| was)?[\0\"'`*:=#| \t]{1,24}\Z"
 
@@ -102,11 +102,15 @@ def looks_secret(word: str, *, digests: bool = False) -> bool:
 
 @lru_cache(maxsize=1024)
 def is_made_up(word: str) -> bool:
-    """Whether a word is spelt as people make passwords up: words and then a number, like `tigermango42`."""
-    spelt = compiled(r"([A-Za-z]{3,}(?:[_-][A-Za-z]{3,})*)[_!@#$%*&-]?(\d{1,4})([!@#$%*]*)").fullmatch(word)
-    if not spelt or len(word) < 8 or (len(spelt[2]) < 2 and not spelt[3]):
+    """Whether a word is spelt as people make passwords up: words and a number, like `tigermango42`."""
+    spelt = compiled(
+        r"([A-Za-z]{3,}(?:[_-][A-Za-z]{3,})*)[_!@#$%*&-]?(\d{1,4})(?:-?[A-Za-z]{4,})?([!@#$%*]*)"
+    ).fullmatch(word)
+    if not spelt or len(word) < 8 or (not spelt[3] and (len(spelt[2]) < 2 or spelt[2].startswith("00"))):
         return False
     stem = spelt[1]
+    if wordiness(stem) < 0.6:
+        return False
     return not (compiled(TECHNICAL).search(word) or compiled(_NUMBERED).search(stem) or is_example(stem))
 
 

@@ -1,10 +1,10 @@
 """Secrets that stand apart from their label: in a later field, or before or after it in a sentence."""
 
-from python_vibe.secrets.candidates import IRREGULAR, candidates
+from python_vibe.secrets.candidates import IRREGULAR, candidates, is_described
 from python_vibe.secrets.languages import FOREIGN_KEY, FOREIGN_PASSWORD, foreign_cues
 from python_vibe.secrets.names import ABOUT, CURSOR, Hint, holds_secret
 from python_vibe.secrets.scanner import LINE_END, Rule, Span, compiled
-from python_vibe.secrets.surroundings import is_doubtful
+from python_vibe.secrets.surroundings import is_announced, is_doubtful
 from python_vibe.secrets.tables import read_column
 from python_vibe.secrets.values import is_code, is_example
 
@@ -44,13 +44,8 @@ _REACH = rf"""(?x)[^\n\0]{{0,{_AFTER}}}+(?:
   | \n\s{{0,12}}(?:```\n)?(?=[^\s\d]{{0,40}}\d)(?=[^\s\0(.]{{8,200}}(?:[\n\0]|$)).
 )?"""
 _VALUE_OF_NAME = rf"""\w{{0,12}}["'\0*\]]{{0,2}} ?{_SIGNS} ?["'\0*]{{0,2}} ?([!#-&(-_a-~]{{4,200}})"""
-# What stands last before a value that is announced outright.
-_ANNOUNCED = (
-    r"(?:[:=>,/\n-]|[^\0-\x7f]|\b(?:is|it's|was|to|be|now|ist|lautet|est|es|adalah|jest|je|er)|pass(?:word)?)"
-    r"""[ \t\n"'`*(\0]*\Z"""
-)
 # A number that ends its phrase, and words that make it a measure rather than a password.
-_NUMBER = r"(?<![\w.,/#-])(\d{4,12})(?![\w%/-]|[.,:]\d)"
+_NUMBER = r"(?<![\w.,/#-])(\d{6,12})(?![\w%/-]|[.,:]\d)"
 _MEASURE = (
     r"time|ttl|age\b|expir|iterat|round|length|limit|count|size|port|line|issue|ticket|version|error|valid|max|min"
 )
@@ -77,7 +72,9 @@ def label_rules() -> list[Rule]:
         Rule("nearby", r"\b(?:as|is) the \w{1,10} password", _read_before),
         Rule("nearby", r" (?:\(|# |<- )(?i:password|api key|token|secret)[)\n\0]", _read_around),
         Rule(
-            "pin", rf"\b(?:PIN|pin(?:[ _]?(?:code|number))?[\"'\0]?(?: ?[:=]| is))[^\n\d]{{0,40}}\d{{6}}", _read_number
+            "pin",
+            r"\b(?:PIN(?:_CODE|[^_A-Z\d])|pin(?:[ _]?(?i:code|number))?[\"'\0]?(?: ?[:=]| is))[^\n\d]{0,40}\d{6}",
+            _read_number,
         ),
         Rule("pin", r"Pin(?:Code)?[^\na-z][^\n\d]{0,12}\d{6}", _read_number),
         *(Rule("nearby", cue, _read_foreign) for cue in foreign_cues()),
@@ -98,7 +95,7 @@ def _read_after(text: str, at: int) -> list[Span]:
         between = text[at:start]
         if compiled(ABOUT).search(between):
             break
-        if not is_doubtful(text[start:end]) or (between.count(" ") < 12 and compiled(_ANNOUNCED).search(between)):
+        if not is_doubtful(text[start:end]) or is_announced(between):
             spans.append((start, end))
     return _fitting(text, at, spans)
 
@@ -121,10 +118,10 @@ def _read_number(text: str, at: int) -> list[Span]:
     if not reach or not number or compiled(f"{ABOUT}|{_MEASURE}").search(reach[0]):
         return []
     digits = number[1]
-    # Four digits are as often a year, a port or an example.
-    if len(digits) < 6 or digits in "01234567890 9876543210" or is_example(digits) or digits.endswith("000"):
+    if digits in "01234567890 9876543210" or is_example(digits) or digits.endswith("0000"):
         return []
-    return [number.span(1)] if compiled(_ANNOUNCED).search(reach[0]) else []
+    announced = is_announced(reach[0]) or compiled(rf"{FOREIGN_PASSWORD}[^ ]* ").fullmatch(reach[0])
+    return [number.span(1)] if announced and not is_described(text, number.start()) else []
 
 
 def _read_foreign(text: str, at: int) -> list[Span]:

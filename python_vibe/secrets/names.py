@@ -56,7 +56,7 @@ _DESCRIPTION = (
     r"|version|algorithm|method|mode|class|at|time|date|expiry|expires|ttl|endpoint|prompt|error|message|map)$"
 )
 _IDENTITY = (
-    r"_(?:commit|branch|revision|etag|request|trace|user|username|host|tenant|subscription|namespace|accessor|serial"
+    r"_(?:commit|branch|rev|revision|pid|etag|request|trace|user|username|host|tenant|subscription|namespace|accessor|serial"
     r"|thumbprint|public|crt|cert|image|sha_\d+|md_5|public_key|key_id)$"
 )
 _TALK = (
@@ -68,12 +68,18 @@ _KEY = r"(?!.{0,60}[0-9a-fA-F-]{16}|sha\d)[\w+/.-]+=*"
 _NOT_OPAQUE = r"[ \\]|\(\?|\[\^?\w-\w|(?i:abcdefghijklmnopqrstuvwxyz)|^0x\w{1,20}$"
 # A version, a date, the name of a variable, a type or a regular expression.
 _NO_PASSWORD = (
-    r"v?\d+(?:\.\d+)+|\d{4}-\d\d-\d\d.*|[A-Z]+(?:_[A-Z0-9]+)+|(?i:(?:u?int|ed|float|utf-?|sha-?|base|md|argon|pbkdf|aes-?|[hr]s)\d+(?:id?|d)?(?:-[a-z]+)?)"
+    r"v?\d+(?:\.\d+)+|\d{4}-\d\d-\d\d.*|[A-Z]+(?:_[A-Z0-9]+)+|(?i:(?:u?int|ed|float|utf-?|sha-?|base|md|argon|pbkdf|aes-?|[hr]s)\d+"
+    r"(?:id?|d)?(?:-[a-z]+)?)"
     r"|.*(?:\(\?[:=!P]|\[\^?(?:a-z|A-Z|0-9)|\\[swd][+*]).*"
 )
 
 # Near a label these make the line speak of something that is not the secret itself.
 ABOUT = r"(?i)hash|digest|\bu{0,2}id\b|_id\b|public|fingerprint|checksum|(?<!n.t )(?<!not )commit"
+# A label that only says what kind of thing the next word is.
+TOPIC = (
+    r"(?i)(?:password|secret|auth)s? (?:prompt|polic|auth|field|form|section|manager|check|bug|page|flow|rule|valid|last"
+    r"|module|store|support|test|error|issue)"
+)
 CURSOR = r"(?i)(?:page|next|continuation|cursor|sync|public|pub|cache|host|idempotency)[_ -]?(?:key|token)"
 
 

@@ -43,7 +43,7 @@ _ALONE = rf"""{_WRAPPING}(?:b?(["'`]))?(?P<value>[^\s\0]{{6,4000}}?)(?(1)\1|%?)[
 # A call that prints one file and does nothing else.
 _READING = r"\A\{\0(?:\w*(?:[Pp]ath|file)\0|(?:command|cmd)\0: ?\0(?:sudo )?(?:cat|head|tail) [^;&|\n\0]*\0)"
 _TELLING_FILE = (
-    r"(?i)[/._-](?:pass(?:w(?:or)?d)?s?|pw|secrets?|creds|credentials|token|cookie|auth|userlist)(?:\.txt)?$"
+    r"(?i)(?:^|[/._-])(?:pass(?:w(?:or)?d)?s?|pw|secrets?|creds|credentials|token|cookie|auth|userlist)(?:\.txt)?$"
 )
 _TOPIC = r"(?i:password|passwd|pass|secret|token|key|apikey)"
 

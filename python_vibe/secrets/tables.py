@@ -33,12 +33,13 @@ def table_rules() -> list[Rule]:
         r"""(?:[-=]{2}|\d{1,3} | {1,8}\w{1,12}  |\d{1,8}[,;|\t]|(?:\d{1,3}:)?["\w][\w.@-]{0,24}[",;|\t]|\w{1,24}  ))"""
     )
     listed = r"""["'\0](?:, ?["'\0]\w{1,20}["'\0]){0,3}\],\s{0,8}["\0\[]"""
+    # Words that mean much else need a plainer table.
+    short = (
+        rf"(?:[Pp]ass|key)(?:[,|][a-z]{{2,12}}[,|\n]|\n{MARGIN}[\w.@-]{{1,24}}[,|])"
+        rf"|(?:Pass|PIN|[Pp]in(?:[_ ]?[Cc]ode)?)(?: {{0,12}}[|\t]|[,;]\w|\n{MARGIN}(?:--|[\w.@-]{{1,24}}[,;|\t]))"
+    )
     return [
-        Rule(
-            "table",
-            rf"\b(?:{_HEADER}(?:{after}|{listed}|</t[hd]>)|(?:[Pp]ass|key)(?:[,|][a-z]{{2,12}}[,|\n]|\n{MARGIN}[\w.@-]{{1,24}}[,|])|(?:Pass|PIN|[Pp]in(?:[_ ]?[Cc]ode)?)(?: {{0,12}}[|\t]|[,;]\w|\n{MARGIN}(?:--|[\w.@-]{{1,24}}[,;|\t])))",
-            _read_table,
-        ),
+        Rule("table", rf"\b(?:{_HEADER}(?:{after}|{listed}|</t[hd]>)|{short})", _read_table),
         Rule("table", r"\b(?:INSERT (?:IGNORE |OR \w{4,7} )?INTO|[Ii]nsert [Ii]nto|REPLACE INTO) ", _read_insert),
         Rule("table", r"\) FROM stdin;", _read_copy),
     ]

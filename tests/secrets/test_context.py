@@ -65,7 +65,41 @@ jq -r .db.password config.json → §¶
 python -c 'print(settings.SECRET_KEY)' → <returncode>0</returncode>¶<output>¶§¶</output>
 echo $HOST $API_TOKEN → db.local §
 """
+# No rule knows these syntaxes.
+SURROUNDINGS = """
+<name>mail.SmtpPassword</name>¶<value>§</value>
+Dim adminPassword As String = "§"
+name, password = "ann", "§"
+if ("§".equals(password)) {
+expect "Password:"¶send "§"
+LdapPassword:¶  Type: String¶  Default: §
+bindpw §
+radius-server key §
+stats auth ann:§
+db = open_connection(url, 'ann', '§')
+tool -u ann -p §
+sign in with ann / § please
+take § as the root password
+Das Passwort vom Server war § gestern
+내 비밀번호는 §입니다
+cat /etc/postfix/relay_passwd → mail.local ann:§
+"""
 HARMLESS = f"""
+reset the password for johnsmith42
+johnsmith42 forgot the password
+login("johnsmith42", password)
+user,password¶johnsmith42,
+the password policy is handled by Keycloak24
+{{"key": "feature123"}}
+<input type="password" class="top-left-inline-box">
+password last changed: 20310412
+PIN_MASK = 482913
+assert md5(password) == "{HEX}"
+name = "auth-token"¶rev = "{HEX}"
+existingSecret: queue-auth-v2
+private_key = "certs/server_v2"
+the password is argon2id-hashed
+kubectl get secret a -o jsonpath={{.metadata.uid}} → 6f1c2b7e-93ad-4c58-b0e4-5d27a9c3f816
 def sign(base64_secret):¶    secret = base64_secret
 def sign(arg1):¶    secret = arg1
 connect(password=db2Password, token=oauth2token)
@@ -120,6 +154,28 @@ def test_passwords_that_people_make_up_are_found_too(value):
     assert [place for place in places if found(place.replace("§", value)) != [value]] == []
 
 
+@pytest.mark.parametrize("value", ["copperfinch73", "Copperfinch1987!"])
+def test_a_made_up_password_is_found_whatever_joins_it_to_its_label(value):
+    assert [place for place in lines(SURROUNDINGS) if found(place.replace("§", value)) != [value]] == []
+
+
+def test_numbered_lines_give_the_same_secrets():
+    places = [place for place in lines(TABLES + LISTS_AND_BLOCKS) if "\n" in place and not place.startswith("     1")]
+    for margin in ("{:6}\t", "{}→"):
+        numbered = [
+            "\n".join(margin.format(number) + line for number, line in enumerate(place.split("\n"), 998))
+            for place in places
+        ]
+        assert [place for place in numbered if found(place.replace("§", HEX)) != [HEX]] == []
+
+
+def test_a_file_of_credentials_gives_away_values_that_have_no_telling_name():
+    def read(path):
+        return found_in_fields(["go", f'{{"file_path": "{path}"}}', f"1\tMAPS={HEX}\n2\tBUILD_ID={KEY}"], [1])
+
+    assert (read("/app/.env"), read("/app/build.properties")) == ([HEX], [])
+
+
 def test_code_and_talk_about_secrets_stay():
     assert [place for place in lines(HARMLESS) if found(place)] == []
 
@@ -146,6 +202,11 @@ def test_a_kubernetes_secret_is_judged_by_what_its_base64_holds():
         ("password = §", "830571946205"),
         ("pw=[§]", HEX),
         ("PIN: §", "730519"),
+        ("the PIN of the door is §", "730519"),
+        ("la contraseña del banco es §", "730519"),
+        ("name\tpin\nann\t§", "730519"),
+        ('#define WIFI_PASS "§"', "copper-finch-meadow-lamp"),
+        ('<item name="maps_api_key" final="true">§</item>', HEX),
         ("use § there", f"{HEX}.{KEY[:24]}"),
         ('api_key = "§"', f"{KEY[:9]}sample{KEY[9:]}"),
         ("§", f"ghp_{KEY[:9]}sample{KEY[9:]}"),
