@@ -77,8 +77,8 @@ _NO_PASSWORD = (
 ABOUT = r"(?i)hash|digest|\bu{0,2}id\b|_id\b|public|fingerprint|checksum|(?<!n.t )(?<!not )commit"
 # A label that only says what kind of thing the next word is.
 TOPIC = (
-    r"(?i)(?:password|secret|auth)s? (?:prompt|polic|auth|field|form|section|manager|check|bug|page|flow|rule|valid|last"
-    r"|module|store|support|test|error|issue)"
+    r"(?i)(?:password|secret|auth)s? (?:prompt|polic|auth|field|form|section|manager|check|bug|page|flow|rule|valid"
+    r"|last|module|store|support|test|error|issue)"
 )
 CURSOR = r"(?i)(?:page|next|continuation|cursor|sync|public|pub|cache|host|idempotency)[_ -]?(?:key|token)"
 

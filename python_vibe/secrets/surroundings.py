@@ -42,7 +42,7 @@ _MAYBE_PASSWORD = (
     r"(?i:pass(?:w|phrase|code)[a-z]*|secrets?|credentials?|identif(?:y|ied)\b|community|(?:auth|pwd?|pass)(?![a-z]))"
     r"|(?<![A-Za-z])(?i:psk|creds|pin)(?![a-z])|Pin\b"
 )
-_ANY_KEY = rf"(?i:token|bearer|apikey|hmac|encrypt\b|cookie)|(?i:(?<![a-z])key)s?(?![a-z])|Key(?![a-z])|{FOREIGN_KEY}"
+_ANY_KEY = rf"(?i:token|bearer|apikey|hmac|encrypt\b|cookie)|(?i:(?<![a-z])key)s?(?![a-z>])|Key(?![a-z])|{FOREIGN_KEY}"
 # What may stand between a label and its value without being a word of its own.
 _FILLER = (
     r"""(?i)</?\w+>|--?[a-z-]+|[^a-z\s]|\b(?:[a-z]|is|it|to|as|be|by|set|now|with|value|default|string|str|text|content"""
@@ -67,11 +67,12 @@ _OWNER = (
 _SIGNING_IN = r"""(?xi)
     (?:connect|log_?[io]n|sign_?in|auth|credential|begin|bind|database|sequelize|pdo|ftp|pw|account|(?:add|create|new)_?user)\w*\(
         [^()]*(?:\([^()]*\)[^()]*)?,[ ]?b?["']\Z
-  | (?:connect|log(?:ged)?[ _-]?[io]n|sign(?:ed)?[ -]in|auth|user|\ -u\ |allow|account)
+  | (?:connect|log(?:ged)?[ _-]?[io]n|sign(?:ed)?[ -]in|user|\ -u\ |allow|account)
         .*(?:[\w"'][ ]?/[ ]|[\w"'][:%]|["'],?[ ](?=["'])|[ ](?:using|with|and)[ ])["'`]?\Z
   | (?:/user:|\blogin[ ]|\buser[ ])\S+[ ]["']?\Z
   | <<<[ ]?["']?\Z
   | [ ](?:-[uU]|--user\w*)[ =].*[ ]-[pPw][ ]?["']?\Z
+  | auth\w*\W{1,4}[\w.@-]+[:/]\Z
   | connect\w*\(["']\w+/\Z
   | \b(?:admin|root)(?:[ ]/[ ]|[:/]|["'][,:][ ]?["'])\Z
 """
@@ -214,6 +215,9 @@ def _read_phrase(text: str, at: int) -> list[Span]:
     """Words with hyphens are most often a name, so only a password's own label counts."""
     word = compiled(r"[a-z-]+").match(text, at + 1, at + 48)
     if not word or not holds_secret(Hint.PASSWORD, word[0], literal=True) or strongest_hint(word[0].replace("-", " ")):
+        return []
+    # The words of a passphrase are drawn at random, so they form no sentence.
+    if compiled(r"-(?:with|and|from|into)-").search(word[0]):
         return []
     place = _place(text, *word.span())
     told = (
