@@ -3,7 +3,7 @@
 from re import Match
 
 from python_vibe.secrets.names import Hint, hint_of, holds_secret
-from python_vibe.secrets.places import LIST_GAP, is_also_account
+from python_vibe.secrets.places import LIST_GAP
 from python_vibe.secrets.scanner import LINE_END, Rule, Span, compiled, match_at
 from python_vibe.secrets.values import MARGIN, TECHNICAL, is_code, is_example, is_identifier, is_random, wordiness
 
@@ -116,7 +116,7 @@ def _read_assignment(text: str, at: int) -> list[Span]:
         literal = _is_setting(link, name, lead, match)
         if not holds_secret(hint, value, literal=literal) or text.startswith("...", match.start(1) + len(value)):
             return False
-        return not _is_variable(link, name, match, value, literal) and not is_also_account(text, at, value)
+        return not _is_variable(link, name, match, value, literal)
 
     bare = match_at(_BARE, text, link.end(), is_secret)
     if not bare:
@@ -184,8 +184,6 @@ def _is_quoted_secret(match: Match[str], hint: Hint, assigned: bool, name: str) 
             return False
     # What a message quotes after the word is the name of a secret, if it is words and an id.
     if not assigned and compiled(r"(?:[a-z]{3,}-){2,}[0-9a-f-]{36}").fullmatch(value):
-        return False
-    if is_also_account(match.string, match.start(), value):
         return False
     return holds_secret(hint, value, literal=assigned or name.startswith("--"))
 

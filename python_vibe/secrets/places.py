@@ -22,17 +22,6 @@ def _is_password(value: str) -> bool:
     return len(value) >= 3 and not is_example(value) and not value.startswith("--")
 
 
-def is_also_account(text: str, at: int, value: str) -> bool:
-    """Whether a password is a word that also names its user, database or folder, as in a setup for development.
-
-    Those would give it away, and the word is most often the project's name.
-    """
-    if len(value) > 24 or not compiled("[a-z_-]+").fullmatch(value):
-        return False
-    named = compiled(r"""(?i)(?:/|(?:user(?:name)?|db|database)["'\0]? ?[:=][ -]?["'\0]?)([\w-]+)""")
-    return value in map(str.lower, named.findall(text, max(at - 200, 0), at + 200))
-
-
 def _is_token(value: str) -> bool:
     return not is_code(value) and holds_secret(Hint.TOKEN, value, literal=False)
 
@@ -43,15 +32,8 @@ def _url_rules() -> list[Rule]:
         r"(?!\d{1,5}[/?,])([^\s\0\"'`]{1,200}?)@(?=[\w.${}\[\]:,%-]*(?:[/?\s\0\"'`)>;\\]|$))(?![^\s\0/\"']{0,60}@)"
     )
     cue = r"://[\w.%+@-]{0,40}:(?:[?,]|\d{0,5}[^\s\0\d/?,\"'`)]|\d{6})"
-    with_user = pattern_rule("url-password", cue, rf"://[\w.%+@-]*:{password}", _is_password)
     return [
-        with_user._replace(
-            read=lambda text, at: [
-                (start, end)
-                for start, end in with_user.read(text, at)
-                if not is_also_account(text, at, text[start:end])
-            ]
-        ),
+        pattern_rule("url-password", cue, rf"://[\w.%+@-]*:{password}", _is_password),
         pattern_rule("url-password", r"://[\w-]{16}", r"://([\w-]{16,})(?::(?:x-oauth-basic)?)?@", _is_token),
         pattern_rule("url-password", r"\boracle:(?:thin|oci):", r"oracle:\w+:\w+/([^\s\0\"']+)@", _is_password),
         Rule("url-password", r"@(?:tcp|unix)\(", _read_go_address),

@@ -176,7 +176,7 @@ def test_several_cores_give_the_same_file_as_one(collect, logs, monkeypatch):
     expected, summary = collect(logs), collect.summary
     collect.out.unlink()
     monkeypatch.setattr(workers, "BYTES_PER_WORKER", 100)
-    monkeypatch.setattr(workers, "_cores", lambda: 3)
+    monkeypatch.setattr(workers, "cores", lambda: 3)
     assert collect(logs) == expected
     assert collect.summary == summary
 

@@ -31,7 +31,7 @@ def stalled(*arguments, redacted=workers.redacted):
     return redacted(*arguments)
 
 multiprocessing.set_start_method("fork")
-workers.redacted, workers.BYTES_PER_WORKER, workers._cores = stalled, 1, lambda: 2
+workers.redacted, workers.BYTES_PER_WORKER, workers.cores = stalled, 1, lambda: 2
 sys.exit(exit_status(lambda: __main__.main(sys.argv[2:])))
 """
 

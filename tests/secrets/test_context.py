@@ -110,8 +110,6 @@ Contraseña: obligatoria
 PASS: test_parse_v2x
 First pass: `greeting='hi'`
 fetch(config, "sp-secret", "run-abc-123")
-POSTGRES_USER: shopfront¶POSTGRES_PASSWORD: shopfront
-postgres://shopfront:shopfront@db/shop
 | Field | Type |¶|---|---|¶| password | varchar(255) |¶| secret | Base64Str |
 | user | password |¶|---|---|¶| ann | hashed |
 The password is stored with PBKDF2-HMAC-SHA256 by OAuth2PasswordBearer since Django42, see GH#12345.
@@ -214,3 +212,12 @@ def test_a_kubernetes_secret_is_judged_by_what_its_base64_holds():
 )
 def test_digits_cloud_keys_and_random_values_with_a_word_in_them_are_found(place, value):
     assert found(place.replace("§", value)) == [value]
+
+
+@pytest.mark.parametrize(
+    "text", ["DB_USER: shopfront\nDB_PASSWORD: shopfront", "postgres://shopfront:shopfront@db/shop"]
+)
+def test_a_password_is_one_even_if_it_is_its_users_name(text):
+    assert [(start, end) for _, start, end in find_secrets(text)] == [
+        (text.rindex("shopfront"), text.rindex("shopfront") + 9)
+    ]

@@ -1,7 +1,6 @@
 """Reading and redacting logs on every core."""
 
 import gc
-import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
@@ -20,6 +19,7 @@ from training.collect.log import Log
 from training.collect.reading import UNREADABLE, Tally, read_log
 from training.collect.sources import recognise
 from training.collect.spool import Entry, open_spool, redacted, spool
+from training.processes import cores, parallel_map
 from training.redact import Redactor, Rules
 from training.redact.fingerprints import Fingerprints
 
@@ -74,7 +74,7 @@ def spool_logs(paths: list[Path], settings: Settings, folder: Path) -> dict[Path
     """Redact the logs into files in `folder`. The entries come in the same order on any number of cores."""
     sizes = {path: _size(path) for path in paths}
     total = sum(sizes.values())
-    workers = max(1, min(_cores(), total // BYTES_PER_WORKER))
+    workers = max(1, min(cores(), total // BYTES_PER_WORKER))
     jobs = [job for path, size in sizes.items() for job in _jobs(path, size, workers)]
     readings = {path: Reading() for path in paths}
     numbered: dict[Path, list[tuple[int, Entry]]] = {path: [] for path in paths}
@@ -96,11 +96,6 @@ def spool_logs(paths: list[Path], settings: Settings, folder: Path) -> dict[Path
     return readings
 
 
-def _cores() -> int:
-    # Windows can wait on 61 processes at most.
-    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 61)
-
-
 def _size(path: Path) -> int:
     with suppress(OSError):
         return path.stat().st_size
@@ -116,11 +111,7 @@ def _jobs(path: Path, size: int, workers: int) -> list[Job]:
 
 
 def _mapper(workers: int) -> AbstractContextManager[Any]:
-    if workers <= 1:
-        return nullcontext(map)
-    from training.processes import parallel_map
-
-    return parallel_map(workers)
+    return parallel_map(workers) if workers > 1 else nullcontext(map)
 
 
 @lru_cache(maxsize=1)
