@@ -63,8 +63,10 @@ def is_described(text: str, at: int) -> bool:
 @lru_cache(maxsize=1024)
 def _values_in(run: str, digests: bool) -> list[Span]:
     parts = compiled(f"({_SEPARATOR})").split(run)
-    # Separators that part no plain word or number belong to the value.
-    if not any(compiled(r"[A-Za-z][a-z_.@-]{2,}|\d+|").fullmatch(part) for part in parts[::2]):
+    # Separators that part no plain word, variable or number belong to the value.
+    if not any(
+        compiled(r"[A-Za-z][a-z_.@-]{2,}|[A-Z][A-Z\d]+(?:_[A-Z]{2,})+|\d+|").fullmatch(part) for part in parts[::2]
+    ):
         parts = [run]
     spans, at = [], 0
     for part in parts:

@@ -145,7 +145,10 @@ def _code_rules() -> list[Rule]:
 
 def _file_rules() -> list[Rule]:
     line_end = r"(?=[\s\0]|$)"
+    in_fours = r"[a-z]{4} [a-z]{4} [a-z]{4} [a-z]{4}"
     return [
+        # Mail providers show an application's password in groups, and people paste it so.
+        pattern_rule("assignment", rf"(?:PASSWORD|_PASS)={in_fours}", rf"\w+=({in_fours})(?=[\n\0]|$)"),
         pattern_rule(
             "netrc",
             r"\blogin [^\s\0]{1,40}\s{1,12}(?:\d|password)",

@@ -221,3 +221,8 @@ def test_a_password_is_one_even_if_it_is_its_users_name(text):
     assert [(start, end) for _, start, end in find_secrets(text)] == [
         (text.rindex("shopfront"), text.rindex("shopfront") + 9)
     ]
+
+
+def test_a_mail_password_in_groups_goes_whole():
+    text = "EMAIL_HOST_PASSWORD=qzrt hwkd plmv xcba\nDEBUG=1"
+    assert [text[start:end] for _, start, end in find_secrets(text)] == ["qzrt hwkd plmv xcba"]
