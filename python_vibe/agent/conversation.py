@@ -15,6 +15,7 @@ from python_vibe.safety import sandbox
 MAX_REPLY_TOKENS = 4096
 # How much of a reply that did not parse is kept: a long one would invite more of the same.
 _KEPT_OF_FAILURE = 600
+_END_OF_BLOCK = "\n```\n\n"
 
 
 def parsed(reply: Reply) -> Action:
@@ -53,7 +54,10 @@ class Conversation:
         self._supervisor = supervisor
         self._count_tokens = count_tokens
 
-    def ask(self, temperature: float, seed: int, barred: tuple[str, ...], *, grammar: bool) -> Reply:
+    def ask(
+        self, temperature: float, seed: int, barred: tuple[str, ...], *, grammar: bool, one_block: bool = False
+    ) -> Reply:
+        """The next reply. With `one_block`, it ends with its first block of code."""
         context_size = self._engine.context_size
         budget = prompt_budget(context_size)
         fitted = condense(self._turns, budget, self._count_tokens)
@@ -61,7 +65,14 @@ class Conversation:
             self._supervisor.on_note("The context is full, so earlier steps were shortened.")
         self._turns = fitted
         room = max(context_size - size(fitted, self._count_tokens) - context_size // 8, context_size - budget)
-        self._request = Request(list(fitted), min(room, MAX_REPLY_TOKENS), action=True, grammar=grammar, barred=barred)
+        self._request = Request(
+            list(fitted),
+            min(room, MAX_REPLY_TOKENS),
+            action=True,
+            grammar=grammar,
+            stop=(_END_OF_BLOCK,) * one_block,
+            barred=barred,
+        )
         self.steps += 1
         return self._draw(temperature, seed)
 
@@ -74,7 +85,8 @@ class Conversation:
         request = replace(self._request, temperature=temperature, seed=seed)
         reply = self._engine.generate(request, self._supervisor.on_text)
         self.tokens += reply.output_tokens
-        return reply
+        unclosed = request.stop and not reply.cut_off and reply.text.count("```") % 2
+        return replace(reply, text=reply.text + _END_OF_BLOCK) if unclosed else reply
 
     def add_action(self, action: Action) -> None:
         """The model sees its action in the strict form, without any prose or imagined results around it."""

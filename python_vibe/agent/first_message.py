@@ -9,11 +9,9 @@ from typing import NamedTuple
 
 from python_vibe.agent import hints, mentions
 from python_vibe.agent.task import Task
-from python_vibe.agent.test_runs import without_parameters
 from python_vibe.formats import results
 from python_vibe.formats.context import CountTokens, clip
 from python_vibe.formats.prompt import opening
-from python_vibe.formats.protocol import fenced
 from python_vibe.project import symbols
 from python_vibe.project.attach import ATTACHMENT, PIECE, attachments, fitting, show, show_span
 from python_vibe.project.rules import is_python
@@ -24,14 +22,6 @@ from python_vibe.skills import choose, load_skills
 
 MAX_PIECES = 4
 MAX_NAMES = 12
-# The characters of the function that a failure leads to, and how many others are named.
-MAX_SUSPECT = 4000
-OTHER_SUSPECTS = 3
-# Asked the same way again, a small model gives the same answer.
-_ADVICE = (
-    "Reply with the whole corrected function in one code block.",
-    "Say in one sentence which line is wrong and why. Then give the corrected function in one code block.",
-)
 INSTRUCTIONS = ("agents.md", "claude.md")
 # A word that more files have is hardly a misspelling.
 MAX_USERS = 3
@@ -52,28 +42,18 @@ class Piece(NamedTuple):
     focus: int = 0
 
 
-class Failure(NamedTuple):
-    """The tests that a repair is about, and the output of the first."""
-
-    tests: list[str]
-    output: str
-    # How many conversations have come to nothing so far.
-    tries: int
-
-
 def first_message(
-    task: Task, workspace: Workspace, room: int, count_tokens: CountTokens, failure: Failure | None, *, guided: bool
+    task: Task, workspace: Workspace, room: int, count_tokens: CountTokens, failure: list[str], *, guided: bool
 ) -> str:
-    """The request and its attachments always stay whole. The rest is added while `room` tokens last."""
+    """The request and its attachments always stay whole. The rest is added while `room` tokens last.
+
+    `failure` holds a repair's test output and any code that it leads to, which replaces what the request names.
+    """
     attached = attachments(workspace, task.request)
     parts = [opening(task.request, question=task.question)]
     room -= count_tokens("\n\n".join([*parts, *attached]))
     code = []
-    pieces = (
-        _about_failure(workspace, task.request, failure)
-        if failure
-        else located(workspace, task.request, whole_files=guided)
-    )
+    pieces = failure if len(failure) > 1 else [*failure, *located(workspace, task.request, whole_files=guided)]
     for piece in pieces:
         if (cost := count_tokens(piece)) <= room and not any(
             (piece.partition("\n")[2] or piece) in whole for whole in attached
@@ -84,27 +64,6 @@ def first_message(
         parts.append(clip(text, max(room * 2 // 3, 0), count_tokens))
         room -= count_tokens(parts[-1])
     return "\n\n".join([*parts, *attached, *code])
-
-
-def _about_failure(workspace: Workspace, request: str, failure: Failure) -> list[str]:
-    """A failing test's output and the function that it most likely comes from, or else what the request names."""
-    test, others = failure.tests[0], len(set(map(without_parameters, failure.tests))) - 1
-    heading = f"The output of {test[: results.MAX_LINE]}" + f", which fails with {others} more" * bool(others)
-    parts = [f"{heading}:\n{fenced(hints.shortened(failure.output))}"]
-    suspects = hints.suspects(workspace, request, test, failure.output)[: 1 + OTHER_SUSPECTS]
-    if not suspects:
-        return [*parts, *located(workspace, request)]
-    try:
-        # Every third try is on one of the less likely functions.
-        path, symbol = suspects.pop((failure.tries // 3 + 1) % len(suspects) if failure.tries % 3 == 2 else 0)
-        excerpt = show_span(workspace, path, symbol.first, symbol.last, MAX_SUSPECT)
-    except Refused:
-        return parts
-    place, _, code = excerpt.partition("\n")
-    names = [f"{other.name} ({home}:{other.first})" for home, other in suspects]
-    parts += [f"It may also involve {', '.join(names)}."] * bool(names)
-    advice = f"The bug is likely in {symbol.name}. {_ADVICE[failure.tries % 2]}"
-    return [*parts, f"The failure leads to this code, at\n{place}\n{fenced(code)}\n\n{advice}"]
 
 
 def _instructions(task: Task, workspace: Workspace, *, shown_failure: bool) -> Iterator[str]:

@@ -44,6 +44,11 @@ def shortened(output: str) -> str:
     return f"{head}\n[...]\n" + text[len(head) - MAX_FAILURE :].partition("\n")[2]
 
 
+def frames(output: str) -> list[tuple[str, int]]:
+    """The files and lines of a traceback, the innermost last."""
+    return [(place[1], int(place[2])) for place in _PLACE.finditer(output)]
+
+
 def suspects(workspace: Workspace, request: str, test: str, output: str) -> list[Definition]:
     """The project's functions that a test's failure leads to, the likeliest culprit first.
 
@@ -55,12 +60,12 @@ def suspects(workspace: Workspace, request: str, test: str, output: str) -> list
     files = [path for path, _ in mentions.places(request, paths) if is_python(path) and not serves_tests(path)]
     nearness: dict[Definition, float] = {}
     frontier: list[list[str]] = []
-    frames = [(place[1], int(place[2])) for place in _PLACE.finditer(output) if place[1] in paths]
-    inner = [frame for frame in reversed(frames) if not serves_tests(frame[0])]
+    places = [frame for frame in frames(output) if frame[0] in paths]
+    inner = [frame for frame in reversed(places) if not serves_tests(frame[0])]
     for distance, (path, line) in enumerate(inner):
         if symbol := symbols.enclosing(_text(workspace, path), line):
             nearness.setdefault(Definition(path, symbol), 3 / (1 + distance))
-    for path, line in reversed(frames):
+    for path, line in reversed(places):
         frontier.append(list(_calls(_text(workspace, path), line)))
     looked_up: set[str] = set()
     for depth in range(MAX_DEPTH):

@@ -1,16 +1,19 @@
 """Running a task: one attempt or several, each judged from the files and the tests."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
+from itertools import count
 
 from msgspec import structs
 
 from python_vibe.agent import intent
 from python_vibe.agent.attempt import Attempt
 from python_vibe.agent.conversation import Conversation
-from python_vibe.agent.first_message import Failure, first_message
+from python_vibe.agent.first_message import first_message
 from python_vibe.agent.log import new_trace
+from python_vibe.agent.repair import Repair
 from python_vibe.agent.task import FINISHED, Outcome, Stop, Supervisor, Task
 from python_vibe.agent.tools import SupervisedTools
 from python_vibe.agent.verdict import Verdict
@@ -45,7 +48,7 @@ def run_task(task: Task, engine: Engine, supervisor: Supervisor) -> Outcome:
 def _best_attempt(run: "_Run", task: Task, supervisor: Supervisor) -> Outcome:
     fallback = None
     for attempt in range(1, task.attempts + 1):
-        outcome, verdict = run.attempt()
+        outcome, verdict = run.attempt(attempt - 1)
         outcome.attempts = attempt
         # Any other answer would be less likely still.
         best_guess = task.question and outcome.stop == "unsure"
@@ -87,22 +90,22 @@ class _Run:
         self._count_tokens = cache(engine.count_tokens)
         self._chats: list[Conversation] = []
 
-    def attempt(self) -> tuple[Outcome, Verdict]:
-        """Take turns until one ends the attempt. A repair that is stuck starts afresh with the steps left."""
-        repairing = self._to_repair()
-        attempt, steps, ending = self._start(repairing), 0, None
+    def attempt(self, number: int) -> tuple[Outcome, Verdict]:
+        """Take turns until one ends the attempt. A stuck repair goes on to its next lead with the steps left."""
+        starts = self._starts(number)
+        attempt, steps, ending = next(starts), 0, None
         try:
             while not ending:
                 ending, steps = attempt.take_turn(), steps + 1
-                at_limit = steps % self._task.max_steps == 0
-                if attempt.stuck and not (at_limit or self._is_settled(attempt)):
+                out_of_steps = not ending and steps % self._task.max_steps == 0 and not self._supervisor.go_on(steps)
+                if out_of_steps:
+                    ending = "step limit", ""
+                elif self._starts_afresh(attempt, ending, steps):
                     self._supervisor.on_note("The model is stuck, so its changes are taken back and it starts afresh.")
                     stuck = self._outcome("repeating", "", Verdict())
                     if kept := self.tools.start_over():
                         return _left_alone(stuck, kept), Verdict(final=True)
-                    attempt, ending = self._start(repairing), None
-                if not ending and at_limit and not self._supervisor.go_on(steps):
-                    ending = "step limit", ""
+                    attempt, ending = next(starts), None
             stop, text = ending
             verdict = self.tools.judge.verdict(text if stop in FINISHED else attempt.chat.last_summary)
         except BaseException:
@@ -110,28 +113,37 @@ class _Run:
             raise
         return self._outcome(stop, text, verdict), verdict
 
-    def _is_settled(self, attempt: Attempt) -> bool:
-        """Whether the model or the user has had a say on this attempt, or it has repaired some of the tests."""
+    def _starts_afresh(self, attempt: Attempt, ending: tuple[Stop, str] | None, steps: int) -> bool:
+        """Not once the user has had a say, nor if that would take back a repair."""
+        if not attempt.stuck or (ending and (ending[0] != "repeating" or steps % self._task.max_steps == 0)):
+            return False
         verdict = self.tools.judge.verdict()
-        return bool(attempt.chat.last_summary) or verdict.final or verdict.repaired
+        return not (verdict.final or verdict.repaired)
 
-    def _to_repair(self) -> list[str]:
-        """The failing tests that the request is about. To learn them, the tests run before the model is asked."""
-        task = self._task
-        wanted = self._guided and not task.question and intent.may_be_repair(task.request)
-        return self.tools.judge.to_repair() if wanted else []
+    def _starts(self, number: int) -> Iterator[Attempt]:
+        """A new conversation each time. Once every lead has been tried, they are tried again with sampling."""
+        task, tools, engine, repair = self._task, self.tools, self._engine, self._repair()
+        leads = repair.leads if repair else []
+        for tries in count():
+            lead = leads[tries % len(leads)] if leads else None
+            failure = [repair.failure(), *([repair.prompt(lead)] if lead else [])] if repair else []
+            room = prompt_budget(engine.context_size) // 2
+            first = first_message(task, tools.workspace, room, self._count_tokens, failure, guided=self._guided)
+            chat = Conversation(first, task.earlier, engine, self._supervisor, self._count_tokens, guided=self._guided)
+            sampled, follow_up = bool(number or tries >= max(len(leads), 1)), bool(tries and lead)
+            seed = 1000 * len(self._chats)
+            self._chats.append(chat)
+            attempt = Attempt(chat, tools, engine, seed=seed, sampled=sampled, repair=bool(repair), follow_up=follow_up)
+            if repair and lead and lead.blank:
+                attempt.reader.note_shown(repair.code(lead))
+            yield attempt
 
-    def _start(self, repairing: list[str]) -> Attempt:
-        task, tools = self._task, self.tools
-        number = len(self._chats)
-        failure = Failure(repairing, tools.judge.baseline().results[repairing[0]].output, number) if repairing else None
-        room = prompt_budget(self._engine.context_size) // 2
-        first = first_message(task, tools.workspace, room, self._count_tokens, failure, guided=self._guided)
-        chat = Conversation(
-            first, task.earlier, self._engine, self._supervisor, self._count_tokens, guided=self._guided
-        )
-        self._chats.append(chat)
-        return Attempt(number, chat, tools, self._engine, repairing)
+    def _repair(self) -> Repair | None:
+        """If the request may be about failing tests, they are run before the model is asked."""
+        task, judge = self._task, self.tools.judge
+        if self._guided and not task.question and intent.may_be_repair(task.request) and (tests := judge.to_repair()):
+            return Repair(self.tools.workspace, task.request, tests, judge.baseline().results[tests[0]].output)
+        return None
 
     def _outcome(self, stop: Stop, text: str, verdict: Verdict) -> Outcome:
         workspace = self.tools.workspace

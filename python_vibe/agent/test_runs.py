@@ -34,7 +34,9 @@ Replaced = Mapping[str, bytes | None]
 class Execute(Protocol):
     """Runs a command and fetches its `REPORT`. Returns None if the user declines it."""
 
-    def __call__(self, argv: list[str], inputs: Mapping[str, bytes], replaced: Replaced) -> Completed | None: ...
+    def __call__(
+        self, argv: list[str], inputs: Mapping[str, bytes], replaced: Replaced, timeout: float
+    ) -> Completed | None: ...
 
 
 class Result(NamedTuple):
@@ -52,6 +54,8 @@ class Report:
     # Why the run gave no results.
     problem: str = ""
     output: str = ""
+    # How long pytest says that it took. 0 if that is not known.
+    seconds: float = 0
 
     def having(self, status: Status) -> list[str]:
         return [test for test, result in self.results.items() if result.status == status]
@@ -81,6 +85,7 @@ class Suite:
         self._root, self._execute = workspace.root, execute
         self._has_pytest = True
         self._declined = False
+        self._seconds = TEST_SECONDS
 
     def files(self) -> list[str]:
         return list(filter(is_test_file, list_files(self._root)))
@@ -109,7 +114,7 @@ class Suite:
         """The report of a command that was to write one."""
         results = _results(completed.outputs.get(REPORT, b""), [*list_files(self._root), *replaced])
         if completed.timed_out:
-            return Report({}, f"they took over {TEST_SECONDS} seconds", completed.output)
+            return Report({}, f"they took over {self._seconds} seconds", completed.output)
         explained = completed.status == 0 or any(result.status == "failed" for result in (results or {}).values())
         if self.command and completed.status not in (126, 127):
             whole = Result("failed", completed.output) if completed.status else Result("passed")
@@ -117,7 +122,15 @@ class Suite:
         elif results is None or not (explained or completed.status == _NO_TESTS):
             cause = _cause(completed.output) or f"the run ended early, with status {completed.status}"
             return Report({}, cause, completed.output)
-        return Report(results, "", completed.output)
+        took = re.search(rb'<testsuite [^>]*?\btime="(\d+\.?\d*)"', completed.outputs.get(REPORT, b""))
+        return Report(results, "", completed.output, float(took[1]) if took and not self.command else 0)
+
+    def limit_by(self, whole: Report) -> None:
+        """Give later runs ten times as long as one that really ran the tests, since a wrong fix may never end."""
+        if whole.seconds and len(whole.having("passed")) > len(failed := whole.having("failed")):
+            self._seconds = (
+                TEST_SECONDS if any(map(is_file, failed)) else min(60 + int(10 * whole.seconds), TEST_SECONDS)
+            )
 
     def stands_in(self, argv: Sequence[str]) -> list[str] | None:
         """If someone else's command runs all the tests, the same command made to write a report."""
@@ -135,7 +148,7 @@ class Suite:
         return report
 
     def _report(self, argv: list[str], inputs: Mapping[str, bytes], replaced: Replaced) -> Report:
-        completed = None if self._declined else self._execute(argv, inputs, replaced)
+        completed = None if self._declined else self._execute(argv, inputs, replaced, self._seconds)
         self._declined = completed is None
         return self.read(completed, replaced) if completed else Report({}, "running them was not approved")
 

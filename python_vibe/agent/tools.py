@@ -9,7 +9,7 @@ from typing import Any
 from python_vibe.actions import Finish
 from python_vibe.agent import hints, intent
 from python_vibe.agent.task import Supervisor, Task
-from python_vibe.agent.test_runs import REPORT, TEST_SECONDS, Replaced, Suite, file_of
+from python_vibe.agent.test_runs import REPORT, Replaced, Suite, file_of
 from python_vibe.agent.verdict import Judge
 from python_vibe.formats import results
 from python_vibe.project.commands import Commands
@@ -140,13 +140,15 @@ class SupervisedTools:
         asked = intent.wants_tests_changed(self.task.request)
         return failed and not asked and bool(_REMOVED_ASSERTION.search(change.diff))
 
-    def _run_tests(self, argv: list[str], inputs: Mapping[str, bytes], replaced: Replaced) -> sandbox.Completed | None:
+    def _run_tests(
+        self, argv: list[str], inputs: Mapping[str, bytes], replaced: Replaced, timeout: float
+    ) -> sandbox.Completed | None:
         when = "after the change" if self.workspace.changed else "first, to learn which of them fail already"
         when = f"with {', '.join(replaced)} as before the change" if replaced else when
         self._supervisor.on_note(f"The project's tests are run {when}.")
         if not self._may_run(argv):
             return None
-        return self._execute(argv, timeout=TEST_SECONDS, inputs=inputs, outputs=[REPORT], replaced=replaced)
+        return self._execute(argv, timeout=timeout, inputs=inputs, outputs=[REPORT], replaced=replaced)
 
     def _may_run(self, argv: list[str]) -> bool:
         return self._supervisor.approve_command(argv, sandboxed=sandbox.available())

@@ -59,6 +59,7 @@ class Judge:
         """The tests' results before any change. The first call must come before one."""
         if self._before is None:
             self._before = Report() if self._task.dry_run else self.models_run() or self._suite.run()
+            self._suite.limit_by(self._before)
         return self._before
 
     def note_run(self, report: Report | None) -> None:

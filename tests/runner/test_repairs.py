@@ -51,8 +51,14 @@ def test_passing_tests_leave_time_for_the_rest_of_the_task(root):
 
 def test_a_model_that_only_repeats_the_code_starts_afresh_on_clean_files(root):
     outcome, requests, _ = repair(root, block(4), block(4), block(10), "Fixed.")
-    assert len(requests[2].turns) == 2 and TAX in requests[2].turns[1]["content"] and requests[2].temperature
+    assert len(requests[2].turns) == 2 and "def tax(price):\n    <FILL IN>\n" in requests[2].turns[1]["content"]
     assert (outcome.success, outcome.steps, outcome.attempts) == (True, 4, 1)
+
+
+def test_each_further_lead_gets_one_reply_and_then_all_are_sampled(root):
+    _, requests, _ = repair(root, block(5), block(4), *["?"] * 2, block(10), "Fixed.")
+    assert ["def total" in request.turns[1]["content"] for request in requests[:5]] == [False, False, True, True, False]
+    assert [bool(request.temperature) for request in requests[:5]] == [False] * 4 + [True]
 
 
 def test_what_a_model_has_looked_up_is_not_thrown_away(root):
