@@ -1,4 +1,4 @@
-"""Run test files with unittest and write JUnit XML: `python unittest_report.py REPORT FILE... [-k NAME]`.
+"""Run test files with unittest and write JUnit XML: `python unittest_report.py REPORT FILE...`.
 
 The project's own interpreter runs this file by itself, so it uses only the standard library.
 """
@@ -8,7 +8,6 @@ import re
 import sys
 import traceback
 import unittest
-from argparse import ArgumentParser
 from importlib import import_module
 from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement
@@ -16,12 +15,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement
 _NOT_XML = re.compile("[^\t\n -\ud7ff\ue000-\ufffd]")
 
 
-def main(report: str, *arguments: str) -> bool:
-    parser = ArgumentParser()
-    parser.add_argument("-k", action="append", default=[])
-    options, words = parser.parse_known_args(arguments)
-    unittest.defaultTestLoader.testNamePatterns = [f"*{part}*" for part in options.k] or None
-    paths = [word for word in words if word.endswith(".py")]
+def main(report: str, *paths: str) -> bool:
     root, suite, started = Element("testsuite"), unittest.TestSuite(), []
 
     def record(name: str, outcome: str = "", text: str = "") -> None:
