@@ -120,18 +120,13 @@ def perform_read(tools: Tools, fields: Fields) -> str:
 
 def perform_patch(tools: Tools, fields: Fields) -> str:
     """Replace some lines of a file, or add to its end."""
-    return tools.write(*patch_proposal(tools.workspace, fields))
-
-
-def patch_proposal(workspace: Workspace, fields: Fields) -> tuple[str, str]:
-    """The path, and the text that it would hold."""
-    path = workspace.relative(fields["Path"])
-    text = workspace.reread(path)
+    path = tools.workspace.relative(fields["Path"])
+    text = tools.workspace.reread(path)
     appends = "Append" in fields
     if "Replace" in fields and (not appends or fields.get("Find", "").strip()):
         text = patching.replace(path, text, fields["Find"], fields["Replace"])
         appends = appends and bool(fields["Append"].strip())
-    return path, appended(path, text, fields["Append"]) if appends else text
+    return tools.write(path, appended(path, text, fields["Append"]) if appends else text)
 
 
 def appended(path: str, text: str, addition: str) -> str:
@@ -141,12 +136,8 @@ def appended(path: str, text: str, addition: str) -> str:
 
 def perform_edit(tools: Tools, fields: Fields) -> str:
     """Create a file, or write the whole of it again."""
-    return tools.write(*edit_proposal(tools.workspace, fields))
-
-
-def edit_proposal(workspace: Workspace, fields: Fields) -> tuple[str, str]:
     content = fields["Content"].rstrip("\n")
-    return fields["Path"], f"{content}\n" if content else ""
+    return tools.write(fields["Path"], f"{content}\n" if content else "")
 
 
 def perform_run(tools: Tools, fields: Fields) -> str:
@@ -180,8 +171,7 @@ def perform_done(tools: Tools, fields: Fields) -> Finish:
     return tools.finish(fields["Summary"])
 
 
-# For each action that writes: the path, and the text that it would hold.
-WRITES = {"patch": patch_proposal, "edit": edit_proposal}
+WRITES = ("patch", "edit")
 PERFORM: dict[str, Callable[[Tools, Fields], str | Finish]] = {
     "map": perform_map,
     "glob": perform_glob,

@@ -86,7 +86,7 @@ class Recipe(Section, frozen=True, kw_only=True):
     max_length: Annotated[int, Meta(ge=2, le=2**20)] = 4096
     # The runner calls a result unsure if nothing checks it, and the model gave one of its tokens lower odds than these.
     min_confidence: Share = 0.0
-    # The runner samples a reply again if it is plainly no use. This suits only the smallest models.
+    # The runner samples a patch again if it cannot repair a failing test. This suits only the smallest models.
     resample: bool = False
     data: Data = Data()
     lora: Lora = Lora()

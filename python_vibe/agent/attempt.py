@@ -3,7 +3,7 @@
 from python_vibe.actions import PERFORM, WRITES, Finish
 from python_vibe.agent.conversation import Conversation
 from python_vibe.agent.repetition import Repetition
-from python_vibe.agent.resampling import Resampler
+from python_vibe.agent.resampling import resampled
 from python_vibe.agent.task import Stop
 from python_vibe.agent.tools import SupervisedTools
 from python_vibe.engines.base import Engine, Reply
@@ -40,7 +40,7 @@ class Attempt:
         self.reader.note_shown(chat.messages[0].content)
         self._tools, self._seed, self._sampled, self._repair, self._follow_up = tools, seed, sampled, repair, follow_up
         self._repetition = Repetition(tools.workspace)
-        self._resampler = Resampler(chat, tools, self._repetition) if engine.resample else None
+        self._resample = engine.resample
         self._unsure = self._unusable = self._looked_further = False
 
     def take_turn(self) -> tuple[Stop, str] | None:
@@ -51,7 +51,8 @@ class Attempt:
         grammar = not self.chat.guided or (self._unusable and not self._repair)
         one_block = self._follow_up and not self.chat.steps
         reply = self.chat.ask(temperature, seed, self._tools.barred(), grammar=grammar, one_block=one_block)
-        reply = self._resampler.best(reply, seed) if self._resampler else reply
+        if self._resample and self._tools.failing_tests():
+            reply = resampled(reply, self.chat, self._repetition, seed)
         steps, files = self.reader.steps(reply), self._tools.workspace.edits
         for done, step in enumerate(steps, 1):
             action, result, error = self._carry_out(step, reply)

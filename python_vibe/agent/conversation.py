@@ -6,8 +6,8 @@ from dataclasses import replace
 from python_vibe.agent.task import Supervisor
 from python_vibe.engines.base import Engine, Reply, Request
 from python_vibe.formats.context import CountTokens, condense, prompt_budget, size
-from python_vibe.formats.prompt import SYSTEM, Turn, guided_system, restore, turn
-from python_vibe.formats.protocol import Action, parse, render
+from python_vibe.formats.prompt import SYSTEM, Turn, guided_system, turn
+from python_vibe.formats.protocol import Action, render
 from python_vibe.formats.trace import Message, ToolCall
 from python_vibe.safety import sandbox
 
@@ -16,10 +16,6 @@ MAX_REPLY_TOKENS = 4096
 # How much of a reply that did not parse is kept: a long one would invite more of the same.
 _KEPT_OF_FAILURE = 600
 _END_OF_BLOCK = "\n```\n\n"
-
-
-def parsed(reply: Reply) -> Action:
-    return parse(restore(reply.text), cut_off=reply.cut_off)
 
 
 def as_turns(messages: Sequence[Message]) -> Iterator[Turn]:

@@ -152,13 +152,18 @@ def _calls(test: str, number: int) -> Iterator[str]:
         yield from _CALLED.findall(line)
 
 
-def newly_undefined(workspace: Workspace) -> list[Unbound]:
-    """The names that a run has left undefined, in the files that it changed and in those that import from them."""
+def left_undefined(workspace: Workspace, request: str) -> list[Unbound]:
+    """The names that a run has left undefined, in the files that it changed and in those that import from them.
+
+    One that was undefined already counts only if the request has it.
+    """
+    asked = set(re.findall(r"\w+", request))
     suggestions, found = Suggestions(workspace), []
     for path in workspace.changed:
         before, after = workspace.sources(path)
-        names = {name: at for name, at in symbols.undefined(after).items() if name not in symbols.undefined(before)}
-        lost = frozenset(names_in(before)) if names else frozenset()
+        old = symbols.undefined(before).keys()
+        names = {name: at for name, at in symbols.undefined(after).items() if name in asked or name not in old}
+        lost = frozenset(names_in(before) - old) if names else frozenset()
         found += [*suggestions.of(path, after, names, lost), *stranded(workspace, path, before, after)]
     return found
 

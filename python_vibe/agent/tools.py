@@ -49,7 +49,7 @@ class SupervisedTools:
         change = self._approved_change(path, text)
         self.workspace.commit(change)
         self.judge.note_written(change.path)
-        result = results.written(change.path, hints.newly_undefined(self.workspace))
+        result = results.written(change.path, hints.left_undefined(self.workspace, self.task.request))
         error = is_python(change.path) and syntax_error(change.path, text)
         return f"{result}\nIt still does not parse: {error}" if error else result
 

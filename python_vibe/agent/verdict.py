@@ -90,7 +90,7 @@ class Judge:
             return Verdict(objection="The change was not approved", final=True)
         if not (edits := self._workspace.edits):
             return Verdict(objection=results.NOTHING_CHANGED)
-        if fault := _fault_in_code(self._workspace):
+        if fault := _fault_in_code(self._workspace, self._request):
             return Verdict(objection=fault)
         if (state := tuple(edits.items())) not in self._verdicts:
             self._verdicts[state] = Verdict() if self._task.dry_run else self._tested()
@@ -280,13 +280,13 @@ def _listed(heading: str, tests: Sequence[str], report: Report | None = None) ->
     return f"{heading}: {names}" + (f"\n{hints.shortened(report.results[tests[0]].output)}" if report else "")
 
 
-def _fault_in_code(workspace: Workspace) -> str:
+def _fault_in_code(workspace: Workspace, request: str) -> str:
     """What is wrong that needs no test to show. A file that did not parse may have been only half mended."""
     for path in workspace.changed:
         _, after = workspace.sources(path)
         if (error := syntax_error(path, after)) and after:
             return f"{path} would not parse: {error}"
-    return results.undefined(names) if (names := hints.newly_undefined(workspace)) else ""
+    return results.undefined(names) if (names := hints.left_undefined(workspace, request)) else ""
 
 
 def _only_comments_changed(workspace: Workspace) -> bool:

@@ -48,7 +48,7 @@ class Engine(Protocol):
     context_size: int
     # Whether the model records that it was trained on the action protocol.
     tuned: bool
-    # Whether it records that it is small enough to gain by having its likely mistakes sampled again.
+    # Whether it records that it is small enough to gain by having its futile patches sampled again.
     resample: bool
 
     def count_tokens(self, text: str) -> int:

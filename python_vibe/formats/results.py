@@ -93,14 +93,6 @@ def gives(call: str, value: str) -> str:
     return f"In fact {call} == {value}" if value not in ("True", "False", "None") else f"In fact {call} is {value}"
 
 
-def crashed(path: str, error: str) -> str:
-    return f"The last run crashed in {path}: {error[:MAX_LINE]}\nFix that, or run it as it is meant to be run"
-
-
-def idle(path: str) -> str:
-    return f"{path} only defines things, so running it does nothing"
-
-
 def exited(status: int, output: str) -> str:
     return f"Exit {status}\n{shortened(output)}".rstrip()
 

@@ -2,7 +2,6 @@
 
 import ast
 import re
-import sys
 from collections.abc import Iterator
 
 from python_vibe.formats.results import Hit, Unbound
@@ -28,13 +27,6 @@ def stranded(workspace: Workspace, path: str, before: str, after: str) -> Iterat
         for user, text in index.mentioning(name):
             lines = {line for spelt, line in _uses(text, name) if _source(spelt, user, modules) == _module(path)}
             yield from (Unbound(name, Hit(user, line, lines_of(text)[line - 1])) for line in sorted(lines))
-
-
-def foreign(workspace: Workspace, spelt: set[str], user: str) -> set[str]:
-    """The modules, imported by the file `user`, that are neither the project's nor the standard library's."""
-    modules = {_module(path) for path in filter(is_python, workspace.files())}
-    others = {name for name in spelt if name.partition(".")[0] not in sys.stdlib_module_names}
-    return {name for name in others if _source(name, user, modules) is None}
 
 
 def names_in(text: str) -> set[str]:

@@ -142,3 +142,16 @@ def test_nothing_to_change_is_questioned_once_and_ends_with_the_reason(root):
     outcome, told = run_script(root, DONE, act("done", Summary="It is so already."), attempts=2)
     assert "say why" in told[0]
     assert (outcome.stop, outcome.success, outcome.words) == ("no change", False, "It is so already.")
+
+
+def test_a_correction_that_changes_nothing_is_no_answer(root):
+    idle, real = (act("done", Summary=f"shapes.py:6: `w + h` should be `{new}`") for new in ("w + h", "2 * (w + h)"))
+    outcome, told = run_script(root, idle, real, question=True)
+    assert "changes nothing" in told[0] and outcome.success
+
+
+def test_a_name_that_the_request_complains_of_must_not_stay_undefined(tmp_path):
+    write_files(tmp_path, {"shapes.py": "def f(total):\n    return totl + 1, other\n"})
+    outcome, told = run_script(tmp_path, code("+ 1", "+ 2"), DONE, code("totl", "total"), DONE, request="totl fehlt")
+    assert told[1].startswith("Error: Undefined: totl (did you mean total?)\n")
+    assert outcome.success

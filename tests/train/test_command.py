@@ -117,6 +117,15 @@ def test_another_min_confidence_is_recorded_with_no_training(run):
     assert [path.name for path, content in files(run.out).items() if content != before[path]] == ["manifest.json"]
 
 
+def test_an_adapter_that_records_no_resample_keeps_resampling(run):
+    assert run() == 0
+    assert not read_manifest(run.out).recipe.resample
+    record = json.loads((run.out / "manifest.json").read_text())
+    del record["recipe"]["resample"]
+    (run.out / "manifest.json").write_text(json.dumps(record))
+    assert read_manifest(run.out).recipe.resample
+
+
 def test_a_finished_adapter_is_not_overwritten_unasked(tmp_path, tiny_qwen, capsys):
     base = shutil.copytree(tiny_qwen, tmp_path / "base")
     run = Run(tmp_path, base)
