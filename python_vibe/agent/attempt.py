@@ -15,6 +15,7 @@ from python_vibe.replies import ReplyReader, as_sent, has_failed, skipped
 
 # Greedy decoding would only repeat itself in a second attempt, or once it is stuck.
 RETRY_TEMPERATURE = 0.7
+_REPAIRED = "What failed in the tests now passes."
 
 
 class Attempt:
@@ -54,6 +55,9 @@ class Attempt:
         if self._resample and self._tools.failing_tests():
             reply = resampled(reply, self.chat, self._repetition, seed)
         steps, files = self.reader.steps(reply), self._tools.workspace.edits
+        if _is_sign_off(steps[0], reply) and self._is_repaired():
+            words = as_sent(reply).strip() if isinstance(steps[0], NoAction) and "```" not in reply.text else ""
+            steps = [Action("done", {"Summary": words or _REPAIRED})]
         for done, step in enumerate(steps, 1):
             action, result, error = self._carry_out(step, reply)
             self._unsure |= reply.unsure and (self._tools.task.question or (not error and _writes_code(action)))
@@ -67,8 +71,9 @@ class Attempt:
             self.reader.note_shown(result)
             result += f"\n{results.REPEATED}" * bool(self._repetition.repeats) + skipped(steps[done:]) * failed
             self.chat.add_result(action, result, failed=bool(error))
-            if (_adds_nothing(error, reply) or self._repetition.repeats) and self._is_repaired():
-                return self._end_on_evidence()
+            if (isinstance(error, Redundant) or self._repetition.repeats) and self._is_repaired():
+                self.chat.add_action(Action("done", {"Summary": _REPAIRED}))
+                return "done", _REPAIRED
             self._note_progress(action, error, reply, stop)
             if stop:
                 return stop, str(error or "")
@@ -114,19 +119,14 @@ class Attempt:
             self._tools.judge.note_missed(action, str(error))
 
     def _is_repaired(self) -> bool:
+        """A small model seldom says `done`. Once this holds, a reply that adds nothing is taken for it."""
         return self._repair and (verdict := self._tools.judge.verdict()).repaired and not verdict.objection
 
-    def _end_on_evidence(self) -> tuple[Stop, str]:
-        """A small model seldom says `done`. With the tests repaired, a reply that adds nothing is taken for it."""
-        summary = "What failed in the tests now passes."
-        self.chat.add_action(Action("done", {"Summary": summary}))
-        return "done", summary
 
-
-def _adds_nothing(error: Exception | None, reply: Reply) -> bool:
-    """Whether a reply is only words, a change that is already made, or a `done` that went wrong."""
-    garbled_done = isinstance(error, ProtocolError) and reply.text.lstrip().startswith("Action: done")
-    return isinstance(error, NoAction | Redundant) or garbled_done
+def _is_sign_off(step: Step, reply: Reply) -> bool:
+    """Whether a reply is only words, or a `done` that went wrong."""
+    garbled_done = isinstance(step, ProtocolError) and reply.text.lstrip().startswith("Action: done")
+    return isinstance(step, NoAction) or garbled_done
 
 
 def _as_write(step: Step) -> Action | None:

@@ -174,7 +174,9 @@ def test_a_bad_name_or_a_missing_ollama_stops_before_the_export(run, monkeypatch
 
 
 @pytest.mark.parametrize(("least", "unsure"), [(0.0, False), (1e-9, False), (0.99, True)])
-def test_every_engine_keeps_to_the_recipes_min_confidence_and_resample(run, tiny_llama, ollama, monkeypatch, least, unsure):
+def test_every_engine_keeps_to_the_recipes_min_confidence_and_resample(
+    run, tiny_llama, ollama, monkeypatch, least, unsure
+):
     monkeypatch.setenv("OLLAMA_HOST", ollama["OLLAMA_HOST"])
     finish_run(tiny_llama, run, min_confidence=least, resample=unsure)
     for model in (exported(run, "f16", "--ollama", "sure"), "ollama:sure", run):
