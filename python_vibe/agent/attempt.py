@@ -67,7 +67,8 @@ class Attempt:
             stop = self._repetition.note(action, result, failed=bool(error), blocked=isinstance(error, Blocked))
             failed = bool(error) or has_failed(action, result)
             if self._repair and done == len(steps) and not failed and self._tools.workspace.edits != files:
-                result += f"\n{self._tools.judge.verdict().objection or results.REPAIRED}"
+                verdict = self._tools.judge.verdict()
+                result += f"\n{verdict.objection or verdict.remaining or results.REPAIRED}"
             self.reader.note_shown(result)
             result += f"\n{results.REPEATED}" * bool(self._repetition.repeats) + skipped(steps[done:]) * failed
             self.chat.add_result(action, result, failed=bool(error))
@@ -120,7 +121,8 @@ class Attempt:
 
     def _is_repaired(self) -> bool:
         """A small model seldom says `done`. Once this holds, a reply that adds nothing is taken for it."""
-        return self._repair and (verdict := self._tools.judge.verdict()).repaired and not verdict.objection
+        verdict = self._tools.judge.verdict() if self._repair else None
+        return bool(verdict and verdict.repaired and not (verdict.objection or verdict.remaining))
 
 
 def _is_sign_off(step: Step, reply: Reply) -> bool:

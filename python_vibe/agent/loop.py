@@ -142,7 +142,9 @@ class _Run:
         """If the request may be about failing tests, they are run before the model is asked."""
         task, judge = self._task, self.tools.judge
         if self._guided and not task.question and intent.may_be_repair(task.request) and (tests := judge.to_repair()):
-            return Repair(self.tools.workspace, task.request, tests, judge.baseline().results[tests[0]].output)
+            before = judge.baseline()
+            output = before.output if before.problem else before.results[tests[0]].output
+            return Repair(self.tools.workspace, task.request, tests, output)
         return None
 
     def _outcome(self, stop: Stop, text: str, verdict: Verdict) -> Outcome:

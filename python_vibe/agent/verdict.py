@@ -20,6 +20,8 @@ from python_vibe.project.rules import Refused, is_python, is_test_file, serves_t
 from python_vibe.project.text import lines_of
 from python_vibe.project.workspace import Workspace
 
+# Stands for every test when the run did not get as far as naming any.
+ALL_TESTS = "the tests"
 _TEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
 _PROSE_FILES = (".md", ".rst")
 _CITATION = re.compile(
@@ -40,6 +42,8 @@ class Verdict(NamedTuple):
     doubtful: bool = False
     # Tests that failed before the change now pass.
     repaired: bool = False
+    # For the model: the tests that the request may be about and that still fail, though that is no objection.
+    remaining: str = ""
 
 
 class Judge:
@@ -81,7 +85,9 @@ class Judge:
 
     def to_repair(self) -> list[str]:
         """The tests that failed at the start and that the request is about."""
-        return intent.to_repair(self._request, self.baseline().having("failed"))[0]
+        before = self.baseline()
+        crashed = [ALL_TESTS] if before.problem and before.output else []
+        return intent.to_repair(self._request, before.having("failed") or crashed)[0]
 
     def verdict(self, answer: str = "") -> Verdict:
         if self._task.question:
@@ -114,12 +120,15 @@ class Judge:
         if unloaded := [test for test in now.having("failed") if is_file(test) and test in self._affected(before)]:
             return self._untested(now.why_not_run(unloaded))
         repaired = any(before.status(test) == "failed" for test in now.having("passed"))
-        repaired |= COMMAND in before.having("failed") and not now.having("failed")
+        repaired |= bool(before.problem or before.status(COMMAND) == "failed") and not now.having("failed")
         if not now.having("failed"):
             return Verdict("passed" if now.ran else "not run", repaired=repaired)
         if not repaired and _only_comments_changed(self._workspace):
             return Verdict("failed", _listed("Only comments changed, and tests still fail", now.having("failed"), now))
-        return Verdict("no worse", doubtful=not repaired and not self._asked_to_fail(now), repaired=repaired)
+        left = [test for test in self.to_repair() if test in now.having("failed")]
+        remaining = _listed("Some are repaired, and these still fail", left, now) if left else ""
+        doubtful = not repaired and not self._asked_to_fail(now)
+        return Verdict("no worse", doubtful=doubtful, repaired=repaired, remaining=remaining)
 
     def _untested(self, cause: str) -> Verdict:
         if not cause or all(path.lower().endswith(_PROSE_FILES) for path in self._workspace.changed):

@@ -27,10 +27,10 @@ def root(tmp_path):
     return write_files(tmp_path, FILES)
 
 
-def repair(root, *replies, tuned=False, **options):
+def repair(root, *replies, tuned=False, request=REQUEST, **options):
     engine, supervisor = ScriptedEngine(*replies), Approving()
     engine.tuned = tuned
-    outcome = run_task(Task(REQUEST, root, **options), engine, supervisor)
+    outcome = run_task(Task(request, root, **options), engine, supervisor)
     assert not engine.replies
     return outcome, engine.requests, supervisor.results
 
@@ -59,6 +59,19 @@ def test_each_further_lead_gets_one_reply_and_then_all_are_sampled(root):
     _, requests, _ = repair(root, block(5), block(4), *["?"] * 2, block(10), "Fixed.")
     assert ["def total" in request.turns[1]["content"] for request in requests[:5]] == [False, False, True, True, False]
     assert [bool(request.temperature) for request in requests[:5]] == [False] * 4 + [True]
+
+
+def test_the_run_does_not_end_by_itself_while_some_of_the_tests_fail(root):
+    write_files(root, {"test_more.py": "import rates\n\n\ndef test_rate():\n    assert rates.RATE == 20\n"})
+    outcome, _, told = repair(root, block(10), "Fixed.", request="Make the tests pass", max_steps=2)
+    assert "still fail: test_more.py::test_rate" in told[0] and not outcome.success
+
+
+def test_a_suite_that_does_not_start_is_shown_too(root):
+    write_files(root, {"conftest.py": "import rates\n", "rates.py": f"import absent\n\n\n{TAX.replace('5', '10')}"})
+    mend = act("patch", Path="rates.py", Find="import absent", Replace="")
+    outcome, requests, _ = repair(root, mend, "Mended.", request="Fix the tests")
+    assert "No module named 'absent'" in requests[0].turns[1]["content"] and outcome.success
 
 
 def test_what_a_model_has_looked_up_is_not_thrown_away(root):
