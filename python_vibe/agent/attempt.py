@@ -68,7 +68,8 @@ class Attempt:
             failed = bool(error) or has_failed(action, result)
             if self._repair and done == len(steps) and not failed and self._tools.workspace.edits != files:
                 verdict = self._tools.judge.verdict()
-                result += f"\n{verdict.objection or verdict.remaining or results.REPAIRED}"
+                news = verdict.objection or verdict.remaining or results.REPAIRED
+                result += f"\n{news}" * (news not in result)
             self.reader.note_shown(result)
             result += f"\n{results.REPEATED}" * bool(self._repetition.repeats) + skipped(steps[done:]) * failed
             self.chat.add_result(action, result, failed=bool(error))

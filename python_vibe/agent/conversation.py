@@ -6,10 +6,9 @@ from dataclasses import replace
 from python_vibe.agent.task import Supervisor
 from python_vibe.engines.base import Engine, Reply, Request
 from python_vibe.formats.context import CountTokens, condense, prompt_budget, size
-from python_vibe.formats.prompt import SYSTEM, Turn, guided_system, turn
+from python_vibe.formats.prompt import SYSTEM, UNTUNED_SYSTEM, Turn, turn
 from python_vibe.formats.protocol import Action, render
 from python_vibe.formats.trace import Message, ToolCall
-from python_vibe.safety import sandbox
 
 # Enough to write a file of a few hundred lines.
 MAX_REPLY_TOKENS = 4096
@@ -43,7 +42,7 @@ class Conversation:
         self.steps = self.tokens = self._calls = 0
         # What the model last gave with `done`.
         self.last_summary = ""
-        system = guided_system(shell=sandbox.available()) if guided else SYSTEM
+        system = UNTUNED_SYSTEM if guided else SYSTEM
         self._turns = [turn("system", system), *as_turns(earlier), turn("user", first)]
         self._request = Request([])
         self._engine = engine

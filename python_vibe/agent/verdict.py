@@ -325,16 +325,18 @@ def _fault_in_answer(workspace: Workspace, request: str, answer: str) -> str:
 
 
 def _false_citations(workspace: Workspace, request: str, answer: str) -> Iterator[str]:
-    """A file may be cited by the end of its path. Without a line, it may also be one that the project speaks of."""
+    """A file may be cited by the end of its path, after a slash or a space.
+
+    Without a line, it may also be one that the project speaks of."""
     prose = re.sub(r"(?s)```.*?```", "", answer).replace(f"{workspace.root}/", "")
     sentences = [sentence for sentence in re.split(r"[.!?]\s|\n", prose) if _CITATION.search(sentence)]
     paths = list_files(workspace.root) if sentences else []
     for sentence in sentences:
         for cited, line in _CITATION.findall(sentence):
-            files = [path for path in paths if f"/{path}".endswith(f"/{cited.removeprefix('./')}")]
+            files = [path for path in paths if f"/{path}".replace(" ", "/").endswith(f"/{cited.removeprefix('./')}")]
             if files and line:
                 length = max((len(data.splitlines()) for _, data in workspace.scan(files)), default=int(line))
-                if int(line) > length and not cited.endswith(".ipynb"):
+                if int(line) > length:
                     yield f"{cited} has no line {line}\nIt has {length} lines. Read it, and answer again"
             elif not (files or workspace.is_file(cited)):
                 spoken_of = cited in request or any(cited.encode() in data for _, data in workspace.scan(paths))

@@ -22,20 +22,16 @@ Actions and their fields:
 {usage()}
 End with done, giving your answer as its Summary."""
 
-_GUIDED = """\
+# For any other model. It has no example, since a small model would copy one.
+UNTUNED_SYSTEM = """\
 You work on a Python project. To act, reply with a line "Action: NAME" and a line "Field: value" for each field, with \
 code in a fenced block on the lines after its field. Then wait for the result. The actions and their fields:
 read Path [Lines], grep Query [Path], glob Pattern, locate Name (a definition and its uses), map (an outline)
 patch Path Find Replace (Find is copied from the file), or patch Path Append
 edit Path Content (a new or whole file)
-run Argv ({commands}; no network)
+run Argv (a shell line; no network)
 skill Name, ask Summary (a question for the user), done Summary (your answer, once the work is finished)
 To change a function that you were shown, you may instead write its new version in a code block."""
-
-
-def guided_system(*, shell: bool) -> str:
-    """The system prompt for a model that was not tuned. It has no example, since a small model would copy one."""
-    return _GUIDED.format(commands="a shell line" if shell else "one call of python, pytest or a linter")
 
 
 class Turn(TypedDict):

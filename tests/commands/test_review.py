@@ -121,6 +121,6 @@ def test_a_tuned_model_gets_the_question_that_ask_would_send(root, summary, stat
     options = {"replies": [act("done", Summary=summary)], "card": {PROTOCOL_KEY: protocol.VERSION}}
     ran = vibe(root, "review", "my code", "--json", **options)
     asked = vibe(root, "ask", "Review [my code/b.py] for bugs.", **options).prompts
-    # `ask` sends back a correction that changes nothing.
-    assert ran.prompts == (asked[:1] if corrects_nothing(summary) else asked)
+    # `ask` sends back a correction that changes nothing, and a line that does not exist.
+    assert ran.prompts == (asked[:1] if corrects_nothing(summary) or ":7" in summary else asked)
     assert (ran.json["status"], [finding["line"] for finding in ran.json["findings"]]) == (status, lines)

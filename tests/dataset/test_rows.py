@@ -45,7 +45,8 @@ def test_each_target_follows_exactly_the_prompt_that_the_runner_sent(built, rows
     bad = ["Let me think. " * 60, act("read", Path="missing.py")]
     engine = ScriptedEngine(*bad, *good, context_size=context_size)
     engine.count_tokens = lambda text: len(tokenize(text, tokenizer))
-    outcome = run_task(Task("Change it", write_files(tmp_path / "project", files), undoable=False), engine, Approving())
+    task = Task("Change it", write_files(tmp_path / "project", files), undoable=False, as_trained=True)
+    outcome = run_task(task, engine, Approving())
 
     stats = built([outcome.trace], max_length=context_size)
 
