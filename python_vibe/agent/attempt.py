@@ -15,6 +15,8 @@ from python_vibe.replies import ReplyReader, as_sent, has_failed, skipped
 
 # Greedy decoding would only repeat itself in a second attempt, or once it is stuck.
 RETRY_TEMPERATURE = 0.7
+# The replies that a repair gets for fixes that are made without looking anything up.
+MAX_GUESSES = 3
 _REPAIRED = "What failed in the tests now passes."
 
 
@@ -111,7 +113,9 @@ class Attempt:
         same_code = isinstance(error, Redundant) or (unusable and "```" in reply.text and not reply.cut_off)
         name = action.name if action else ""
         self._looked_further |= name not in ("", "done", *WRITES)
-        standstill = not self._looked_further and (self._follow_up or same_code or (unusable and self._unusable))
+        guessing = name in WRITES and self.chat.steps >= MAX_GUESSES
+        spent = self._follow_up or same_code or guessing or (unusable and self._unusable)
+        standstill = spent and not self._looked_further
         # A model that insists on `done` has given its answer.
         self.stuck = self._repair and (standstill or (stop == "repeating" and name != "done"))
         self._unusable = unusable

@@ -24,7 +24,7 @@ from training.evaluate.transcripts import read_transcripts
 DONE = act("done", Summary="Finished.")
 GOOD = [act("patch", Path="a.py", Find="3", Replace="8"), DONE, act("done", Summary="a.py:1")]
 BARE = ["```python\nLIMIT = 8\n```", "No idea."]
-BAD = ["Sure!", act("patch", Path="a.py", Find="3", Replace="4"), DONE, act("done", Summary="a.py:11")]
+BAD = ["Sure!", act("patch", Path="a.py", Find="3", Replace="4"), DONE, act("done", Summary="Nowhere")]
 
 
 @pytest.fixture

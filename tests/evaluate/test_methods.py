@@ -73,7 +73,7 @@ def test_examples_go_before_the_task_as_far_as_they_fit():
     capped.generate(Request([turn("system", "system"), turn("user", "task")], action=True))
     (request,) = engine.requests
     assert [turn["content"] for turn in request.turns] == ["system", "short", "reply", "task"]
-    assert (request.max_tokens, request.action, capped.context_size < 200) == (7, False, True)
+    assert (request.max_tokens, request.grammar, capped.context_size < 200) == (7, False, True)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from python_vibe.console import progress, say
@@ -43,7 +43,7 @@ class _Scorer:
                     engine = Capped(
                         self.engine(), suite.max_reply_tokens, examples=agent.alike(examples, case), grammar=grammar
                     )
-                    result = _solve(method, case, engine, suite.max_steps)
+                    result = _solve(method, case, engine, suite.max_steps, with_examples=bool(examples))
                     keep(path, result)
                     advance(note=f"{sum(r.solved for r in [*results, result])} of {len(results) + 1} solved")
                 results.append(result)
@@ -85,9 +85,10 @@ def _scorer(contender: Contender, fresh: bool) -> Iterator[_Scorer]:
         yield _Scorer(contender, cache(lambda: stack.enter_context(contender.open())), fresh)
 
 
-def _solve(method: str, case: Case, engine: Engine, max_steps: int) -> Result:
+def _solve(method: str, case: Case, engine: Engine, max_steps: int, *, with_examples: bool) -> Result:
+    solve = partial(agent.solve, with_examples=with_examples) if method == "agent" else _METHODS[method]
     try:
-        result = _METHODS[method](case, engine, max_steps)
+        result = solve(case, engine, max_steps)
     except ContextError as error:
         result = Result(id=case.id, kind=case.kind, stop="context full", summary=str(error))
     result.request, result.seconds = case.request, round(result.seconds, 3)

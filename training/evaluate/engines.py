@@ -37,7 +37,7 @@ class Capped:
             request,
             turns=[*request.turns[:1], *self._shown, *request.turns[1:]],
             max_tokens=min(request.max_tokens, self._max_tokens),
-            grammar=self._grammar,
+            grammar=request.grammar and self._grammar,
         )
         return until(_loops, self._engine, lambda watch: self._engine.generate(request, watch), on_text, cut_off=True)
 

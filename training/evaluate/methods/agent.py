@@ -12,8 +12,9 @@ from training.evaluate.cache import generated
 from training.evaluate.results import Result, Step
 
 
-def solve(case: Case, engine: Engine, max_steps: int) -> Result:
-    tried = attempt(case, engine, max_steps)
+def solve(case: Case, engine: Engine, max_steps: int, *, with_examples: bool = False) -> Result:
+    """A model that is given worked examples runs in the setting that they were recorded in."""
+    tried = attempt(case, engine, max_steps, as_trained=with_examples)
     outcome = tried.outcome
     prompt, *later = outcome.trace.messages
     replies = [message for message in later if message.role == "assistant"]
