@@ -89,7 +89,7 @@ def shared(old: list[str], new: list[str]) -> int:
 
 def _decode(path: str, data: bytes) -> tuple[str, str]:
     if b"\0" in data:
-        raise Refused(f"{path} is binary or UTF-16, not UTF-8 text")
+        raise Refused(f"{path} is binary or UTF-16, not UTF-8 text. Choose a text file")
     try:
         # Elsewhere, what looks like a coding line may be a heading such as "# Vibe coding: notes".
         if is_python(path, data[:120].decode("latin-1")) or path.lower().endswith((".pyx", ".pxd", ".pxi")):
@@ -98,7 +98,7 @@ def _decode(path: str, data: bytes) -> tuple[str, str]:
             encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
         return data.decode(encoding), encoding
     except (SyntaxError, UnicodeError, LookupError):
-        raise Refused(f"{path} is not UTF-8 text and declares no encoding that fits") from None
+        raise Refused(f"{path} is not UTF-8 text and declares no encoding that fits. Save it as UTF-8") from None
 
 
 def _with_lf(text: str) -> str:

@@ -132,7 +132,7 @@ class Workspace:
         if new == old:
             raise Redundant(f"That leaves {path} as it is. The new text must differ from the old")
         if len(after) > MAX_FILE_BYTES:
-            raise Refused(f"{path} would be over {MAX_FILE_BYTES // 10**6} MB")
+            raise Refused(f"{path} would be over {MAX_FILE_BYTES // 10**6} MB. Split it into smaller files")
         if os.path.isfile(self.root / path) and not (self.root / path).stat().st_mode & 0o222:
             raise Refused(f"{path} is read-only. Ask the user, or change another file")
         _check_text(path, new, old, guarded=guarded)
@@ -216,7 +216,7 @@ class Workspace:
                 # No other action could mend this, and a model that went on might call half a change done.
                 if error.errno in DISK_FULL:
                     raise
-                raise Refused(f"{change.path} cannot be written: {error.strerror}") from None
+                raise Refused(f"{change.path} cannot be written: {error.strerror}. Choose another path") from None
             self._original.setdefault(change.path, change.before)
             self._written[change.path] = change.after
             # A command may have changed a file on top of someone else's edit, which the model has still not seen.
@@ -242,7 +242,7 @@ class Workspace:
         try:
             status = os.stat(file)
             if not stat.S_ISREG(status.st_mode):
-                raise Refused(f"{path or '.'} is not a file")
+                raise Refused(f"{path or '.'} is not a file. List a folder with map or glob")
             if status.st_size > MAX_FILE_BYTES:
                 raise Refused(f"{path} is over {MAX_FILE_BYTES // 10**6} MB")
             with open(file, "rb", buffering=0) as opened:
