@@ -44,7 +44,8 @@ class Repair:
         self.leads: list[Lead] = []
         for function in self._suspects:
             with suppress(Refused):
-                self.leads += [Lead(function), *(Lead(function, line) for line in self._lines_to_blank(function))]
+                lines = self._lines_to_blank(function)
+                self.leads += [Lead(function), *(Lead(function, line) for line in lines if not self.leads)]
 
     def failure(self) -> str:
         others = len(set(map(without_parameters, self.tests))) - 1

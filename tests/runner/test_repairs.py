@@ -56,9 +56,9 @@ def test_a_model_that_only_repeats_the_code_starts_afresh_on_clean_files(root):
 
 
 def test_each_further_lead_gets_one_reply_and_then_all_are_sampled(root):
-    _, requests, _ = repair(root, block(5), block(4), *["?"] * 2, block(10), "Fixed.")
-    assert ["def total" in request.turns[1]["content"] for request in requests[:5]] == [False, False, True, True, False]
-    assert [bool(request.temperature) for request in requests[:5]] == [False] * 4 + [True]
+    _, requests, _ = repair(root, block(5), block(4), "?", block(10), "Fixed.")
+    assert ["def total" in request.turns[1]["content"] for request in requests[:4]] == [False, False, True, False]
+    assert [bool(request.temperature) for request in requests[:4]] == [False] * 3 + [True]
 
 
 def test_the_run_does_not_end_by_itself_while_some_of_the_tests_fail(root):
