@@ -15,7 +15,11 @@ from python_vibe.project.search import Definition
 from python_vibe.project.text import lines_of
 from python_vibe.project.workspace import Refused, Workspace
 
-BLANK = "<FILL IN>"
+# Marks for a line that is left out, each with its request. A model that only copies one mark may take the other.
+MARKS = {
+    "???": "One line is missing, at ???. Write it, and reply with the completed function in one code block.",
+    "<FILL IN>": "Reply with the whole function in one code block, with the right line in place of <FILL IN>.",
+}
 # The characters of a function that are shown.
 MAX_FUNCTION = 4000
 MAX_SUSPECTS = 4
@@ -29,6 +33,7 @@ class Lead(NamedTuple):
 
     function: Definition
     blank: int = 0
+    mark: str = ""
 
 
 class Repair:
@@ -45,7 +50,8 @@ class Repair:
         for function in self._suspects:
             with suppress(Refused):
                 lines = self._lines_to_blank(function)
-                self.leads += [Lead(function), *(Lead(function, line) for line in lines if not self.leads)]
+                blanks = [Lead(function, line, mark) for mark in MARKS for line in lines if not self.leads]
+                self.leads += [Lead(function), *blanks]
 
     def failure(self) -> str:
         others = len(set(map(without_parameters, self.tests))) - 1
@@ -64,8 +70,8 @@ class Repair:
         symbol = lead.function.symbol
         if lead.blank:
             line = lines[at := lead.blank - symbol.first]
-            lines[at] = line.removesuffix(line.lstrip()) + BLANK
-            advice = f"Reply with the whole function in one code block, with the right line in place of {BLANK}."
+            lines[at] = line.removesuffix(line.lstrip()) + lead.mark
+            advice = MARKS[lead.mark]
         else:
             advice = f"The bug is likely in {symbol.name}. Reply with the whole corrected function in one code block."
         others = [f"{other.name} ({path}:{other.first})" for path, other in self._suspects if other != symbol]

@@ -51,14 +51,20 @@ def test_passing_tests_leave_time_for_the_rest_of_the_task(root):
 
 def test_a_model_that_only_repeats_the_code_starts_afresh_on_clean_files(root):
     outcome, requests, _ = repair(root, block(4), block(4), block(10), "Fixed.")
-    assert len(requests[2].turns) == 2 and "def tax(price):\n    <FILL IN>\n" in requests[2].turns[1]["content"]
+    assert len(requests[2].turns) == 2 and "def tax(price):\n    ???\n" in requests[2].turns[1]["content"]
     assert (outcome.success, outcome.steps, outcome.attempts) == (True, 4, 1)
 
 
 def test_each_further_lead_gets_one_reply_and_then_all_are_sampled(root):
-    _, requests, _ = repair(root, block(5), block(4), "?", block(10), "Fixed.")
-    assert ["def total" in request.turns[1]["content"] for request in requests[:4]] == [False, False, True, False]
-    assert [bool(request.temperature) for request in requests[:4]] == [False] * 3 + [True]
+    _, requests, _ = repair(root, block(5), block(4), "?", "?", block(10), "Fixed.")
+    assert ["def total" in request.turns[1]["content"] for request in requests[:5]] == [
+        False,
+        False,
+        False,
+        True,
+        False,
+    ]
+    assert [bool(request.temperature) for request in requests[:5]] == [False] * 4 + [True]
 
 
 def test_the_run_does_not_end_by_itself_while_some_of_the_tests_fail(root):
