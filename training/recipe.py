@@ -35,6 +35,12 @@ class Data(Section, frozen=True):
     synthetic: CountOrZero = 2000
     # Share of the training rows by source, relative to the default of 1.
     weights: dict[str, AmountOrZero] = {}
+    # Sessions whose code is mostly in another language are left out. "all" keeps every one.
+    languages: list[str] = msgspec.field(default_factory=lambda: ["Python"])
+    # A table of sessions and whether each succeeded. Those that failed are left out.
+    outcomes: str = ""
+    # Keep an agent's short note before each call. "auto" does so for a base of about 3B parameters or more.
+    notes: bool | Literal["auto"] = "auto"
     valid: Share = 0.05
     test: Share = 0.05
 
@@ -161,7 +167,7 @@ def _override(table: dict[str, Any], override: str) -> None:
 def _value(text: str, kind: Any) -> Any:
     """A value as in TOML, except that text and lists of names need no quotes, which a shell would eat."""
     if isinstance(kind, inspect.ListType):
-        return re.findall(r"[\w-]+", text)
+        return re.findall(r"[\w+#-]+", text)
     if any(isinstance(each, inspect.StrType) for each in _members(kind)) and not text.startswith(('"', "'")):
         return text
     try:

@@ -10,7 +10,7 @@ import msgspec
 
 from python_vibe.errors import UserError
 from python_vibe.files import recover_dir
-from python_vibe.formats.prompt import SYSTEM
+from python_vibe.formats.prompt import SYSTEM, SYSTEM_WITH_NOTES
 from python_vibe.formats.trace import read_jsonl
 from training.examples import Row
 
@@ -62,7 +62,8 @@ def survey(folder: Path) -> Survey:
     if not sizes["train"]:
         raise UserError(f"{folder / 'train.jsonl'} has no rows. Collect or synthesise traces, and build it again.")
     tokens, longest = sum(sizes["train"]) / BYTES_PER_TOKEN, max(sizes["train"]) / BYTES_PER_TOKEN
-    system = SYSTEM if SYSTEM in systems else systems.pop() if len(systems) == 1 else ""
+    own = [system for system in (SYSTEM_WITH_NOTES, SYSTEM) if system in systems]
+    system = own[0] if own else systems.pop() if len(systems) == 1 else ""
     return Survey(digest.hexdigest(), Workload(tokens, longest), dict(sources["train"]), system)
 
 

@@ -97,7 +97,7 @@ class Attempt:
                 self.chat.add_unparsed(as_sent(reply))
             self._note_failure(sent or _as_write(step), error)
             return sent, results.error(str(error)), error
-        self.chat.add_action(action)
+        self.chat.add_action(action, reply.text)
         try:
             self._repetition.refuse_rewrite(action)
             result = PERFORM[action.name](self._tools, action.fields)

@@ -6,7 +6,16 @@ from dataclasses import replace
 from python_vibe.agent.task import Supervisor
 from python_vibe.engines.base import Engine, Reply, Request
 from python_vibe.formats.context import CountTokens, condense, prompt_budget, size
-from python_vibe.formats.prompt import SYSTEM, UNTUNED_SYSTEM, Turn, turn
+from python_vibe.formats.prompt import (
+    SYSTEM,
+    SYSTEM_WITH_NOTES,
+    UNTUNED_SYSTEM,
+    Turn,
+    note_in,
+    restore,
+    turn,
+    with_note,
+)
 from python_vibe.formats.protocol import Action, render
 from python_vibe.formats.trace import Message, ToolCall
 
@@ -42,7 +51,7 @@ class Conversation:
         self.steps = self.tokens = self._calls = 0
         # What the model last gave with `done`.
         self.last_summary = ""
-        system = UNTUNED_SYSTEM if guided else SYSTEM
+        system = UNTUNED_SYSTEM if guided else SYSTEM_WITH_NOTES if engine.notes else SYSTEM
         self._turns = [turn("system", system), *as_turns(earlier), turn("user", first)]
         self._request = Request([])
         self._engine = engine
@@ -83,14 +92,18 @@ class Conversation:
         unclosed = request.stop and not reply.cut_off and reply.text.count("```") % 2
         return replace(reply, text=reply.text + _END_OF_BLOCK) if unclosed else reply
 
-    def add_action(self, action: Action) -> None:
-        """The model sees its action in the strict form, without any prose or imagined results around it."""
+    def add_action(self, action: Action, reply: str = "") -> None:
+        """The model sees its action in the strict form, without any prose or imagined results around it.
+
+        One that was trained to write notes also sees the note that opened its `reply`.
+        """
+        note = note_in(restore(reply)) if self._engine.notes else ""
         self._calls += 1
         if action.name == "done":
             self.last_summary = action.fields["Summary"]
         call = ToolCall.of(f"call_{self._calls}", action.name, action.fields)
-        self.messages.append(Message("assistant", tool_calls=[call]))
-        self._turns.append(turn("assistant", render(action)))
+        self.messages.append(Message("assistant", note, tool_calls=[call]))
+        self._turns.append(turn("assistant", with_note(note, render(action))))
 
     def add_unparsed(self, text: str) -> None:
         text = text[:_KEPT_OF_FAILURE]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from python_vibe.formats.prompt import Turn
+from python_vibe.formats.prompt import SYSTEM_WITH_NOTES, Turn
 from python_vibe.formats.trace import ToolCall
 
 OnText = Callable[[str], None]
@@ -28,6 +28,11 @@ class Request:
     # Function definitions in the OpenAI shape.
     tools: list[dict[str, Any]] = field(default_factory=list)
 
+    @property
+    def allows_note(self) -> bool:
+        """Whether the system prompt lets a note come before the action, so that the grammar must too."""
+        return bool(self.turns) and self.turns[0]["content"] == SYSTEM_WITH_NOTES
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -50,6 +55,8 @@ class Engine(Protocol):
     tuned: bool
     # Whether it records that it is small enough to gain by having its futile patches sampled again.
     resample: bool
+    # Whether it records that it was trained to write a note before an action.
+    notes: bool
 
     def count_tokens(self, text: str) -> int:
         """Exact where the tokenizer is at hand, else an estimate on the high side."""

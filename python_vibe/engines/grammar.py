@@ -1,5 +1,6 @@
 """The action protocol as a GBNF grammar, the form that llama.cpp takes."""
 
+from python_vibe.formats.prompt import MAX_NOTE, NOTE
 from python_vibe.formats.protocol import ACTIONS, CODE_FIELDS, Signature
 
 FENCES = range(3, 9)
@@ -12,15 +13,17 @@ language ::= [a-zA-Z0-9+-]{1,16}
 """
 
 
-def action_grammar(barred: tuple[str, ...] = (), *, open_ended: bool = False) -> str:
+def action_grammar(barred: tuple[str, ...] = (), *, open_ended: bool = False, note: bool = False) -> str:
     """One action as `protocol.render` writes it. A fence may also name a language, and a summary run on unfenced.
 
     With `open_ended`, anything may follow: more actions, or the rest of a file that has a fence of its own.
+    With `note`, one short line may come first.
     """
     actions = " | ".join(f'"{name}" {_fields(signature)}' for name, signature in ACTIONS.items() if name not in barred)
     blocks = " | ".join(f'"{"`" * width}" language? body{width}' for width in FENCES)
     end = '("\\n" .*)?' if open_ended else '"\\n"?'
-    return f'root ::= "Action: " ({actions}) {end}\nblock ::= {blocks}{_VALUES}' + "".join(map(_body, FENCES))
+    start = f'("{NOTE}" [^\\n]{{1,{MAX_NOTE}}} "\\n")? ' if note else ""
+    return f'root ::= {start}"Action: " ({actions}) {end}\nblock ::= {blocks}{_VALUES}' + "".join(map(_body, FENCES))
 
 
 def _fields(signature: Signature) -> str:

@@ -16,6 +16,7 @@ LARGE_CONTEXT = 32768
 PROTOCOL_KEY = "python_vibe.protocol"
 CONFIDENCE_KEY = "python_vibe.min_confidence"
 RESAMPLE_KEY = "python_vibe.resample"
+NOTES_KEY = "python_vibe.notes"
 _PIECE = re.compile(rb" ?[A-Z]?[a-z]{1,6}| ?[A-Z]{1,2}|\n? {2,16}| ?[!-/:-@\[-`{-~]{1,2}|.", re.DOTALL)
 
 
@@ -57,6 +58,10 @@ def check_protocol(name: str, version: object) -> bool:
 def wants_resampling(recorded: object, *, tuned: bool) -> bool:
     """A tuned model that records nothing is from before there was a choice, when all were resampled."""
     return tuned and str(recorded).lower() not in ("0", "false")
+
+
+def writes_notes(recorded: object) -> bool:
+    return str(recorded).lower() in ("1", "true")
 
 
 def min_confidence(name: str, recorded: object) -> float:

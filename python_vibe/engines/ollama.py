@@ -14,6 +14,7 @@ from python_vibe.engines.base import OnText, Reply, Request
 from python_vibe.engines.endpoint import Endpoint, Rejected
 from python_vibe.engines.limits import (
     CONFIDENCE_KEY,
+    NOTES_KEY,
     PROTOCOL_KEY,
     RESAMPLE_KEY,
     check_protocol,
@@ -22,6 +23,7 @@ from python_vibe.engines.limits import (
     min_confidence,
     reply_room,
     wants_resampling,
+    writes_notes,
 )
 from python_vibe.engines.messages import call_id, messages
 from python_vibe.engines.stream import Stream
@@ -108,6 +110,7 @@ class OllamaEngine:
         info = shown.model_info or {}
         self.tuned = check_protocol(self.name, info.get(PROTOCOL_KEY))
         self.resample = wants_resampling(info.get(RESAMPLE_KEY), tuned=self.tuned)
+        self.notes = writes_notes(info.get(NOTES_KEY))
         self._min_confidence = min_confidence(self.name, info.get(CONFIDENCE_KEY))
         most = info.get(f"{info.get('general.architecture')}.context_length")
         if not context_size and (own := re.search(r"^num_ctx\s+(\d+)$", shown.parameters, re.MULTILINE)):

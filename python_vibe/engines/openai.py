@@ -11,6 +11,7 @@ from python_vibe.engines.base import Engine, OnText, Reply, Request
 from python_vibe.engines.endpoint import Endpoint, Rejected, ServerError
 from python_vibe.engines.grammar import action_grammar
 from python_vibe.engines.limits import (
+    NOTES_KEY,
     PROTOCOL_KEY,
     RESAMPLE_KEY,
     check_protocol,
@@ -18,6 +19,7 @@ from python_vibe.engines.limits import (
     estimate_tokens,
     too_long,
     wants_resampling,
+    writes_notes,
 )
 from python_vibe.engines.messages import call_id, plain_messages
 from python_vibe.engines.ollama import OllamaEngine
@@ -68,6 +70,7 @@ class OpenAIEngine:
         card = self._card()
         self.tuned = check_protocol(self.name, card.get(PROTOCOL_KEY))
         self.resample = wants_resampling(card.get(RESAMPLE_KEY), tuned=self.tuned)
+        self.notes = writes_notes(card.get(NOTES_KEY))
         self.owner = str(card.get("owned_by"))
         # Most servers say nothing sure of their weights, so this takes all that they do say.
         self.weights = card.get("weights") or json.dumps([url, model, card.get("root"), card.get("meta")])
@@ -148,7 +151,7 @@ class OpenAIEngine:
             body["tools"] = request.tools
         body |= OWN_FIELDS.get(self.owner, {})
         if self.owner == LLAMA_SERVER and request.action and request.grammar:
-            body["grammar"] = action_grammar(request.barred, open_ended=not self.tuned)
+            body["grammar"] = action_grammar(request.barred, open_ended=not self.tuned, note=request.allows_note)
         return body
 
     def _card(self) -> dict[str, Any]:

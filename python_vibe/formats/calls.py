@@ -34,10 +34,11 @@ _TOOLS = {
     "shell": "bash shell local_shell shell_command exec_command run_shell_command run_commands execute_command "
     "execute_bash terminal run_terminal_cmd run_terminal_command bash_command run run_command",
     "script": "exec",
-    "plan": "update_plan todo_write write_todos update_todo_list exit_plan_mode",
+    "plan": "update_plan todo_write write_todos update_todo_list exit_plan_mode task_create",
     "ask": "ask_user_question ask_followup_question ask_question ask_user question",
     "finish": "finish attempt_completion done final_answer",
-    "bookkeeping": "tool_search todo_read think submit enter_plan_mode mark_task_complete",
+    "bookkeeping": "tool_search todo_read think submit enter_plan_mode mark_task_complete "
+    "task_update task_list task_get",
 }
 _ARGUMENTS = {
     "path": "filepath path absolutepath targetfile filename file relativeworkspacepath",
@@ -55,7 +56,7 @@ _ARGUMENTS = {
     "patch": "input patch patchtext",
     "command": "command cmd keystrokes argv",
     "workdir": "workdir cwd directory dirpath workingdirectory",
-    "summary": "result message finalthought plan todos thought question questions summary answer",
+    "summary": "result message finalthought plan todos thought question questions summary answer subject",
 }
 
 

@@ -21,6 +21,9 @@ x = 2
 Actions and their fields:
 {usage()}
 End with done, giving your answer as its Summary."""
+# For a model that was tuned to say briefly why, before an action.
+NOTE, MAX_NOTE = "Note: ", 300
+SYSTEM_WITH_NOTES = f'{SYSTEM}\nBefore an action you may write one line that starts with "{NOTE}".'
 
 # For any other model. It has no example, since a small model would copy one.
 UNTUNED_SYSTEM = """\
@@ -43,6 +46,15 @@ class Turn(TypedDict):
 
 def turn(role: str, content: str) -> Turn:
     return {"role": role, "content": neutralise(content)}
+
+
+def note_in(reply: str) -> str:
+    """The note that opens a reply, if one does."""
+    return reply.partition("\n")[0].removeprefix(NOTE).strip()[:MAX_NOTE] if reply.startswith(NOTE) else ""
+
+
+def with_note(note: str, action: str) -> str:
+    return f"{NOTE}{note}\n{action}" if note else action
 
 
 def opening(request: str, *, question: bool) -> str:

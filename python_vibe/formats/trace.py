@@ -64,6 +64,7 @@ class Trace(msgspec.Struct, kw_only=True):
     model: str = ""
     started: str = ""  # ISO 8601, UTC
     outcome: str = ""
+    instance: str = ""  # the benchmark's name for the task, by which a file of outcomes knows it
     kind: str = ""  # of a synthetic task
     licence: str = ""  # of a synthetic task's source
     rules: str = ""  # names the user's redaction rules and forgets, which are kept in the state folder

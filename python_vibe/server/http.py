@@ -59,7 +59,7 @@ class _Watched:
 
     def __init__(self, engine: Engine, check: Callable[[], None]) -> None:
         self.name, self.context_size, self.tuned = engine.name, engine.context_size, engine.tuned
-        self.resample = engine.resample
+        self.resample, self.notes = engine.resample, engine.notes
         self._engine, self._check = engine, check
 
     def generate(self, request: Request, on_text: OnText | None = None) -> Reply:

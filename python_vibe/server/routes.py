@@ -10,7 +10,7 @@ import msgspec
 from python_vibe.drafting import Blocked, code_of, guarded_draft, script_turns
 from python_vibe.engines import weights_of
 from python_vibe.engines.base import Engine, Reply
-from python_vibe.engines.limits import PROTOCOL_KEY, RESAMPLE_KEY
+from python_vibe.engines.limits import NOTES_KEY, PROTOCOL_KEY, RESAMPLE_KEY
 from python_vibe.formats import protocol
 from python_vibe.server.bodies import ChatBody, DraftBody, engine_request, read_body
 from python_vibe.server.errors import ApiError
@@ -24,7 +24,7 @@ def models(engine: Engine) -> Json:
     card = {"id": engine.name, "object": "model", "created": 0, "owned_by": "python-vibe"}
     card["weights"] = weights_of(engine)
     card |= {"context_length": engine.context_size} | (
-        {PROTOCOL_KEY: protocol.VERSION, RESAMPLE_KEY: engine.resample} if engine.tuned else {}
+        {PROTOCOL_KEY: protocol.VERSION, RESAMPLE_KEY: engine.resample, NOTES_KEY: engine.notes} if engine.tuned else {}
     )
     return {"object": "list", "data": [card]}
 

@@ -13,6 +13,7 @@ from tests.support.scripted import ScriptedEngine, act
 from tests.support.traces import ROOT, call, session
 from training.dataset.stats import Stats, Unusable
 from training.dataset.translate.conversation import translated_turns
+from training.recipe import Data
 
 TEXT = "def add(a, b):\n    return a - b\n"
 READ = act("read", Path="pkg/m.py"), "pkg/m.py:1-2\ndef add(a, b):\n    return a - b"
@@ -20,14 +21,14 @@ PATCH = act("patch", Path="pkg/m.py", Find="    return a - b", Replace="    retu
 WRITE = act("edit", Path="pkg/m.py", Content=TEXT.rstrip()), "Wrote pkg/m.py"
 GREP = act("grep", Query="add|sub", Path="pkg"), "pkg/m.py:1: def add(a, b):"
 GLOB = act("glob", Pattern="pkg/**/*.py"), "pkg/m.py"
-LIST = act("glob", Pattern="pkg/*"), "pkg/m.py"
-TEST = act("run", Argv="python -m pytest -q tests/test_m.py"), "Exit 0\n1 passed"
+LIST = act("run", Argv="ls pkg"), "Exit 0\nm.py"
+TEST = act("run", Argv="pytest -q tests/test_m.py"), "Exit 0\n1 passed"
 FILE, OLD, NEW = f"{ROOT}/pkg/m.py", "    return a - b", "    return a + b"
 CODEX_PATCH = f"*** Begin Patch\n*** Update File: pkg/m.py\n@@ def add\n-{OLD}\n+{NEW}\n*** End Patch"
 
 
 def turns_of(trace, stats=None):
-    return translated_turns(trace, stats or Stats(), Counter())
+    return translated_turns(trace, stats or Stats(), Counter(), Data(languages=["all"]))
 
 
 def steps(*calls, learned=True, **settings):
@@ -71,6 +72,9 @@ SAME = {
             "shell", f"     1\tdef add(a, b):\n     2\t{OLD}\n", command=["bash", "-lc", "nl -ba pkg/m.py | head -50"]
         ),
         call("exec", TEXT, input='const r = await tools.exec_command({cmd:"cat pkg/m.py"}); text(r.output)'),
+        call("exec", TEXT, input="const cmd = 'cat ' + `m.py`; await tools.exec_command({cmd, workdir: 'pkg'})"),
+        call("shell", TEXT, command=["powershell.exe", "-NoProfile", "-Command", "Get-Content -Raw 'pkg\\m.py'"]),
+        call("shell_command", TEXT, command="Get-Content -Path pkg/m.py"),
     ],
     PATCH: [
         call("Edit", "ok", file_path=FILE, old_string=OLD, new_string=NEW, replace_all=False),
@@ -86,6 +90,9 @@ SAME = {
         ),
         call("apply_patch", "Success", input=CODEX_PATCH),
         call("shell", "Success", command=["apply_patch", CODEX_PATCH]),
+        call("exec", "{}", input=f"const p = {json.dumps(CODEX_PATCH)};\ntext(await tools.apply_patch(p));"),
+        call("exec", "{}", input=f"let p = String.raw`{CODEX_PATCH}`; // tools.x\nawait tools.apply_patch(p)"),
+        call("exec", "{}", input=f"const p = {CODEX_PATCH.split(chr(10))}.join('\\n'); tools.apply_patch(p)"),
         bash(f"apply_patch <<'EOF'\n{CODEX_PATCH}\nEOF\n", "Success"),
     ],
     WRITE: [
@@ -98,7 +105,6 @@ SAME = {
             input=f"*** Begin Patch\n*** Add File: pkg/m.py\n+def add(a, b):\n+{OLD}\n*** End Patch",
         ),
         bash(f"mkdir -p pkg && cat > pkg/m.py << 'EOF'\n{TEXT}EOF"),
-        bash(f"printf '%s\\n' 'def add(a, b):' '{OLD}' > pkg/m.py"),
     ],
     GREP: [
         call("Grep", f"{FILE}:1:def add(a, b):", pattern="add|sub", path=f"{ROOT}/pkg"),
@@ -106,23 +112,22 @@ SAME = {
             "grep_search", "Found 1 match:\n---\nFile: m.py\nL1: def add(a, b):\n---", pattern="add|sub", dir_path="pkg"
         ),
         call("grep", f"Found 1 matches\n{FILE}:\n  Line 1: def add(a, b):", pattern="add|sub", path="pkg"),
-        bash('rg -n -A1 "add|sub" pkg | head -20', f"pkg/m.py:1:def add(a, b):\npkg/m.py-2-{OLD}"),
-        bash(r"grep -rn 'add\|sub' --include='*.py' pkg/ 2>/dev/null", "pkg/m.py:1:def add(a, b):"),
+        bash('rg -n "add|sub" pkg', "pkg/m.py:1:def add(a, b):"),
+        bash(r"grep -rn 'add\|sub' pkg/ 2>/dev/null", "pkg/m.py:1:def add(a, b):"),
+        bash("Select-String -CaseSensitive -Pattern 'add|sub' -Path pkg\\*.py", "pkg\\m.py:1:def add(a, b):"),
     ],
     GLOB: [
         call("Glob", FILE, pattern="**/*.py", path=f"{ROOT}/pkg"),
-        bash("find pkg -name '*.py' -type f | sort", "pkg/m.py"),
-        bash("rg --files pkg -g '*.py'", "pkg/m.py"),
+        bash("Get-ChildItem pkg -Recurse -Filter *.py | Select-Object -ExpandProperty FullName", FILE),
     ],
     LIST: [
         call("list_directory", f"Directory listing for {ROOT}/pkg:\nm.py (31 bytes)", dir_path="pkg"),
-        bash("ls -la pkg", "total 8\ndrwxr-xr-x 2 u u 64 May 1 03:14 .\n-rw-r--r-- 1 u u 31 May 1 03:14 m.py"),
-        bash("ls -a pkg", ".\n..\n.env\nm.py"),
+        bash("Get-ChildItem pkg", "Mode  LastWriteTime Length Name\n----  ---\n-a---  1/2/2026  3:14 PM  31 m.py"),
     ],
     TEST: [
-        bash(f"cd {ROOT} && pytest -q tests/test_m.py 2>&1 | tail -5", "1 passed in 0.01s"),
-        bash(f"CI=1 .venv/bin/python3.12 -m pytest -q {ROOT}/tests/test_m.py", "\x1b[32m1 passed\x1b[0m"),
-        bash("cd tests && uv run pytest -q test_m.py", "1 passed"),
+        bash(f"cd {ROOT} && pytest -q tests/test_m.py", "1 passed in 0.01s"),
+        bash(f"source .venv/bin/activate && pytest -q {ROOT}/tests/test_m.py", "\x1b[32m1 passed\x1b[0m"),
+        bash("conda run -n shop pytest -q tests/test_m.py", "1 passed"),
         call("run_shell_command", "Output: 1 passed\nError: (none)\nExit Code: 0", command="pytest -q tests/test_m.py"),
     ],
 }
@@ -134,13 +139,13 @@ def test_each_agents_form_of_a_call_gives_the_same_step(expected, made):
 
 
 def test_translated_steps_get_the_same_results_from_the_real_runner(tmp_path):
-    long = "".join(f"VALUE_{number} = {number}\n" for number in range(900))
+    long = "".join(f"VALUE_{number} = {number}\n" for number in range(600))
     write_files(tmp_path, {"pkg/m.py": TEXT, "long.py": long})
-    calls = [SAME[step][0] for step in (LIST, GLOB, GREP, READ, PATCH)]
+    calls = [SAME[step][0] for step in (GLOB, GREP, READ, PATCH)]
     expected = steps(bash("cat long.py", long), *calls)
     engine = ScriptedEngine(*(reply for reply, _ in expected), act("done", Summary="Fixed."), context_size=100_000)
     outcome = run_task(Task("Fix it", tmp_path, undoable=False), engine, Approving())
-    assert len(expected) == 8
+    assert len(expected) == 6
     assert [m.content for m in outcome.trace.messages if m.role == "tool"] == [result for _, result in expected]
     assert outcome.success
 
@@ -162,18 +167,57 @@ def test_a_patch_gives_a_step_for_each_hunk_and_file():
     ]
 
 
-def test_chained_commands_each_get_their_part_of_the_output():
-    made = bash("sed -n 5,6p a.py && echo --- && git status && echo --- && cat b.py", "x\ny\n---\nclean\n---\nz\n")
-    assert steps(made) == [
-        (act("read", Path="a.py", Lines="5-6"), "a.py:5-6\nx\ny"),
-        (act("read", Path="b.py"), "b.py:1-1\nz"),
+@pytest.mark.parametrize(
+    "line",
+    [
+        "sed -n 5,6p a.py && echo --- && git status && echo --- && cat b.py",
+        "cd tests && CI=1 uv run pytest -q 2>&1 | tail -5",
+        'for f in *.py; do wc -l "$f"; done',
+        "python - <<'EOF'\nprint('git push & curl')\nEOF",
+        "grep -rn 'gh pr' -A3 --include='*.py' . | head",
+        "git log --oneline -3; git branch -a",
+        "find . -name '*.py' | xargs grep -c x",
+    ],
+)
+def test_a_command_that_the_runner_could_run_stands_as_it_is(line):
+    assert steps(bash(line, "x")) == [(act("run", Argv=line), "Exit 0\nx")]
+
+
+@pytest.mark.parametrize(
+    ("calls", "line"),
+    [
+        ([bash("cd pkg"), bash(f"wc -l m.py {ROOT}/a.py")], "cd pkg && wc -l m.py ../a.py"),
+        (
+            [bash(f"wc a.py; cd {ROOT}/pkg; wc m.py; cd {ROOT} && wc b.py")],
+            "wc a.py; cd pkg; wc m.py; cd .. && wc b.py",
+        ),
+        ([bash("cd pkg/sub"), bash("cd pkg/sub && wc m.py")], "cd pkg/sub && wc m.py"),
+        ([bash("git worktree add -b x ../shop-x"), bash(f"cd {ROOT}-x && wc a.py")], "wc a.py"),
+        ([bash(f"wc {ROOT}/.claude/worktrees/one/a.py")], "wc a.py"),
+        ([bash("cp a.py /tmp/a && wc /tmp/a")], "cp a.py $TMPDIR/a && wc $TMPDIR/a"),
+        ([bash("git checkout -- a.py")], "git show HEAD:./a.py > a.py"),
+    ],
+)
+def test_a_command_is_moved_to_where_the_runner_would_run_it(calls, line):
+    assert turns_of(session(*calls))[-3]["content"] == act("run", Argv=line)
+
+
+def test_a_here_document_is_a_write_and_the_rest_a_run():
+    assert steps(bash("cat > a.py <<'EOF'\nprint(1)\nEOF\npython a.py && rm a.py", "1")) == [
+        (act("edit", Path="a.py", Content="print(1)"), "Wrote a.py"),
+        (act("run", Argv="python a.py && rm a.py"), "Exit 0\n1\nRemoved a.py"),
     ]
-    assert steps(made, learned=False) == [(act("run", Argv="git status"), "Exit 0\nclean")]
 
 
-def test_text_after_a_gap_in_the_output_is_given_to_no_file():
-    made = bash("cat a && echo -- && cat b && echo -- && cat c", "a\n[... omitted 9 of 13 lines ...]\nb\n--\nc\n")
+def test_text_after_a_gap_in_the_output_is_no_part_of_a_read():
+    made = bash("cat a", "a\n[... omitted 9 of 13 lines ...]\nb\n")
     assert steps(made) == [(act("read", Path="a", Lines="1-1"), "a:1-1\na")]
+
+
+def test_a_search_without_line_numbers_is_the_command_that_prints_the_same():
+    assert steps(call("Grep", f"Found 1 file\n{FILE}", pattern="add")) == [
+        (act("run", Argv="grep -rEl add ."), "Exit 0\npkg/m.py")
+    ]
 
 
 def test_replacing_everywhere_patches_each_line_that_was_seen():
@@ -183,8 +227,7 @@ def test_replacing_everywhere_patches_each_line_that_was_seen():
         act("patch", Path="a.py", Find="print(cost)", Replace="print(price)"),
     ]
     edit = call("Edit", "ok", file_path="a.py", old_string="cost", new_string="price", replace_all=True)
-    for made in (edit, bash("sed -i 's/cost/price/g' a.py")):
-        assert [reply for reply, _ in steps(seen, made)[1:]] == expected
+    assert [reply for reply, _ in steps(seen, edit)[1:]] == expected
 
 
 def test_edits_by_line_number_find_the_lines_in_the_open_file():
@@ -219,54 +262,69 @@ def test_windows_paths_become_relative():
         bash("git push"),
         bash("python -m pip install requests"),
         bash("python /tmp/probe.py"),
-        bash("cat a.py b.py", "a\nb"),
-        bash("cat a.md && echo --- && cat b.md", "a\n---\nstill a\n---\nb"),
-        bash("grep -c x a.py", "3"),
-        bash('for f in *.py; do cat "$f"; done', "x"),
-        bash("python - <<EOF\nprint(1)\nEOF", "1"),
+        bash("pytest && git commit -am x"),
+        bash('x="$(gh pr view 1)"; echo $x'),
+        bash("python serve.py &"),
+        bash("cat .env | sort"),
+        bash("Remove-Item a.py"),
+        bash("pytest", "Command running in background with ID: b1."),
+        bash("cat a && cat b", "The user doesn't want to proceed", failed=True),
+        call("Edit", "<tool_use_error>Read it first</tool_use_error>", failed=True, file_path="a", old_string="x"),
+        call("read_file", "Error: no such file", path="a"),
+        call("exec", "", input="await tools.exec_command({cmd: `cat ${name}`})"),
     ],
 )
-def test_what_the_runner_would_not_do_is_context_and_never_a_target(made):
-    assert steps(made) == []
-    assert len(steps(made, learned=False)) == 1
+def test_what_the_runner_would_not_do_is_left_out_and_counted(made):
+    stats = Stats()
+    assert len(turns_of(session(made), stats)) == 3
+    assert stats.untranslated.total() == 1
 
 
 @pytest.mark.parametrize(
-    ("made", "result"),
+    ("made", "result", "learned"),
     [
-        (
-            call("Edit", "<tool_use_error>Not found</tool_use_error>", failed=True, file_path="a", old_string="x"),
-            "Error: Not found",
-        ),
-        (
-            bash("cat a && cat b", "The user doesn't want to proceed", failed=True),
-            "Error: The user doesn't want to proceed",
-        ),
-        (bash("pytest", "Exit code 2\n1 error", failed=True), "Exit 2\n1 error"),
-        (bash("pytest | tail -1", "1 failed"), "Exit 1\n1 failed"),
-        (bash("rg missing", "Exit code 1\n", failed=True), "No matches"),
-        (call("read_file", "Error: no such file", path="a"), "Error: no such file"),
+        (bash("pytest", "Exit code 1\n1 failed", failed=True), "Exit 1\n1 failed", True),
+        (bash("pytest | tail -1", "1 failed"), "Exit 0\n1 failed", True),
+        (bash("python a.py", "Error: as expected"), "Exit 0\nError: as expected", True),
+        (bash("rg -n missing", "Exit code 1\n", failed=True), "No matches", True),
+        (bash("rg missing", "Exit code 1\n", failed=True), "Exit 1", True),
+        (bash("pytst", "Exit code 127\nnot found", failed=True), "Exit 127\nnot found", False),
+        (bash("sed s/a x", "Exit code 1\nsed: unterminated", failed=True), "Exit 1\nsed: unterminated", False),
     ],
 )
-def test_failed_and_rejected_calls_are_context_without_loss(made, result):
-    assert steps(made) == []
-    assert [text for _, text in steps(made, learned=False)] == [result]
+def test_a_status_is_a_result_unless_the_command_was_at_fault(made, result, learned):
+    assert [text for _, text in steps(made, learned=learned)] == [result]
 
 
-def test_each_prompt_opens_a_task_or_a_question_and_each_answer_is_done():
-    trace = session(SAME[READ][0], request=f"What is in {FILE}?", answer=f"{FILE} adds.")
-    trace.messages += [Message("user", "Fix it"), *SAME[PATCH][0], Message("user", "Stop"), Message("user", "Why?")]
-    trace.messages += call("attempt_completion", None, result="It was wrong.")
+def test_each_prompt_opens_a_conversation_of_its_own_with_the_exchange_before_it():
+    trace = session(SAME[READ][0], request="What is here?", answer=f"{FILE} adds.")
+    trace.messages += [Message("user", "Fix it"), *SAME[PATCH][0], *call("attempt_completion", None, result="Fixed.")]
     turns = turns_of(trace)
-    assert [turn["role"] for turn in turns] == ["system", *["user", "assistant"] * 5]
-    assert [(turn["content"], turn.get("weight")) for turn in (turns[1], *turns[4:6], *turns[8:])] == [
-        ("Question: What is in pkg/m.py?", None),
-        (act("done", Summary="pkg/m.py adds."), None),
-        ("Task: Fix it", None),
-        (act("done", Summary="Stopped before the end."), 0),
-        ("Question: Stop\n\nWhy?", None),
-        (act("done", Summary="It was wrong."), None),
+    assert [turn["role"] for turn in turns] == ["system", *["user", "assistant"] * 2] * 2
+    assert [turn["content"] for turn in (turns[1], turns[4], turns[6], turns[9])] == [
+        "Question: What is here?",
+        act("done", Summary="pkg/m.py adds."),
+        "Task: Fix it\n\nEarlier in this chat:\nuser: What is here?\nassistant: pkg/m.py adds.",
+        act("done", Summary="Fixed."),
     ]
+
+
+def test_the_first_message_is_the_runners_own_where_the_log_shows_the_code(tmp_path):
+    text = f"import os\n\n\n{TEXT}\n\nLIMIT = 1\n"
+    write_files(tmp_path, {"pkg/m.py": text, "notes.md": "Sums.\n"})
+    request = "Fix `add`, as notes.md says."
+    engine = ScriptedEngine(act("ask", Summary="How?"))
+    engine.tuned = True
+    run_task(Task(request, tmp_path, undoable=False), engine, Approving())
+    wrapped = f"<pr_description>\n{request}\n</pr_description>\n<instructions>Use ONE bash block.</instructions>"
+    trace = session(bash("cat pkg/m.py", text), bash("cat notes.md", "Sums.\n"), SAME[PATCH][0], request=wrapped)
+    assert turns_of(trace)[:2] == engine.requests[0].turns
+
+
+def test_what_was_fetched_from_outside_is_pasted_into_the_request():
+    issue = "Totals are wrong. " * 20
+    turns = turns_of(session(bash("gh issue view 7", issue), SAME[PATCH][0], request="Take #7"))
+    assert turns[1]["content"] == f"Task: Take #7\n\n{issue.strip()}"
 
 
 def test_a_list_of_things_to_do_is_a_plan_once():
@@ -279,12 +337,17 @@ def test_a_log_without_results_teaches_nothing():
         turns_of(session(call("Read", None, path="a.py"), call("Write", None, path="a.py", contents="x = 1")))
 
 
-def test_the_share_counts_file_search_and_test_calls_that_have_no_translation():
+def test_the_share_has_every_call_in_its_denominator():
     stats = Stats()
-    turns_of(session(SAME[READ][0], bash("git status"), bash("go test ./..."), bash("cat /etc/hosts", "x")), stats)
+    calls = SAME[READ][0], bash("go vet"), bash("git push"), bash("cat /etc/hosts", "x"), call("TaskUpdate", "ok")
+    turns_of(session(*calls), stats)
     counts = stats.sources["claude-code"]
-    assert (counts.calls, counts.core_calls, counts.core_translated) == (4, 3, 1)
-    assert stats.untranslated == {"a command that the runner does not allow": 1, "outside the project": 1}
+    assert (counts.calls, counts.translated, counts.core_calls, counts.core_translated) == (5, 2, 4, 2)
+    assert stats.untranslated == {
+        "changes git's history or branches": 1,
+        "outside the project": 1,
+        "only keeps the agent's own books": 1,
+    }
 
 
 WORDS = (
@@ -293,6 +356,7 @@ WORDS = (
 WORDS += (
     "edit create find_file apply_patch timeout a.py .. / * '' \"a b\" ' \\ && || | ; > >> << EOF \n $x -- A=1 # 2>&1"
 )
+WORDS += " Get-Content Select-String gci -Path -First tools.x( { } [ ] = , checkout /tmp/a"
 TOOLS = "Read Edit Write Grep Glob ls apply_patch file_editor create insert exec TodoWrite finish question run_commands"
 KEYS = "path files edits old_string new_string content diff input pattern command commands offset plan insert_line"
 scripts = st.lists(st.sampled_from(WORDS.split(" ")), max_size=7).map(" ".join)
@@ -308,7 +372,7 @@ any_call = st.tuples(st.just("Bash"), st.fixed_dictionaries({"command": scripts}
 
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
 @given(any_call, scripts, st.booleans())
-def test_any_call_translates_or_stands_as_context(made, result, failed):
+def test_any_call_translates_or_is_left_out(made, result, failed):
     turns = turns_of(session(call(made[0], result, failed=failed, **made[1])))
     replies = turns[2:-1:2]
     assert all(reply["content"].startswith("Action: ") for reply in replies)

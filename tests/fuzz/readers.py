@@ -22,6 +22,7 @@ from training.collect.reading import Tally, read_log
 from training.dataset.exchanges import check_calls
 from training.dataset.stats import Stats, Unusable
 from training.dataset.translate.conversation import translated_turns
+from training.recipe import Data
 
 INVENTED = Path(__file__).with_name("logs")
 FOLDERS = (INVENTED, REPO / "data/samples", REPO.parent / "shared/sessions")
@@ -47,7 +48,7 @@ def check(random: Random, scratch: Path) -> None:
         _check_trace(trace)
         with suppress(Unusable):
             check_calls(trace)
-            translated_turns(trace, Stats(), Counter())
+            translated_turns(trace, Stats(), Counter(), Data(notes=True))
 
 
 @cache

@@ -14,7 +14,7 @@ class ScriptedEngine:
     """Stands in for a model. A reply is text, a `Reply`, or a function of the request."""
 
     name = "scripted"
-    tuned = resample = False
+    tuned = resample = notes = False
 
     def __init__(self, *replies, context_size=8192):
         self.replies = list(replies)

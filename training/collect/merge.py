@@ -195,7 +195,11 @@ class _Merger:
         self._keep(entry, position)
         if behind:
             branch = replace(
-                old.trace(), id=f"{old.source}-{digest(old.id, 'rewound')}", parent=old.id, messages=behind
+                old.trace(),
+                id=f"{old.source}-{digest(old.id, 'rewound')}",
+                parent=old.id,
+                outcome="rewound",
+                messages=behind,
             )
             self._keep(self._under_free_id(respool(old, branch, self._spool)), position)
 

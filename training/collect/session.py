@@ -30,6 +30,12 @@ def digest(*parts: str) -> str:
     return blake2b("\0".join(parts).encode(errors="replace"), digest_size=8).hexdigest()
 
 
+def instance_in(log: Log) -> str:
+    """The instance that a SWE-bench runner names a log after, such as `django__django-11099`. No other name is kept."""
+    found = re.fullmatch(r"([\w.-]+__[\w.-]+?)\.traj(?:\.json)?", log.path.name, re.ASCII)
+    return found[1] if found else ""
+
+
 def looks_failed(output: str) -> bool:
     """For formats that have no error flag: whether the text is a failure as common agents word them."""
     return bool(_FAILURE_OPENING.match(output) or _FAILURE_ENDING.search(output[-200:]))
@@ -62,6 +68,7 @@ class Session:
         self.project = project
         self.started = ""
         self.outcome = ""
+        self.instance = ""
         # For agents that copy history into new logs: an id of the record being read, which its copies share.
         self.origin = ""
         # Whether an origin could be guessed, as a time can.
@@ -190,6 +197,7 @@ class Session:
             model=max(self._models, key=self._models.__getitem__, default=""),
             started=self.started,
             outcome=self.outcome,
+            instance=self.instance,
             messages=self._messages(),
         )
 

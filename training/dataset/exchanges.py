@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from python_vibe.formats.calls import kind_of
 from python_vibe.formats.trace import Message, Trace
 from training.dataset.stats import Unusable
 
@@ -62,7 +63,9 @@ def exchanges(trace: Trace) -> list[Exchange]:
         elif message.role == "tool" and waiting[message.tool_call_id]:
             call = waiting[message.tool_call_id].popleft()
             call.result = message.content
-            call.failed |= message.failed or bool(_COMPLAINT.match(message.content))
+            # A program that ran may well print "Error:" first.
+            printed = message.content.startswith(("Error:", "ERROR:")) and kind_of(call.name) == "shell"
+            call.failed |= message.failed or (bool(_COMPLAINT.match(message.content)) and not printed)
     return [Exchange(each.request.lstrip(), each.calls, each.answer) for each in found if each.request or each.calls]
 
 

@@ -16,8 +16,9 @@ from python_vibe.formats import prompt
 from python_vibe.formats.context import CountTokens, clip
 from python_vibe.formats.prompt import Turn
 from python_vibe.formats.trace import Trace
-from training.dataset import recorded
+from training.dataset import recorded, selection
 from training.dataset.exchanges import Call, exchanges
+from training.dataset.windows import is_target
 from training.examples import Row, RowError, encode, render
 
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
@@ -48,9 +49,11 @@ def stand_ins(trace: Trace, max_length: int, count: CountTokens, no_loss: Counte
     system = next((message.content for message in trace.messages if message.role == "system"), "")
     turns = [prompt.turn("system", clip(system, max_length // 4, count))] if system else []
     number = 0
-    for exchange in exchanges(trace):
+    requests = exchanges(trace)
+    for exchange, following in zip(requests, [*requests[1:], None], strict=False):
         if not exchange.request:
             continue
+        start = len(turns)
         turns.append(prompt.turn("user", _REQUEST + exchange.request))
         answer = exchange.answer
         for call in exchange.calls:
@@ -64,6 +67,10 @@ def stand_ins(trace: Trace, max_length: int, count: CountTokens, no_loss: Counte
                 no_loss.update(["failed or rejected"] * call.failed)
         if answer:
             turns.append(prompt.turn("assistant", answer))
+        if trace.source not in recorded.SOURCES and (reason := selection.why_unwanted(exchange, following, ["all"])):
+            for turn in filter(is_target, turns[start:]):
+                turn["weight"] = 0
+                no_loss[reason] += 1
     return turns
 
 

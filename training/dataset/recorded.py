@@ -25,11 +25,14 @@ def plain_turns(trace: Trace, no_loss: Counter[str]) -> list[Turn]:
     return turns
 
 
-def recorded_turns(trace: Trace, no_loss: Counter[str]) -> list[Turn]:
-    turns = [prompt.turn("system", prompt.SYSTEM)]
+def recorded_turns(trace: Trace, no_loss: Counter[str], *, notes: bool = False) -> list[Turn]:
+    """With `notes`, those that a run's model wrote are kept. Synthetic traces have none."""
+    notes = notes and trace.source != "synthetic" and any(each.content and each.tool_calls for each in trace.messages)
+    turns = [prompt.turn("system", prompt.SYSTEM_WITH_NOTES if notes else prompt.SYSTEM)]
     for message, following in zip(trace.messages, [*trace.messages[1:], None], strict=False):
         if message.role == "assistant":
-            turns.append(prompt.turn("assistant", _reply(message)))
+            note = message.content if notes and message.tool_calls else ""
+            turns.append(prompt.turn("assistant", prompt.with_note(note, _reply(message))))
             if message.failed or not message.tool_calls or (following and following.failed):
                 turns[-1]["weight"] = 0
                 no_loss["failed or rejected"] += 1

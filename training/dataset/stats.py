@@ -25,9 +25,13 @@ class Source(msgspec.Struct):
     train_rows: int = 0
     train_supervised_tokens: int = 0
     calls: int = 0
-    # Calls that read, write, list or search files or run tests, in any language and wherever the files are.
+    # The calls that became actions which can be learned.
+    translated: int = 0
+    # The same two counts for calls to file tools and shells alone.
     core_calls: int = 0
     core_translated: int = 0
+    # The traces that the file of outcomes names.
+    with_outcome: int = 0
 
 
 class Stats(msgspec.Struct, kw_only=True):
@@ -44,7 +48,7 @@ class Stats(msgspec.Struct, kw_only=True):
     rules: list[str] = []
     splits: dict[str, Size] = {}
     sources: dict[str, Source] = {}
-    # Counts by reason: whole traces, assistant turns that carry no loss, and core calls with no translation.
+    # Counts by reason: whole traces, assistant turns that carry no loss, and calls that give no action to learn.
     dropped: dict[str, int] = msgspec.field(default_factory=Counter)
     no_loss: dict[str, int] = msgspec.field(default_factory=Counter)
     untranslated: dict[str, int] = msgspec.field(default_factory=Counter)

@@ -20,20 +20,20 @@ def windows(turns: list[Turn], limit: int, count: CountTokens, no_loss: Counter[
     A row ends where a runner with a context of `limit` tokens would condense. The next starts from what it would keep.
     """
     if size(turns, count) <= limit:
-        yield from _row(turns)
+        yield from row_of(turns)
         return
     context: list[Turn] = []
     for turn in turns:
         if turn["role"] == "assistant":
             fitted, whole = _prompt_for(turn, context, limit, count)
             if fitted is not context:
-                yield from _row(context)
-                context = [_as_context(earlier) for earlier in fitted]
+                yield from row_of(context)
+                context = [as_context(earlier) for earlier in fitted]
             if is_target(turn) and not whole:
                 no_loss["longer than max_length"] += 1
-                turn = _as_context(turn)
+                turn = as_context(turn)
         context.append(turn)
-    yield from _row(context)
+    yield from row_of(context)
 
 
 def _prompt_for(reply: Turn, context: list[Turn], limit: int, count: CountTokens) -> tuple[list[Turn], bool]:
@@ -64,10 +64,11 @@ def _fit(context: list[Turn], budget: int, count: CountTokens) -> list[Turn] | N
         return None
 
 
-def _as_context(turn: Turn) -> Turn:
+def as_context(turn: Turn) -> Turn:
     return turn | {"weight": 0} if turn["role"] == "assistant" else turn
 
 
-def _row(turns: list[Turn]) -> Iterator[list[Turn]]:
+def row_of(turns: list[Turn]) -> Iterator[list[Turn]]:
+    """The turns up to the last target, if there is one."""
     if targets := [index for index, turn in enumerate(turns) if is_target(turn)]:
         yield turns[: targets[-1] + 1]

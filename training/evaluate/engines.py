@@ -27,6 +27,7 @@ class Capped:
             if size(self._shown + example, engine.count_tokens) <= engine.context_size // 2:
                 self._shown += example
         self.name, self.tuned, self.resample = engine.name, engine.tuned, engine.resample
+        self.notes = engine.notes
         self.context_size = engine.context_size - size(self._shown, engine.count_tokens)
 
     def count_tokens(self, text: str) -> int:

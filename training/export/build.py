@@ -7,6 +7,7 @@ from pathlib import Path
 
 from python_vibe.errors import UserError
 from python_vibe.files import sha256_of
+from python_vibe.formats.prompt import SYSTEM_WITH_NOTES
 from training.export.check import check
 from training.export.gguf_file import write_lora, write_merged
 from training.export.merged_folder import write_merged_folder
@@ -35,7 +36,8 @@ def build(run: Run, draft: Path, quant: str | None, onto: str | None, extras: Co
     file = draft / gguf_name(recipe, quant)
     context_size = min(max(CONTEXT_SIZE, recipe.max_length), weights.config["max_position_embeddings"])
     write_modelfile(file, tokenizer, run.system(), context_size, tools=recipe.data.style == "native")
-    write_merged(weights, tokenizer, file, quant, run.protocol, recipe.min_confidence, resample=recipe.resample)
+    habits = {"resample": recipe.resample, "notes": run.system() == SYSTEM_WITH_NOTES}
+    write_merged(weights, tokenizer, file, quant, run.protocol, recipe.min_confidence, **habits)
     figures = check(file, quant, weights, tokenizer, run.rows("valid", "test"))
     if "merged" in extras:
         write_merged_folder(weights, tokenizer, draft / "merged")

@@ -11,7 +11,7 @@ import gguf
 import numpy as np
 
 from python_vibe.console import Advance, progress
-from python_vibe.engines.limits import CONFIDENCE_KEY, PROTOCOL_KEY, RESAMPLE_KEY
+from python_vibe.engines.limits import CONFIDENCE_KEY, NOTES_KEY, PROTOCOL_KEY, RESAMPLE_KEY
 from python_vibe.errors import UserError
 from training.export.quantise import Type, encode_merged, stored_bytes, tensor_types
 from training.export.support import head_size_of, rope_of, supported_tokenizer
@@ -63,6 +63,7 @@ def write_merged(
     min_confidence: float = 0.0,
     *,
     resample: bool = False,
+    notes: bool = False,
 ) -> None:
     """Every tensor is declared first, so that each can then be merged, written and dropped."""
     types, names = tensor_types(weights, quant), _gguf_names(weights)
@@ -72,6 +73,8 @@ def write_merged(
         if protocol:
             writer.add_uint32(PROTOCOL_KEY, protocol)
             writer.add_bool(RESAMPLE_KEY, resample)
+            if notes:
+                writer.add_bool(NOTES_KEY, notes)
             if min_confidence:
                 writer.add_float32(CONFIDENCE_KEY, min_confidence)
         _add_shape(writer, weights)

@@ -25,7 +25,7 @@ from training.redact.recurrence import Known, KnownValues, Reach, reach_of
 from training.redact.rules import Rules, compile_patterns, pattern_findings
 
 ELSEWHERE = "secret-from-elsewhere"
-_METADATA = ("id", "source", "session", "parent", "model", "started", "outcome", "kind", "licence", "rules")
+_METADATA = ("id", "source", "session", "parent", "model", "started", "outcome", "instance", "kind", "licence", "rules")
 _is_json = msgspec.json.Decoder(msgspec.Raw).decode
 
 

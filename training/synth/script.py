@@ -68,7 +68,7 @@ def _miscopied(action: Action, rng: Random) -> Wrong | None:
 class ScriptEngine:
     name = "script"
     context_size = 8192
-    tuned = resample = False
+    tuned = resample = notes = False
 
     def __init__(self, script: Script) -> None:
         self.actions: list[Action] = []

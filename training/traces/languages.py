@@ -31,13 +31,16 @@ _HERE_DOCUMENT = re.compile(r"""<<-? ?['"]?([A-Za-z_]\w*)""")
 _PYTHON = re.compile(r"\bpytest\b|\bpython[\d.]* -m unittest\b")
 
 
-def main_language(calls: Iterable[Call]) -> str:
-    """The language of most of the files that the calls name, an edit counting for more. Empty if they name none."""
+def main_language(calls: Iterable[Call], *, code_only: bool = False) -> str:
+    """The language of most of the files that the calls name, an edit counting for more. Empty if they name none.
+
+    With `code_only`, notes and settings do not count.
+    """
     scores: defaultdict[str, float] = defaultdict(float)
     for call in calls:
         edits = _EDITS.search(call.name) and call.arguments.get("command") != "view"
         for suffix in set(_suffixes(call)):
-            if known := _BY_SUFFIX.get(suffix.lower()):
+            if (known := _BY_SUFFIX.get(suffix.lower())) and not (code_only and known[1] == _OTHER_WEIGHT):
                 scores[known[0]] += known[1] * (_EDIT_WEIGHT if edits else 1)
     return max(sorted(scores), key=scores.__getitem__, default="")
 

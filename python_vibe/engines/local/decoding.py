@@ -12,7 +12,8 @@ from python_vibe.engines.local.model import Model, Sample
 def decode(model: Model, request: Request, prompt: list[int], room: int) -> Iterator[tuple[int, bool]]:
     """At most `room` tokens, of which the last may be the one that ends the reply. Each with whether it is unsure."""
     sample, drafter = _sampler(request), Drafter(model.vocabulary, request)
-    constraint = model.action_constraint(request.barred) if request.action and request.grammar else None
+    constrained = request.action and request.grammar
+    constraint = model.action_constraint(request.barred, note=request.allows_note) if constrained else None
     tokens, limit = list(prompt), len(prompt) + room
     forced: list[int] = []
     guesses: list[int] = []

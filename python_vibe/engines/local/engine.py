@@ -17,7 +17,7 @@ class LocalEngine:
         self.weights = weights
         self.model = model
         self.context_size = model.context_size
-        self.tuned, self.resample = model.tuned, model.resample
+        self.tuned, self.resample, self.notes = model.tuned, model.resample, model.notes
 
     def count_tokens(self, text: str) -> int:
         return len(text) if self._is_hopeless(text) else len(self._encode(text))

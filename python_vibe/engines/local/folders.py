@@ -11,6 +11,7 @@ from python_vibe.engines.limits import check_protocol, context_for, min_confiden
 from python_vibe.engines.local.model import Model
 from python_vibe.errors import UserError, require
 from python_vibe.files import read_text
+from python_vibe.formats.prompt import SYSTEM_WITH_NOTES
 
 PEFT_WEIGHTS = "adapter_model.safetensors"
 MLX_WEIGHTS = "adapters.safetensors"
@@ -46,6 +47,7 @@ def load_folder(folder: Path, context_size: int | None) -> Model:
         cause = " ".join(str(error).split())[:200]
         raise UserError(f"cannot load {folder} ({cause}). Check that it is whole and fits its base model.") from None
     model.tuned = tuned
+    model.notes = tuned and manifest.get("system") == SYSTEM_WITH_NOTES
     model.resample = wants_resampling(tuned and manifest.get("recipe", {}).get("resample"), tuned=tuned)
     model.min_confidence = min_confidence(str(folder), tuned and manifest.get("recipe", {}).get("min_confidence"))
     return model

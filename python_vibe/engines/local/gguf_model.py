@@ -16,12 +16,14 @@ import psutil
 from python_vibe.engines.grammar import action_grammar
 from python_vibe.engines.limits import (
     CONFIDENCE_KEY,
+    NOTES_KEY,
     PROTOCOL_KEY,
     RESAMPLE_KEY,
     check_protocol,
     context_for,
     min_confidence,
     wants_resampling,
+    writes_notes,
 )
 from python_vibe.engines.local.gguf_grammar import GrammarConstraint, character_tokens
 from python_vibe.engines.local.gguf_vocabulary import GgufVocabulary
@@ -60,6 +62,7 @@ class GgufModel(Model):
         self._releases = [weakref.finalize(self, llama.llama_model_free, self._model)]
         self.tuned = check_protocol(str(path), self._metadata(PROTOCOL_KEY))
         self.resample = wants_resampling(self._metadata(RESAMPLE_KEY), tuned=self.tuned)
+        self.notes = writes_notes(self._metadata(NOTES_KEY))
         self.min_confidence = min_confidence(str(path), self._metadata(CONFIDENCE_KEY))
         if not (template := self._metadata("tokenizer.chat_template")):
             raise UserError(f"{path} has no chat template. Use the model's Instruct version.")
@@ -74,8 +77,9 @@ class GgufModel(Model):
             raise UserError(f"llama.cpp cannot start {path} ({_cause()}). Lower the context size, or free some memory.")
         self._releases.append(weakref.finalize(self, llama.llama_free, self._context))
 
-    def action_constraint(self, barred: tuple[str, ...]) -> GrammarConstraint:
-        return GrammarConstraint(self.vocabulary, self._characters, action_grammar(barred, open_ended=not self.tuned))
+    def action_constraint(self, barred: tuple[str, ...], *, note: bool = False) -> GrammarConstraint:
+        grammar = action_grammar(barred, open_ended=not self.tuned, note=note)
+        return GrammarConstraint(self.vocabulary, self._characters, grammar)
 
     def close(self) -> None:
         while self._releases:

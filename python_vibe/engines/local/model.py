@@ -43,6 +43,7 @@ class Model(ABC):
     context_size: int
     tuned = False
     resample = False
+    notes = False
     min_confidence = 0.0
     # False for recurrent layers, whose state cannot be wound back past a wrong guess.
     rewinds = True
@@ -67,7 +68,7 @@ class Model(ABC):
     def unread(self, tokens: list[int]) -> int:
         return len(tokens) - _shared(self._cached, tokens)
 
-    def action_constraint(self, barred: tuple[str, ...]) -> Constraint | None:
+    def action_constraint(self, barred: tuple[str, ...], *, note: bool = False) -> Constraint | None:
         return None
 
     @abstractmethod

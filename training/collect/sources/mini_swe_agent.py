@@ -7,7 +7,7 @@ from typing import Any
 from training.collect.folders import Places, settings_folder
 from training.collect.log import Log
 from training.collect.markup import without_reasoning
-from training.collect.session import INJECTED, UNKNOWN, Session, with_exit_code
+from training.collect.session import INJECTED, UNKNOWN, Session, instance_in, with_exit_code
 from training.collect.values import Record, between, dig, objects, parse, string, text_of
 
 NAME = "mini-swe-agent"
@@ -33,6 +33,7 @@ def read(log: Log) -> Iterator[Session]:
         config = dig(run, "info", "config")
         session = Session(log, NAME, project=string(config, "environment", "cwd"))
         session.outcome = string(run, "info", "exit_status")
+        session.instance = string(run, "instance_id") or instance_in(log)
         session.note(model=dig(config, "model", "model_name"))
         for message in objects(run, "messages"):
             if not session.started and "extra" in message:

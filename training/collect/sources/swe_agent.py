@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from training.collect.log import Log
-from training.collect.session import INJECTED, UNKNOWN, Session
+from training.collect.session import INJECTED, UNKNOWN, Session, instance_in
 from training.collect.values import Record, blocks, objects, parse, string, text_of
 
 NAME = "swe-agent"
@@ -24,6 +24,7 @@ def read(log: Log) -> Iterator[Session]:
     for run in log.records():
         session = Session(log, NAME)
         session.outcome = string(run, "info", "exit_status")
+        session.instance = instance_in(log)
         steps = objects(run, "trajectory")
         for step in steps:
             session.note(project=string(parse(step.get("state")), "working_dir"))

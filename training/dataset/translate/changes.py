@@ -5,16 +5,18 @@ from python_vibe.formats.edits import Append, Edit, Insert, NoTranslation, Repla
 from python_vibe.formats.protocol import Action
 from python_vibe.project.rules import serves_tests, syntax_error
 from python_vibe.safety import guard
-from training.dataset.translate.lookups import step
+from training.dataset.translate import lookups
+from training.dataset.translate.commands import REVERTED, note_replaced_text
 from training.dataset.translate.outputs import Output
-from training.dataset.translate.scene import Scene, Step
+from training.dataset.translate.scene import FAILED, Scene, Step
 
 _UNSEEN = "changes lines that the log does not show"
 _REFUSED = "a write that the runner would refuse"
+# How many writes back a patch is looked for that a new one undoes.
+_RECENT = 50
 
 
 def edit_steps(scene: Scene, edits: list[Edit], output: Output) -> list[Step]:
-    """If the call failed, none of its changes was made, and one error says so."""
     steps = []
     for edit in edits:
         match edit:
@@ -28,7 +30,7 @@ def edit_steps(scene: Scene, edits: list[Edit], output: Output) -> list[Step]:
                 steps += replace_everywhere(scene, path, old, new, output)
             case Replace(path, old, new):
                 steps.append(replace(scene, path, old, new, output))
-    return steps[:1] if steps[0].failed else steps
+    return steps
 
 
 def apply_patch(scene: Scene, patch: str, output: Output) -> list[Step]:
@@ -36,8 +38,6 @@ def apply_patch(scene: Scene, patch: str, output: Output) -> list[Step]:
 
 
 def write(scene: Scene, path: str, content: str, output: Output) -> Step:
-    if not output.failed and syntax_error(path, content):
-        raise NoTranslation(_REFUSED)
     return _change(scene, Write(path, content), output)
 
 
@@ -47,29 +47,25 @@ def append(scene: Scene, path: str, text: str, output: Output) -> Step:
 
 def replace(scene: Scene, path: str, old: str, new: str, output: Output) -> Step:
     """In every agent, nothing to find means a new file."""
-    if not old:
-        return write(scene, path, new, output)
-    return _change(scene, Replace(path, old, new), output)
+    return _change(scene, Replace(path, old, new) if old else Write(path, new), output)
 
 
 def replace_everywhere(scene: Scene, path: str, old: str, new: str, output: Output) -> list[Step]:
     """A patch changes one place, so this takes one for each line that the session has seen with `old` in it."""
-    lines = list(scene.seen.get(scene.target(path), {}).values())
+    _require_success(output)
+    lines = list(scene.known.of(scene.target(path)).values())
     holders = [line for line in lines if old in line]
     text = "\n".join(lines)
     if text.count(old) == 1:
         return [replace(scene, path, old, new, output)]
-    if (
-        not holders
-        or any(text.count(line) > 1 for line in holders[: results.MAX_ITEMS])
-        or holders[results.MAX_ITEMS :]
-    ):
+    if not 0 < len(holders) <= results.MAX_ITEMS or any(text.count(line) > 1 for line in holders):
+        scene.known.forget(scene.target(path))
         raise NoTranslation(_UNSEEN)
     return [replace(scene, path, line, line.replace(old, new), output) for line in holders]
 
 
 def replace_lines(scene: Scene, path: str, first: int, last: int, new: str, output: Output) -> Step:
-    seen = scene.seen.get(scene.target(path), {})
+    seen = scene.known.of(scene.target(path))
     if seen == {1: ""}:
         return write(scene, path, new, output)
     if first > last or not all(number in seen for number in range(first, last + 1)):
@@ -79,7 +75,7 @@ def replace_lines(scene: Scene, path: str, first: int, last: int, new: str, outp
 
 def insert(scene: Scene, path: str, line: object, new: str, output: Output) -> Step:
     """Add text after a line, as a patch that repeats the line."""
-    seen = scene.seen.get(scene.target(path), {})
+    seen = scene.known.of(scene.target(path))
     if seen == {1: ""}:
         return write(scene, path, new, output)
     if not isinstance(line, int) or line not in seen or list(seen.values()).count(seen[line]) > 1:
@@ -87,29 +83,49 @@ def insert(scene: Scene, path: str, line: object, new: str, output: Output) -> S
     return replace(scene, path, seen[line], seen[line] + "\n" + new.removesuffix("\n"), output)
 
 
+def _require_success(output: Output) -> None:
+    output.require()
+    if output.failed:
+        raise NoTranslation(FAILED)
+
+
 def _change(scene: Scene, edit: Write | Append | Replace, output: Output) -> Step:
-    path, action = scene.target(edit.path, failed=output.failed), plain_action(edit)
-    name = action.name
+    _require_success(output)
+    path, action = scene.target(edit.path), plain_action(edit)
     code = {label: text.replace("\r\n", "\n") for label, text in action.fields.items() if label != "Path"}
     *_, new = code.values()
     old = code.get("Find")
-    if not output.failed:
-        if old == new or (old is not None and not old.strip()) or _is_blocked(path, old, new):
-            raise NoTranslation(_REFUSED)
-        _note_change(scene, path, old, new if name == "edit" or old else None)
-    return step(Action(name, {"Path": path, **code}), output, scene, results.written(path))
+    step = Step(Action(action.name, {"Path": path, **code}), results.written(path), changes=(path,))
+    if old is not None:
+        quote = scene.known.find(path, old)
+        step.quotes, step.read_again = old, lookups.read_around(scene, path, quote)
+        scene.known.replace(path, quote, old, new)
+        _mark_if_undoing(scene, step)
+    elif action.name == "patch":
+        scene.known.append(path, new)
+    else:
+        scene.known.add(path, 1, new.split("\n"), new.count("\n") + 1)
+        scene.written[path] = step
+        if "/" not in path and path.endswith(".py"):
+            note_replaced_text(scene, step, new)
+        scene.unwritten.discard(path)
+    if _is_refused(path, old, new) or (action.name == "edit" and syntax_error(path, new)):
+        scene.unwritten.update([path] * (action.name == "edit"))
+        raise NoTranslation(_REFUSED)
+    return step
 
 
-def _is_blocked(path: str, old: str | None, new: str) -> bool:
+def _is_refused(path: str, old: str | None, new: str) -> bool:
+    if old is not None and (old == new or not old.strip()):
+        return True
     deletes = old is not None and not new.strip()
     return not deletes and bool(guard.check(new, before=old or "", path=path, in_tests=serves_tests(path)))
 
 
-def _note_change(scene: Scene, path: str, old: str | None, new: str | None) -> None:
-    """Keep what is known of the file true."""
-    seen = scene.seen.pop(path, {})
-    if new is not None and old is None:
-        scene.seen[path] = dict(enumerate(new.split("\n"), 1))
-    elif new is not None and old and seen and max(seen) == len(seen):
-        text = "\n".join(seen[number] for number in sorted(seen))
-        scene.seen[path] = dict(enumerate(text.replace(old, new, 1).split("\n"), 1)) if old in text else {}
+def _mark_if_undoing(scene: Scene, patch: Step) -> None:
+    """Neither a patch that was taken back nor the one that takes it back is worth learning."""
+    fields = patch.action.fields
+    opposite = fields | {"Find": fields["Replace"], "Replace": fields["Find"]}
+    for earlier in scene.uncommitted[-_RECENT:]:
+        if earlier.action.fields == opposite and earlier.no_loss != REVERTED:
+            earlier.no_loss = patch.no_loss = REVERTED

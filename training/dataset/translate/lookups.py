@@ -2,8 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+import shlex
+from collections.abc import Iterator
 
 from python_vibe.actions import MAX_QUERY
 from python_vibe.formats import results
@@ -11,9 +11,14 @@ from python_vibe.formats.edits import UNKNOWN_SHAPE, NoTranslation
 from python_vibe.formats.protocol import Action
 from python_vibe.project.attach import fitting
 from python_vibe.project.rules import is_private
+from training.dataset.translate.known_lines import Quote
 from training.dataset.translate.outputs import Output, View, uncut
 from training.dataset.translate.scene import Scene, Step, is_absolute
 
+# A model that pages on through a long file only fills its context. What a patch needs is read when it is needed.
+MAX_PAGES = 2
+# The lines that are read again start and end at multiples of this, as those that a model guesses do.
+_ROUND = 10
 _NOTE = re.compile(
     r"Found \d+ .*|No (?:files|matches|results) .*|\(Results are truncated.*|\[Showing results .*|-{2,3}|total \d+"
     r"|Directory listing for .*:|Listed \d+ item.*|Directory .* is empty\.?|\(\d+ [\w-]*ignored\)|End of matches .*"
@@ -22,61 +27,74 @@ _NOTE = re.compile(
 _LONG_ENTRY = re.compile(r"([-dlbcps])[-rwxsStT]{9}\S* +(?:\S+ +){7}(.+?)(?: -> .*)?")
 _HIT = re.compile(r"((?:[A-Za-z]:)?[^:\n]+):(\d{1,9}):(.*)")
 _OWN_HIT = re.compile(r" *(?:L|Line )?(\d{1,9})(?::| \|)(.*)")
+_NUMBERED = re.compile(r"^(?:([^\s:]+?\.\w+)[:-])?(\d{1,9})[:-](.*)", re.MULTILINE)
 _HEADING = re.compile(r"File: (.+)|# (\S+)|(\S+):")
 
 
-def step(action: Action, output: Output, scene: Scene, result: str) -> Step:
-    """`result` stands only if the call worked."""
-    if output.text is None:
-        return Step(action, None)
-    if output.failed:
-        message = scene.shorten(output.text[: results.MAX_OUTPUT]).strip().removeprefix("Error: ")
-        return Step(action, results.error(message.split("\n")[0][: 2 * results.MAX_LINE] or "it failed"), failed=True)
-    return Step(action, result)
-
-
-def read(scene: Scene, path: str, output: Output, shown: View, *, whole: bool) -> list[Step]:
-    """As many reads as the runner would need to show these lines. Only a read of the `whole` file names none."""
-    path = scene.target(path, failed=output.failed)
-    if output.failed or not shown.lines:
-        return [step(Action("read", {"Path": path}), output, scene, results.excerpt(path, 1, []))]
+def read(scene: Scene, path: str, shown: View, *, whole: bool) -> list[Step]:
+    """The reads that the runner would need to show these lines. Only a read of the `whole` file names none."""
+    path = scene.target(path)
+    if not shown.lines:
+        if not whole:
+            raise NoTranslation(UNKNOWN_SHAPE)
+        return [Step(Action("read", {"Path": path}), results.excerpt(path, 1, []))]
     scene.open_file = path
-    scene.seen.setdefault(path, {}).update(enumerate(shown.lines, shown.first))
-    total, last = shown.total or (len(shown.lines) if whole else None), shown.first + len(shown.lines) - 1
-    steps, at = [], 0
-    while page := fitting(shown.lines[at : at + results.MAX_EXCERPT], results.MAX_EXCERPT):
+    scene.known.add(path, shown.first, shown.lines, shown.total or (len(shown.lines) if whole else None))
+    total, last = scene.known.totals.get(path), shown.first + len(shown.lines) - 1
+    steps: list[Step] = []
+    at = 0
+    while len(steps) < MAX_PAGES and (page := fitting(shown.lines[at : at + results.MAX_EXCERPT], results.MAX_EXCERPT)):
         span = {} if whole and not at else {"Lines": f"{shown.first + at}-{last}"}
         steps.append(Step(Action("read", {"Path": path, **span}), results.excerpt(path, shown.first + at, page, total)))
         at += len(page)
     return steps
 
 
-def grep(scene: Scene, query: str, paths: Sequence[str], output: Output) -> list[Step]:
-    """One step for each path, with the hits that lie under it."""
-    targets = [scene.target(path) for path in paths or ["."]]
+def read_around(scene: Scene, path: str, quote: Quote | None) -> Step | None:
+    """A read of some known lines and their neighbours. None if one read cannot show them all."""
+    if quote is None:
+        return None
+    start, known = quote.within
+    rounded = (quote.first - 3) // _ROUND * _ROUND, (quote.last + 2 + _ROUND) // _ROUND * _ROUND
+    for first, last in (rounded, (quote.first, quote.last)):
+        first = max(first, start)
+        lines = known[first - start : last - start + 1]
+        if fitting(lines, results.MAX_EXCERPT) == lines:
+            total = scene.known.totals.get(path)
+            span = {} if len(lines) == total else {"Lines": f"{first}-{first + len(lines) - 1}"}
+            return Step(Action("read", {"Path": path, **span}), results.excerpt(path, first, lines, total))
+    return None
+
+
+def grep(scene: Scene, query: str, path: str, output: Output) -> Step:
+    """The runner's search always numbers its lines, so one that did not becomes the command that prints the same."""
+    target, text = scene.target(path), uncut(output.require())
     if not 0 < len(query.strip()) <= MAX_QUERY:
         raise NoTranslation(UNKNOWN_SHAPE)
-    hits = list(_hits(scene, uncut(output.text or ""), targets))
-    steps = []
-    for target in _fruitful(targets, [path for path, _ in hits]):
-        action = Action("grep", {"Query": query} | ({} if target == "." else {"Path": target}))
-        found = results.listing([text for path, text in hits if _under(path, target)])
-        no_match = output.status == 1 and not output.text
-        steps.append(Step(action, found, failed=True) if no_match else step(action, output, scene, found))
-    return steps
+    lines = [line for line in text.split("\n") if not _NOTE.fullmatch(line.strip())]
+    hits = [hit for hit in _hits(scene, lines, target) if _under(hit.path, target)]
+    if hits or not lines:
+        note_numbered_lines(scene, text, [target] if posixpath.splitext(target)[1] else [])
+        return Step(Action("grep", {"Query": query} | ({} if target == "." else {"Path": target})), results.hits(hits))
+    names_only = all(re.fullmatch(r"(?:[A-Za-z]:)?[^\s:]+", line) for line in lines)
+    flags = "-rE" + "l" * names_only + "i" * query.startswith("(?i)") + "e" * query.startswith("-")
+    command = shlex.join(["grep", flags, query.removeprefix("(?i)"), target])
+    return Step(Action("run", {"Argv": command}), results.exited(0, scene.shorten("\n".join(lines))))
 
 
-def globs(scene: Scene, folders: Sequence[str], patterns: Sequence[str], output: Output) -> list[Step]:
+def note_numbered_lines(scene: Scene, text: str, files: list[str]) -> None:
+    """Remember the lines that a search printed with their numbers. Those with no path are of its only file."""
+    for path, number, line in _NUMBERED.findall(text):
+        for file in scene.inside([path]) if path else files if len(files) == 1 else []:
+            scene.known.add(file, int(number), [line])
+
+
+def glob(scene: Scene, folder: str, pattern: str, output: Output) -> Step:
     """For a tool that prints whole paths. A pattern with no slash matches at any depth, as in the runner."""
-    bases = [scene.target(folder or ".") for folder in folders]
-    placed = (_place(scene, line, bases[0] if len(bases) == 1 else ".") for line in _entries(output.text or ""))
-    paths = sorted(path for path in placed if path not in bases)
-    steps = []
-    for base in _fruitful(bases, paths):
-        each = [_pattern(scene, base, pattern) for pattern in patterns]
-        action = Action("glob", {"Pattern": each[0] if len(each) == 1 else "{" + ",".join(each) + "}"})
-        steps.append(step(action, output, scene, results.listing([path for path in paths if _under(path, base)])))
-    return steps
+    base = scene.target(folder or ".")
+    placed = (_place(scene, line, base) for line in _entries(output.require()))
+    paths = sorted(path for path in placed if path != base and _under(path, base))
+    return Step(Action("glob", {"Pattern": _pattern(scene, base, pattern)}), results.listing(paths))
 
 
 def _pattern(scene: Scene, base: str, pattern: str) -> str:
@@ -88,14 +106,12 @@ def _pattern(scene: Scene, base: str, pattern: str) -> str:
 
 
 def list_folder(scene: Scene, folder: str, output: Output) -> Step:
-    """For a tool that prints the names in one folder."""
-    base = scene.target(folder, failed=output.failed)
-    names = [name for line in _entries(output.text or "") for name in _names(line)]
-    if names == [folder] or "*" in folder:
-        return globs(scene, [scene.root], [base], replace(output, text=output.text and "\n".join(names)))[0]
-    paths = (_place(scene, name, base) if is_absolute(name) else posixpath.join(base, name) for name in names)
-    found = results.listing(sorted(path.removeprefix("./") for path in paths if path and not is_private(path)))
-    return step(Action("glob", {"Pattern": "*" if base == "." else f"{base}/*"}), output, scene, found)
+    """For a tool that prints the names in one folder, as no action but `ls` does."""
+    base = scene.target(folder)
+    names = (posixpath.basename(name.rstrip("/")) for line in _entries(output.require()) for name in _names(line))
+    shown = sorted(name for name in names if name and not name.startswith(".") and not is_private(name))
+    command = "ls" if base == "." else shlex.join(["ls", base])
+    return Step(Action("run", {"Argv": command}), results.exited(0, "\n".join(shown)))
 
 
 def _entries(text: str) -> list[str]:
@@ -116,38 +132,22 @@ def _place(scene: Scene, path: str, base: str) -> str:
         relative = scene.target(path)
     except NoTranslation:
         return ""
-    return relative if is_absolute(path) or _under(relative, base) else posixpath.normpath(f"{base}/{path}")
-
-
-def _fruitful(folders: list[str], found: list[str]) -> list[str]:
-    """Those with a match, else the first. Of the rest nothing is known, since the output may have been cut."""
-    return [folder for folder in folders if any(_under(path, folder) for path in found)] or folders[:1]
+    if is_absolute(path) or _under(relative, base):
+        return relative
+    return base if base.endswith(f"/{path}") else posixpath.normpath(f"{base}/{path}")
 
 
 def _under(path: str, folder: str) -> bool:
     return bool(path) and (folder in (".", path) or path.startswith(folder + "/"))
 
 
-def _hits(scene: Scene, text: str, targets: list[str]) -> Iterator[tuple[str, str]]:
-    """Each hit's path and text. A tool that printed no line numbers gives hits without them."""
-    base = targets[0] if len(targets) == 1 else "."
-    file = base if posixpath.splitext(base)[1] else ""
-    lines = [line for line in text.split("\n") if not _NOTE.fullmatch(line.strip())]
-    numbered = False
+def _hits(scene: Scene, lines: list[str], target: str) -> Iterator[results.Hit]:
+    """The matching lines that have numbers, under a heading for each file or each with its path."""
+    file = target if posixpath.splitext(target)[1] else ""
     for line in lines:
         if file and (own := _OWN_HIT.fullmatch(line)):
-            path, number, rest = file, own[1], own[2]
+            yield results.Hit(file, int(own[1]), own[2])
         elif hit := _HIT.fullmatch(line):
-            path, number, rest = _place(scene, hit[1], base), hit[2], hit[3]
-        else:
-            if heading := _HEADING.fullmatch(line):
-                file = _place(scene, heading[heading.lastindex or 1], base)
-            continue
-        numbered = True
-        yield path, results.hits([results.Hit(path, int(number), rest)])
-    for line in [] if numbered else lines:
-        name, _, rest = line.partition(":") if not re.match(r"[A-Za-z]:[/\\]", line) else (line, "", "")
-        path = _place(scene, name, base)
-        if posixpath.splitext(base)[1] and scene.shorten(name) != base and not _under(scene.shorten(name), base):
-            path, rest = base, line
-        yield path, f"{path}: {rest.strip()[: results.MAX_LINE]}" if rest else path
+            yield results.Hit(_place(scene, hit[1], target), int(hit[2]), hit[3])
+        elif heading := _HEADING.fullmatch(line):
+            file = _place(scene, heading[heading.lastindex or 1], target)

@@ -5,6 +5,10 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
+from python_vibe.formats.context import GAP
+from python_vibe.formats.edits import NoTranslation
+from training.dataset.translate.scene import FAILED, NO_RESULT
+
 
 @dataclass(frozen=True)
 class Output:
@@ -13,6 +17,14 @@ class Output:
     failed: bool = False
     # None unless a command ran and its status was recorded.
     status: int | None = None
+
+    def require(self) -> str:
+        """The text, unless there is none or it is only another agent's complaint, which the runner would not give."""
+        if self.text is None:
+            raise NoTranslation(NO_RESULT)
+        if self.failed and self.status is None:
+            raise NoTranslation(FAILED)
+        return self.text
 
 
 @dataclass(frozen=True)
@@ -25,9 +37,13 @@ class View:
 
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_LAUNCHERS_COMPLAINT = re.compile(r"ERROR conda\.cli\.main_run:(?s:.{0,2000}?)\(See above for error\)\n?")
 _REMINDERS = ("system-reminder", "environment_details")
 _WRAPPER = re.compile(
-    r"\A\[\w+ for [^\n]*\] Result:\n?|</?tool_use_error>|\n?\(Open file: .*\)\n\(Current dir.*\)\nbash-\$"
+    r"\A\[\w+ for [^\n]*\] Result:\n?|\AOBSERVATION:\n|</?tool_use_error>"
+    r"|^<warning>\n[^<]{0,999}</warning>\s*<output_head>\n|\A<persisted-output>\n.*\n\nPreview .*\n"
+    r"|\n?\(Open file: .*\)\n\(Current dir.*\)\nbash-\$",
+    re.MULTILINE,
 )
 
 _STATUS_HEADER = re.compile(
@@ -36,7 +52,8 @@ _STATUS_HEADER = re.compile(
 )
 _STATUS_FOOTER = re.compile(
     r"(?:Error|Stderr): \(\w+\)|Exit Code: \S+|Signal: \S+|Background PIDs: .*|Process Group PGID: .*|</output>"
-    r"|Command exited with code \d+|Shell cwd was reset to .*"
+    r"|Command exited with code \d+|Shell cwd was reset to .*|<shellId: .*>|<exited with exit code \d+>"
+    r"|\[This command modified .*\]"
     r"|\[(?:The command completed|Command finished|Current working directory|Python interpreter).*\]|"
 )
 _STATUS = re.compile(r"(?:exit code:?|exited with code|<returncode>) ?(-?\d{1,9})", re.IGNORECASE)
@@ -56,14 +73,20 @@ _MARGINS = ("\t", "\u2192", " | ", "| ", "|", ": ")
 _NUMBER = re.compile(r" *(\d{1,9})")
 _CUT = re.compile(
     r"\[\.\.\. omitted \d+ of \d+ lines|\u2026\d+ (?:tokens|chars) truncated\u2026|\.\.\. \[\d+ \w+ truncated\]"
-    r"|<response clipped>|\[\.\.\. Observation truncated"
+    r"|<response clipped>|\[\.\.\. Observation truncated|</output_head>|\n\.\.\.\n</persisted-output>"
+)
+_GAP = re.compile(
+    rf"\n?(?:</output_head>\s*<elided_chars>[^<]*</elided_chars>\s*<output_tail>|(?:{_CUT.pattern}).*)\n?"
+)
+_STILL_RUNNING = re.compile(
+    r"Command (?:running in background|did not complete|was manually backgrounded)|Script running"
 )
 
 
 def plain(text: str | None, *, failed: bool) -> Output:
     if text is None:
         return Output(None, failed)
-    for tag in _REMINDERS:
+    for tag in _REMINDERS if text.rstrip().endswith(">") else ():
         while (start := text.rfind(f"<{tag}>")) >= 0 and text.rstrip().endswith(f"</{tag}>"):
             text = text[:start].rstrip("\n")
     return Output(_WRAPPER.sub("", text.replace("\r\n", "\n")), failed)
@@ -106,13 +129,13 @@ def of_command(output: Output) -> Output:
         text, status = envelope.output.replace("\r\n", "\n"), envelope.metadata.exit_code
     except (msgspec.DecodeError, RecursionError):
         header = match[0] if (match := _STATUS_HEADER.match(output.text)) else ""
-        if "Process running with session" in header:
+        if "Process running with session" in header or _STILL_RUNNING.match(output.text):
             return replace(output, text=None)
         lines = output.text[len(header) :].split("\n")
         footer = _take_last(lines, _STATUS_FOOTER)
         codes = _STATUS.findall(f"{header}\n{footer}")
         text, status = "\n".join(lines), int(codes[-1]) if codes else None
-    text = "" if _SILENCE.fullmatch(text.strip()) else _COLOUR.sub("", text)
+    text = "" if _SILENCE.fullmatch(text.strip()) else _LAUNCHERS_COMPLAINT.sub("", _COLOUR.sub("", text))
     return Output(text, output.failed or bool(status), status)
 
 
@@ -157,10 +180,9 @@ def uncut(text: str) -> str:
     return text[: text.rfind("\n", 0, cut.start()) + 1].rstrip("\n") if cut else text
 
 
-def until_cut(text: str) -> str:
-    """The same with the mark itself, which shows that the last part is not whole."""
-    cut = _CUT.search(text)
-    return f"{uncut(text)}\n{cut[0]}" if cut else text
+def with_gaps(text: str) -> str:
+    """The text with the runner's mark wherever an agent left out a part."""
+    return _GAP.sub(GAP, text).removesuffix("</output_tail>") if _CUT.search(text) else text
 
 
 def _take_last(lines: list[str], pattern: re.Pattern[str]) -> str:

@@ -7,20 +7,37 @@ from dataclasses import dataclass, field
 from python_vibe.formats.edits import UNKNOWN_SHAPE, NoTranslation
 from python_vibe.formats.protocol import Action
 from python_vibe.project.rules import is_private
+from training.dataset.translate.known_lines import KnownLines
 
+OUTSIDE = "outside the project"
+PRIVATE = "a file that the runner keeps closed"
+FAILED = "failed or rejected"
+NO_RESULT = "no result was recorded"
 _ABSOLUTE = re.compile(r"[/~$%]|[A-Za-z]:/")
+_MAX_WORKTREES = 20
 
 
-@dataclass
+@dataclass(eq=False)
 class Step:
+    """An action of the runner's, with its result."""
+
     action: Action
-    # None if the log does not say what happened.
-    result: str | None
-    failed: bool = False
-    # Why this step only stands in for a call, as context.
-    untranslated: str = ""
-    # It comes from a command that reads, writes, lists or searches files, or runs tests.
-    core: bool = False
+    result: str
+    # Why it is context only.
+    no_loss: str = ""
+    # What the agent said before it.
+    note: str = ""
+    # The text of a file that it replaces, and a step that shows that text as the file was just then.
+    quotes: str = ""
+    read_again: "Step | None" = None
+    # The files that it changes, and those whose uncommitted changes it throws away.
+    changes: tuple[str, ...] = ()
+    reverts: tuple[str, ...] = ()
+    # For a command: the steps that wrote the scripts by which it changes files.
+    scripts: tuple["Step", ...] = ()
+    # For a command that tries the code: "test" or "program", and whether that went wrong.
+    check: str = ""
+    red: bool = False
 
 
 @dataclass
@@ -30,38 +47,62 @@ class Scene:
     # From the root.
     open_file: str = ""
     plan: str = ""
-    # By path and line number.
-    seen: dict[str, dict[int, str]] = field(default_factory=dict)
+    known: KnownLines = field(default_factory=KnownLines)
+    # The step that last wrote each file whole, and the files whose writing had to be left out.
+    written: dict[str, Step] = field(default_factory=dict)
+    unwritten: set[str] = field(default_factory=set)
+    # The steps that changed files since the last commit.
+    uncommitted: list[Step] = field(default_factory=list)
+    commits: int = 0
 
     def __post_init__(self) -> None:
         spelt = re.split(r"[/\\]+", self.root.rstrip("/\\"))
         self.root = self.folder = _normal(self.root) if is_absolute(self.root) and len(spelt) > 1 else "/.project"
-        anywhere = r"[/\\]+".join(map(re.escape, self.root.split("/")))
+        self._roots: list[str] = []
+        self.add_worktree(self.root)
+
+    def add_worktree(self, path: str) -> None:
+        """Take another checkout of the project for the root as well."""
+        others = [root for root in self._roots if root not in (self.root, self.absolute(path))][-_MAX_WORKTREES:]
+        self._roots = [*others, self.absolute(path), self.root]
+        spellings = (r"[/\\]+".join(map(re.escape, root.split("/"))) for root in sorted(set(self._roots), reverse=True))
+        anywhere = rf"(?:{'|'.join(spellings)})(?:[/\\]\.(?:claude[/\\])?worktrees[/\\][\w.+-]+)?"
         self._root_in_text = re.compile(rf"(?<![\w./\\-]){anywhere}(?:[/\\]+(?=[\w.*])|[/\\]?(?![\w-]|\.\w)())", re.I)
+        self._root_in_path = re.compile(rf"{anywhere}(?:/|$)")
+        self._names = {root.rpartition("/")[2].lower() for root in self._roots}
 
     def absolute(self, path: str) -> str:
         return _normal(path if is_absolute(path) else f"{self.folder}/{path}")
 
+    def holds(self, path: str) -> bool:
+        return bool(self._root_in_path.match(self.absolute(path)))
+
+    def inside(self, paths: list[str]) -> list[str]:
+        """Those that are in the project, each once and from the root."""
+        return list(dict.fromkeys(self.relative(path) for path in paths if self.holds(path)))
+
     def relative(self, path: str) -> str:
         """The path from the root, which is itself "."."""
         whole = self.absolute(path)
-        if whole != self.root and not whole.startswith(self.root + "/"):
-            raise NoTranslation("outside the project")
-        return whole[len(self.root) + 1 :] or "."
+        if not (root := self._root_in_path.match(whole)):
+            raise NoTranslation(OUTSIDE)
+        return whole[root.end() :] or "."
 
-    def target(self, path: str, *, failed: bool = False) -> str:
-        """The same, for a path that an action names. A call that failed may name any, as it would fail here too."""
+    def target(self, path: str) -> str:
+        """The same, for a path that an action names."""
         if not path or "\0" in path or "\n" in path:
             raise NoTranslation(UNKNOWN_SHAPE)
-        if failed and not self.absolute(path).startswith(self.root):
-            return path
-        if is_private(relative := self.relative(path)) and not failed:
-            raise NoTranslation("a file that the runner keeps closed")
+        if is_private(relative := self.relative(path)):
+            raise NoTranslation(PRIVATE)
         return relative
 
-    def shorten(self, text: str) -> str:
-        """Make the paths in prose or in a program's output relative."""
-        return self._root_in_text.sub(lambda match: "" if match[1] is None else ".", text)
+    def shorten(self, text: str, folder: str = ".") -> str:
+        """Make the paths in prose, a command or its output relative to a folder of the project."""
+        lower = text.lower()
+        if not any(name in lower for name in self._names):
+            return text
+        up = "" if folder == "." else "../" * (folder.count("/") + 1)
+        return self._root_in_text.sub(lambda match: up if match[1] is None else up[:-1] or ".", text)
 
 
 def is_absolute(path: str) -> bool:

@@ -10,6 +10,8 @@ _TOKEN = re.compile(
     |(?P<word>(?:[^\s'"\\;&|<>()`$]++|'[^']*+'|"(?:[^"\\`$]++|\\.|\$(?![\w({?@]))*+"|\\[^\n])++)""",
     re.VERBOSE | re.DOTALL,
 )
+_DOCUMENT = re.compile(r"""<<-? ?['"\\]?(\w+)['"]?[^\n]*\n""")
+_QUOTATION = re.compile(r"""\\.|(?<!\S)#[^\n]*|'[^']*+'|"(?:[^"\\]|\\.)*+\"""", re.DOTALL)
 _KEYWORDS = frozenset({"for", "while", "until", "if", "case", "function", "{"})
 
 
@@ -19,14 +21,11 @@ class Pipeline:
     # ">" or ">>", and the file.
     redirect: tuple[str, str] | None = None
     stdin: str | None = None
-    # The operator before it.
-    after: str = ""
-    text: str = ""
 
 
 def pipelines(script: str) -> list[Pipeline] | None:
     """None for a script with variables, substitutions, loops or anything else that would have to be run to be known."""
-    found, at, start, pending = [Pipeline()], 0, 0, ""
+    found, at, pending = [Pipeline()], 0, ""
     documents: list[tuple[Pipeline, str]] = []
     script += "\n"
     while at < len(script):
@@ -42,18 +41,16 @@ def pipelines(script: str) -> list[Pipeline] | None:
         elif token["operator"] == "|":
             current.commands.append([])
         elif token["operator"]:
-            current.text = script[start : token.start()].strip()
             if token["operator"] == "\n" and (at := _read_documents(script, at, documents)) < 0:
                 return None
             if current.commands[-1]:
-                found.append(Pipeline(after=token["operator"]))
-                start = at
+                found.append(Pipeline())
     known = found[-1].commands == [[]] and all(all(each.commands) for each in found[:-1])
     return found[:-1] if known and not any(each.commands[0][0] in _KEYWORDS for each in found[:-1]) else None
 
 
 def _add_word(pipeline: Pipeline, word: str, operator: str, documents: list[tuple[Pipeline, str]]) -> None:
-    word = "".join(shlex.split(word))
+    word = "".join(shlex.split(word)) if re.search(r"""['"\\]""", word) else word
     if operator.startswith("<<"):
         documents.append((pipeline, word))
     elif operator:
@@ -65,13 +62,39 @@ def _add_word(pipeline: Pipeline, word: str, operator: str, documents: list[tupl
 def _read_documents(script: str, at: int, documents: list[tuple[Pipeline, str]]) -> int:
     """Hand each waiting pipeline its text. Returns the place after the last, or -1 if one is not closed."""
     for pipeline, delimiter in documents:
-        end = re.compile(rf"^\t*{re.escape(delimiter)}\n", re.MULTILINE).search(script, at)
+        end = _closing(delimiter).search(script, at)
         if end is None:
             return -1
         pipeline.stdin, at = script[at : end.start()], end.end()
-        pipeline.text += f"\n{pipeline.stdin}{delimiter}"
     documents.clear()
     return at
+
+
+def _closing(delimiter: str) -> re.Pattern[str]:
+    return re.compile(rf"^\t*{re.escape(delimiter)}(?:\n|\Z)", re.MULTILINE)
+
+
+def after_document(script: str) -> int:
+    """The place after a script's first here-document, or 0 if it has none."""
+    opening = _DOCUMENT.search(script)
+    end = opening and _closing(opening[1]).search(script, opening.end())
+    return end.end() if end else 0
+
+
+def bare(script: str) -> str:
+    """A script's own words: without here-documents, comments and quoted text other than paths and substitutions."""
+    pieces, at = [], 0
+    while (opening := _DOCUMENT.search(script, at)) and (end := _closing(opening[1]).search(script, opening.end())):
+        pieces.append(script[at : opening.end()])
+        at = end.end()
+    return _QUOTATION.sub(_unquoted, "".join([*pieces, script[at:]])).strip()
+
+
+def _unquoted(quotation: re.Match[str]) -> str:
+    text = quotation[0]
+    if text[0] == '"' and "$(" in text:
+        return " ".join(re.findall(r"\$\([^()]*\)?", text))
+    return text[1:-1] if re.fullmatch(r"""['"][\w.-]*/[\w./-]+\.\w+['"]""", text) else "_" * (text[0] != "#")
 
 
 def options(words: list[str], valued: str) -> tuple[dict[str, list[str]], list[str]]:

@@ -1,57 +1,80 @@
 """One call as steps, each with the result that the log shows for it."""
 
-import json
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from typing import NamedTuple
 
 from python_vibe.formats import results
 from python_vibe.formats.calls import NO_COUNTERPART, Arguments, kind_of
 from python_vibe.formats.edits import PATCH_START, UNKNOWN_SHAPE, NoTranslation
 from python_vibe.formats.protocol import Action
 from training.dataset.exchanges import Call
-from training.dataset.translate import changes, idioms, lookups, outputs, windowed
-from training.dataset.translate.chains import script_steps
+from training.dataset.translate import changes, idioms, javascript, lookups, outputs, windowed
 from training.dataset.translate.outputs import Output
 from training.dataset.translate.scene import Scene, Step
 
+BOOKKEEPING = "only keeps the agent's own books"
 # After these, the shell stays in the folder that a command went to.
 _STATEFUL_SHELLS = frozenset({"Bash", "Shell", "execute_bash", "terminal", "run_terminal_cmd"})
-_SCRIPTED_CALL = re.compile(r"""tools\.(\w+)\((?:\{\s*"?cmd"?:\s*)?("(?:[^"\\]|\\.)*+")""")
+_STAYED = re.compile(r"Shell cwd was reset|cd:.{0,200}[Nn]o such file")
+_CHOSEN = re.compile(r'"="(.*?)"(?=, "|\. | selected|$)', re.DOTALL)
 
 
-Translate = Callable[[Scene, Arguments, Output], list[Step]]
+class Translation(NamedTuple):
+    steps: list[Step]
+    # Why the call, or the rest of it after these steps, has no action.
+    left_out: str
 
 
-def call_steps(scene: Scene, call: Call) -> list[Step]:
-    """No steps for a call that only keeps an agent's books."""
+def translate(scene: Scene, call: Call) -> Translation:
     kind = kind_of(call.name, call.arguments)
     output, folder = outputs.plain(call.result, failed=call.failed), scene.folder
-    if kind == "bookkeeping":
-        return []
+    if call.name in _STATEFUL_SHELLS and _starts_in_root(scene, str(call.arguments.get("command")), output):
+        scene.folder = folder = scene.root
+    steps: list[Step] = []
     try:
-        if kind not in _TOOLS:
+        if call.name == "submit":
+            steps += idioms.submission(output)
+        elif kind in ("shell", "script"):
+            _add_commands(steps, scene, Arguments(call.arguments), output, scripted=kind == "script")
+        elif kind in _TOOLS:
+            steps += _TOOLS[kind](scene, Arguments(call.arguments), output)
+        elif kind != "bookkeeping":
             raise NoTranslation(NO_COUNTERPART)
-        steps = _TOOLS[kind](scene, Arguments(call.arguments), output)
+        left_out = "" if steps else BOOKKEEPING
     except NoTranslation as reason:
-        shown = results.shortened(json.dumps(call.arguments, ensure_ascii=False), 2 * results.MAX_LINE)
-        steps = [replace(idioms.ran(scene, scene.shorten(f"{call.name} {shown}"), output), untranslated=str(reason))]
-    if call.name not in _STATEFUL_SHELLS or "Shell cwd was reset" in (call.result or ""):
+        left_out = str(reason)
+    if call.name not in _STATEFUL_SHELLS or _STAYED.search(call.result or ""):
         scene.folder = folder
-    return [replace(step, core=True) for step in steps] if kind in _FILE_TOOLS else steps
+    elif call.name == "Bash" and not scene.holds(scene.folder):
+        # Claude Code does not always say that it went back.
+        scene.folder = scene.root
+    scene.uncommitted += [step for step in steps if step.changes and not step.reverts]
+    return Translation(steps, left_out)
+
+
+def _starts_in_root(scene: Scene, command: str, output: Output) -> bool:
+    """Whether a path that worked shows that a shell left in a subfolder is back in the root."""
+    if scene.folder == scene.root or not scene.holds(".") or "o such file" in (output.text or ""):
+        return False
+    tops = {path.partition("/")[0] for path in (scene.relative("."), *scene.known.paths()) if path != "."}
+    return not tops.isdisjoint(re.findall(r"(?<![\w./-])[\w-]+(?=/)|(?<=\Acd )[\w-]+", command)[:1])
 
 
 def _read(scene: Scene, arguments: Arguments, output: Output) -> list[Step]:
     if files := arguments.files():
         batch = zip(files, outputs.batched(output, len(files)), strict=True)
         return [step for file, part in batch for step in _read(scene, file, part)]
-    path = arguments.text("path")
-    if (output.text or "").startswith("Here's the files and directories"):
-        return lookups.globs(scene, [path], ["*"], output)
-    start = arguments.number("first") or 1
-    shown = outputs.view(output.text or "", start, whole=not arguments.get("bounded"))
+    path, text = arguments.text("path"), output.require()
+    if text.startswith("Here's the files and directories"):
+        return [lookups.glob(scene, path, "*", output)]
+    if re.search(r"(?i)\.(?:png|jpe?g|gif|webp|pdf)$", path) or text.startswith(
+        ("<system-reminder>", "File unchanged")
+    ):
+        raise NoTranslation("a read that showed no text")
+    shown = outputs.view(text, arguments.number("first") or 1, whole=not arguments.get("bounded"))
     whole = shown.first == 1 and not arguments.get("bounded") and (shown.total or 0) <= len(shown.lines)
-    return lookups.read(scene, path, output, shown, whole=whole)
+    return lookups.read(scene, path, shown, whole=whole)
 
 
 def _change(scene: Scene, arguments: Arguments, output: Output) -> list[Step]:
@@ -73,66 +96,66 @@ def _insert(scene: Scene, arguments: Arguments, output: Output) -> list[Step]:
 def _grep(scene: Scene, arguments: Arguments, output: Output) -> list[Step]:
     if queries := arguments.each("queries"):
         batch = zip(queries, outputs.batched(output, len(queries)), strict=True)
-        return [step for query, part in batch for step in lookups.grep(scene, str(query), [], part)]
+        return [lookups.grep(scene, str(query), ".", part) for query, part in batch]
     if arguments.get("outputmode") == "count":
-        raise NoTranslation(idioms.UNKNOWN_FORM)
-    return lookups.grep(scene, arguments.query(), [arguments.searched()], output)
+        raise NoTranslation(UNKNOWN_SHAPE)
+    return [lookups.grep(scene, arguments.query(), arguments.searched(), output)]
 
 
 def _glob(scene: Scene, arguments: Arguments, output: Output) -> list[Step]:
-    return lookups.globs(scene, [arguments.text("folder", ".")], [arguments.text("glob")], output)
+    return [lookups.glob(scene, arguments.text("folder", "."), arguments.text("glob"), output)]
 
 
 def _list(scene: Scene, arguments: Arguments, output: Output) -> list[Step]:
     return [lookups.list_folder(scene, arguments.text("folder", "."), output)]
 
 
-def _shell(scene: Scene, arguments: Arguments, output: Output) -> list[Step]:
+def _add_commands(steps: list[Step], scene: Scene, arguments: Arguments, output: Output, *, scripted: bool) -> None:
+    if scripted and not arguments.get("command"):
+        tool, given = javascript.tool_call(arguments.text("input", ""))
+        arguments = Arguments(given)
+        if kind_of(tool) == "change":
+            steps += _change(scene, arguments, output)
+            return
     if commands := arguments.each("commands"):
-        batch = zip(commands, outputs.batched(output, len(commands)), strict=True)
-        return [step for command, part in batch for step in script_steps(scene, str(command), part)]
+        for command, part in zip(commands, outputs.batched(output, len(commands)), strict=True):
+            idioms.add_script(steps, scene, str(command), part)
+        return
     script = arguments.script()
     if workdir := arguments.workdir():
         scene.folder = scene.absolute(workdir)
-    steps = windowed.command_steps(scene, script, output)
-    return script_steps(scene, script, output) if steps is None else steps
-
-
-def _scripted(scene: Scene, arguments: Arguments, output: Output) -> list[Step]:
-    """Codex's `exec` takes JavaScript. One call of a tool, with a literal string, is all that is read."""
-    if arguments.get("command"):
-        return _shell(scene, arguments, output)
-    source = arguments.text("input", "")
-    if source.count("tools.") != 1 or not (made := _SCRIPTED_CALL.search(source)):
-        raise NoTranslation(UNKNOWN_SHAPE)
-    try:
-        text = json.loads(made[2]).encode(errors="replace").decode()
-    except ValueError:
-        raise NoTranslation(UNKNOWN_SHAPE) from None
-    workdir = re.search(r'workdir"?:\s*"([^"]*)"', source)
-    command = ["apply_patch", text] if made[1] == "apply_patch" else text
-    return _shell(scene, Arguments({"command": command, "workdir": workdir and workdir[1]}), output)
+    if (own := windowed.command_steps(scene, script, output)) is None:
+        idioms.add_script(steps, scene, script, output)
+    else:
+        steps += own
 
 
 def _plan(scene: Scene, arguments: Arguments, output: Output) -> list[Step]:
     """Agents send their list again to tick off each item. Only a new list is a plan."""
+    output.require()
     summary = scene.shorten(arguments.summary())
     if summary == scene.plan:
         return []
     scene.plan = summary
-    return [lookups.step(Action("plan", {"Summary": summary}), output, scene, results.PLANNED)]
+    return [Step(Action("plan", {"Summary": summary}), results.PLANNED)]
 
 
 def _ask(scene: Scene, arguments: Arguments, output: Output) -> list[Step]:
-    answer = re.sub(r"</?answer>", "", output.text or "").strip()
-    return [lookups.step(Action("ask", {"Summary": scene.shorten(arguments.summary())}), output, scene, answer)]
+    answer = re.sub(r"</?answer>", "", output.require()).strip()
+    return [
+        Step(
+            Action("ask", {"Summary": scene.shorten(arguments.summary())}), "\n".join(_CHOSEN.findall(answer)) or answer
+        )
+    ]
 
 
 def _finish(scene: Scene, arguments: Arguments, output: Output) -> list[Step]:
-    return [Step(Action("done", {"Summary": scene.shorten(arguments.summary())}), "", output.failed)]
+    if output.failed:
+        output.require()
+    return [Step(Action("done", {"Summary": scene.shorten(arguments.summary())}), "")]
 
 
-_FILE_TOOLS: dict[str, Translate] = {
+_TOOLS: dict[str, Callable[[Scene, Arguments, Output], list[Step]]] = {
     "read": _read,
     "change": _change,
     "create": _create,
@@ -140,5 +163,7 @@ _FILE_TOOLS: dict[str, Translate] = {
     "grep": _grep,
     "glob": _glob,
     "list": _list,
+    "plan": _plan,
+    "ask": _ask,
+    "finish": _finish,
 }
-_TOOLS = _FILE_TOOLS | {"shell": _shell, "script": _scripted, "plan": _plan, "ask": _ask, "finish": _finish}

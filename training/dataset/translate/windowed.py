@@ -2,9 +2,8 @@
 
 import re
 import shlex
-from dataclasses import replace
 
-from training.dataset.translate import changes, lookups, outputs
+from training.dataset.translate import changes, idioms, lookups, outputs
 from training.dataset.translate.outputs import Output
 from training.dataset.translate.scene import Scene, Step
 
@@ -12,27 +11,21 @@ _EDIT = re.compile(r"edit (\d{1,9}):(\d{1,9})\n(.*?)\n?end_of_edit", re.DOTALL)
 _COMMAND = re.compile(r"(?:create|open|goto|scroll_up|scroll_down|find_file|search_dir|search_file|submit)(?: .*)?")
 
 
-def command_steps(scene: Scene, command: str, output: Output) -> list[Step] | None:
-    """None if it is a command for the shell."""
-    steps = _steps(scene, command, output)
-    return steps and [replace(step, core=True) for step in steps]
-
-
 def create(scene: Scene, path: str, output: Output) -> list[Step]:
     """An empty file is no step of ours. The edit that fills it becomes the write."""
     if not output.failed:
         scene.open_file = scene.target(path)
-        scene.seen[scene.open_file] = {1: ""}
+        scene.known.add(scene.open_file, 1, [""], 1)
     return []
 
 
-def _steps(scene: Scene, command: str, output: Output) -> list[Step] | None:
+def command_steps(scene: Scene, command: str, output: Output) -> list[Step] | None:
+    """None if it is a command for the shell."""
     text = output.text or ""
     if edit := _EDIT.fullmatch(command):
         step = changes.replace_lines(scene, scene.open_file, int(edit[1]), int(edit[2]), edit[3], output)
-        if not output.failed:
-            shown = outputs.view(text)
-            scene.seen[scene.open_file] = dict(enumerate(shown.lines, shown.first))
+        shown = outputs.view(text)
+        scene.known.add(scene.open_file, shown.first, shown.lines, shown.total)
         return [step]
     if not _COMMAND.fullmatch(command):
         return None
@@ -41,13 +34,13 @@ def _steps(scene: Scene, command: str, output: Output) -> list[Step] | None:
     except ValueError:
         return None
     if name == "submit":
-        return []
+        return idioms.submission(output)
     if name == "find_file":
-        return lookups.globs(scene, [second or "."], [first], output)
+        return [lookups.glob(scene, second or ".", first, output)]
     if name.startswith("search_"):
-        return lookups.grep(scene, first, [second or (scene.open_file if name == "search_file" else ".")], output)
+        return [lookups.grep(scene, first, second or (scene.open_file if name == "search_file" else "."), output)]
     if not text.startswith("[File: "):
         return None
     if name == "create":
         return create(scene, first, output)
-    return lookups.read(scene, first if name == "open" else scene.open_file, output, outputs.view(text), whole=False)
+    return lookups.read(scene, first if name == "open" else scene.open_file, outputs.view(text), whole=False)
