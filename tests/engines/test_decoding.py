@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from python_vibe.engines.base import Request
 from python_vibe.engines.local.engine import LocalEngine
 from python_vibe.engines.local.model import Model
-from python_vibe.formats.prompt import turn
+from python_vibe.formats.prompt import SYSTEM, SYSTEM_WITH_NOTES, turn
 from python_vibe.formats.protocol import ACTIONS, Action, parse, render
 from tests.support.scripted import act
 
@@ -80,6 +80,13 @@ def test_only_an_untuned_model_may_go_on_after_its_action(embedded, tuned):
     first, more = "Action: read\nPath: a.py", "\nAnd then:\nAction: map"
     reply = recite(Reciter(embedded.model, first + more), [turn("user", "go")], action=True)
     assert reply.text.strip() == first + more * (not tuned)
+
+
+@pytest.mark.parametrize("system", [SYSTEM, SYSTEM_WITH_NOTES])
+def test_the_grammar_allows_a_note_only_under_the_system_prompt_that_does(embedded, system):
+    text = "Note: The rate is in a.py.\nAction: read\nPath: a.py"
+    reply = recite(Reciter(embedded.model, text), [turn("system", system), turn("user", "go")], action=True)
+    assert reply.text == text if system == SYSTEM_WITH_NOTES else reply.text.startswith("Action: ")
 
 
 def test_a_fence_may_name_its_language_and_a_summary_may_run_on(embedded):

@@ -28,6 +28,7 @@ def _parser() -> Parser:
         metavar="KEY=VALUE",
         help="change a key, e.g. data.style=native",
     )
+    parser.add_argument("--outcomes", metavar="FILE", help="a table of sessions and whether each succeeded")
     parser.add_argument(
         "--show", nargs="?", const=1, type=positive, metavar="N", help="print training row N with its targets in colour"
     )
@@ -37,6 +38,8 @@ def _parser() -> Parser:
 
 def main(argv: list[str] | None = None) -> int:
     args = _parser().parse_args(argv)
+    if args.outcomes:
+        args.set.append(f"data.outcomes={Path(args.outcomes).expanduser().absolute()}")
     recipe = load_recipe(args.recipe, args.set)
     for path in args.traces:
         if not path.is_file():
@@ -47,6 +50,10 @@ def main(argv: list[str] | None = None) -> int:
     stats = build.build(args.traces, recipe, args.out)
     if unused := recipe.data.weights.keys() - stats.sources.keys():
         say(f"data.weights names {', '.join(sorted(unused))}, but no trace has that source.")
+    if recipe.data.outcomes:
+        named = sum(source.with_outcome for source in stats.sources.values())
+        advice = "" if named else " Collect again if these traces are from an earlier release."
+        say(f"The file of outcomes names {named} of the traces.{advice}")
     for split, size in stats.splits.items():
         if not size.rows and getattr(recipe.data, split):
             say(f"{split}.jsonl is left out: training can spare no {stats.split_by} for it.")

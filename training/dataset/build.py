@@ -78,6 +78,7 @@ def _kept(screened: Iterable[list[Screened]], stats: Stats) -> Iterator[Screened
     copies = Copies()
     for trace in (trace for job in screened for trace in job):
         stats.source(trace.source).traces += 1
+        stats.source(trace.source).with_outcome += trace.has_outcome
         if trace.rules and trace.rules not in stats.rules:
             stats.rules.append(trace.rules)
         if isinstance(trace.verdict, str):

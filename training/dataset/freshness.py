@@ -50,7 +50,9 @@ _EARLY_SYSTEM = (
 def inputs_hash(trace_paths: Sequence[Path], recipe: Recipe) -> str:
     """Of the traces, settings, rules and forgets. Keys at their defaults are left out, since a release may add some."""
     settings = [recipe.max_length, _chosen(recipe.data), recipe.base_model, recipe.revision]
-    return _hash([settings, [sha256_of(path) for path in trace_paths], *Enforcement().summary()])
+    outcomes = Path(recipe.data.outcomes).expanduser()
+    files = [*trace_paths, outcomes] if outcomes.is_file() else trace_paths
+    return _hash([settings, [sha256_of(path) for path in files], *Enforcement().summary()])
 
 
 def harness_hash() -> str:

@@ -21,13 +21,12 @@ def print_stats(stats: Stats) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     sources = _table("source", "traces", "kept", "train rows")
     translated = stats.style == "protocol" and any(source.calls for source in stats.sources.values())
-    for heading in ("calls", "file, search and test calls translated") if translated else ():
+    for heading in ("calls", "translated") if translated else ():
         sources.add_column(heading, justify="right", max_width=22)
     for name, source in sorted(stats.sources.items()):
         cells = [printable(name), *map(str, (source.traces, source.kept, source.train_rows))]
         if translated and source.calls:
-            share = f" ({source.core_translated / source.core_calls:.0%})" if source.core_calls else ""
-            cells += [str(source.calls), f"{source.core_translated}/{source.core_calls}{share}"]
+            cells += [str(source.calls), f"{source.translated} ({source.translated / source.calls:.0%})"]
         sources.add_row(*cells)
     splits = _table("split", "rows", "tokens", "supervised")
     for name, size in stats.splits.items():
@@ -38,7 +37,7 @@ def print_stats(stats: Stats) -> None:
     print("Traces dropped:", _reasons(stats.dropped))
     print("Turns without loss:", _reasons(stats.no_loss))
     if translated:
-        print("File, search and test calls not translated:", _reasons(stats.untranslated))
+        print("Calls not translated:", _reasons(stats.untranslated))
 
 
 def own_share(stats: Stats) -> str:

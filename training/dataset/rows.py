@@ -1,7 +1,7 @@
 """One trace into rows that fit max_length in the base model's own tokens."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from hashlib import blake2b
 
 from python_vibe.formats.context import CountTokens, size
@@ -10,16 +10,21 @@ from python_vibe.formats.trace import Trace
 from training.dataset import native, recorded
 from training.dataset.counting import TokenCounter
 from training.dataset.stats import Size, Stats, Unusable
+from training.dataset.task_windows import task_windows
 from training.dataset.translate.conversation import translated_turns
 from training.dataset.windows import is_target, windows
 from training.examples import Row, RowError
+from training.recipe import Data
 
 TOO_LONG = "no turn fits max_length"
 MakeRow = Callable[[list[Turn]], Row]
+Cut = Callable[[list[Turn], int, CountTokens, Counter[str]], Iterator[list[Turn]]]
 
 
 class RowMaker:
-    def __init__(self, counter: TokenCounter, stats: Stats) -> None:
+    def __init__(self, counter: TokenCounter, stats: Stats, data: Data) -> None:
+        """`data.notes` is taken as off unless it is true: see `selection.keeps_notes`."""
+        self._data = data
         self._counter = counter
         self._stats = stats
         self._learned: set[bytes] = set()
@@ -30,6 +35,7 @@ class RowMaker:
         no_loss: Counter[str] = Counter()
         count = self._counter.count
         make_row: MakeRow = _plain_row
+        cut: Cut = windows
         if recorded.is_plain(trace):
             turns = recorded.plain_turns(trace, no_loss)
             if size(turns, count) > self._stats.max_length:
@@ -38,13 +44,14 @@ class RowMaker:
             turns = native.stand_ins(trace, self._stats.max_length, count, no_loss)
             make_row = native.row_maker(trace, count)
         elif trace.source in recorded.SOURCES:
-            turns = recorded.recorded_turns(trace, no_loss)
+            turns = recorded.recorded_turns(trace, no_loss, notes=self._data.notes is True)
         else:
-            turns = translated_turns(trace, self._stats, no_loss)
+            turns = translated_turns(trace, self._stats, no_loss, self._data)
+            cut = task_windows
         self._skip_replayed(trace, turns, no_loss)
         if not any(map(is_target, turns)):
             raise Unusable("nothing to learn from")
-        rows = self._fitted(turns, make_row, count, no_loss)
+        rows = self._fitted(turns, cut, make_row, count, no_loss)
         for reason, number in no_loss.items():
             self._stats.no_loss[reason] += number
         return rows
@@ -63,14 +70,14 @@ class RowMaker:
                 self._learned.add(so_far.digest())
 
     def _fitted(
-        self, turns: list[Turn], make_row: MakeRow, count: CountTokens, no_loss: Counter[str]
+        self, turns: list[Turn], cut: Cut, make_row: MakeRow, count: CountTokens, no_loss: Counter[str]
     ) -> list[tuple[Row, Size]]:
         """The context policy estimates what a chat template adds. Where it adds more, try again with less room."""
         limit = most = self._stats.max_length
         while limit > 0:
             skipped: Counter[str] = Counter()
             rows = []
-            for row in map(make_row, windows(turns, limit, count, skipped)):
+            for row in map(make_row, cut(turns, limit, count, skipped)):
                 rows.append((row, self._size(row)))
                 if (length := rows[-1][1].tokens) > most:
                     limit = min(limit * most // length, limit - most // 16)

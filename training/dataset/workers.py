@@ -21,7 +21,7 @@ from python_vibe.formats.trace import VERSION, Trace, encode_trace, read_traces
 from training.base_model import load_tokenizer
 from training.collect.enforcement import Enforcement
 from training.collect.spool import redacted
-from training.dataset import splits
+from training.dataset import selection, splits
 from training.dataset.counting import TokenCounter
 from training.dataset.exchanges import check_calls
 from training.dataset.overlap import HeldOut, Signature, signature_of
@@ -55,6 +55,7 @@ class Screened(NamedTuple):
     session: str
     rules: str
     verdict: str | Signature
+    has_outcome: bool = False
 
 
 @dataclass(frozen=True)
@@ -93,13 +94,16 @@ def screen(settings: Settings, places: list[Place]) -> list[Screened]:
 def make_rows(settings: Settings, places: list[Place]) -> tuple[list[Spooled | None], Stats]:
     """Each trace's rows, and the counts of all. A session's traces must come in one call, in their order."""
     worker, stats = worker_for(settings), settings.no_counts()
-    maker = RowMaker(worker.counter, stats)
+    maker = RowMaker(worker.counter, stats, worker.data)
     return [worker.spool_rows(place, maker, stats) for place in places], stats
 
 
 class Worker:
     def __init__(self, settings: Settings) -> None:
         self._recipe, self._scratch = settings.recipe, settings.scratch
+        self._outcomes = selection.Outcomes(settings.recipe.data.outcomes)
+        notes = selection.keeps_notes(settings.recipe.data, settings.base)
+        self.data = msgspec.structs.replace(settings.recipe.data, notes=notes)
         self.counter = TokenCounter(load_tokenizer(settings.base))
         self._held_out = HeldOut(held_out_texts())
         self._enforcement, self._redactor_for = Enforcement(), cache(Redactor)
@@ -113,12 +117,14 @@ class Worker:
         self._enforcement.require([carried], place.path)
         if self._enforcement.is_forgotten(trace.id):
             return Screened(place, trace.source, "", carried, "forgotten")
+        succeeded = self._outcomes.of(trace)
         rules = self._enforcement.rules(trace.id, [carried, *self._names_at(place.path)])
         if rules.terms or rules.patterns:
             trace = redacted(trace, self._redactor_for(rules))
             with self._spool.open("ab") as file:
                 place = Place(self._spool, file.tell(), file.write(encode_trace(trace)))
-        return Screened(place, trace.source, trace.session or trace.id, carried, self._verdict(trace))
+        verdict = self._verdict(trace, succeeded)
+        return Screened(place, trace.source, trace.session or trace.id, carried, verdict, succeeded is not None)
 
     def spool_rows(self, place: Place, maker: RowMaker, stats: Stats) -> Spooled | None:
         trace = _read_trace(place)
@@ -141,13 +147,12 @@ class Worker:
     def _spool(self) -> Path:
         return self._scratch / str(os.getpid())
 
-    def _verdict(self, trace: Trace) -> str | Signature:
+    def _verdict(self, trace: Trace, succeeded: bool | None) -> str | Signature:
         if self._recipe.data.weights.get(trace.source, 1) <= 0:
             return "its source has weight 0"
-        if trace.source == "python-vibe" and trace.outcome not in ("", "success", "asked"):
-            return "the run did not succeed"
         try:
             check_calls(trace)
+            selection.screen(trace, succeeded, self.data.languages)
         except Unusable as reason:
             return str(reason)
         return "overlaps an evaluation suite" if self._held_out.quoted_in(trace) else signature_of(trace)
