@@ -21,7 +21,6 @@ from python_vibe.engines.base import Engine
 from python_vibe.errors import UsageError
 from python_vibe.formats import results
 from python_vibe.formats.context import prompt_budget
-from python_vibe.project.rules import is_test_file
 
 _REASONS: dict[Stop, str] = {
     "unsure": "The model is not sure of this, so check it",
@@ -150,12 +149,10 @@ class _Run:
 
     def _outcome(self, stop: Stop, text: str, verdict: Verdict) -> Outcome:
         workspace = self.tools.workspace
-        untested = verdict.tests == "not run" and workspace.changed and any(map(is_test_file, workspace.files()))
-        logged = "unverified" if untested else "success"
         outcome = Outcome(
             stop,
             summary=text if stop in (*FINISHED, *_HANDED_BACK) else "",
-            trace=structs.replace(self._trace, outcome=logged, messages=self._chats[-1].messages),
+            trace=structs.replace(self._trace, outcome="success", messages=self._chats[-1].messages),
             steps=sum(chat.steps for chat in self._chats),
             tokens=sum(chat.tokens for chat in self._chats),
             changed=workspace.changed,

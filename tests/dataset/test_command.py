@@ -91,13 +91,13 @@ def test_bad_input_gets_one_line_and_leaves_the_last_build(argv, tmp_path, capsy
     assert not list(tmp_path.glob(".out*"))
 
 
-def test_nine_in_ten_file_search_and_test_calls_of_the_public_samples_translate(argv, tmp_path, capsys):
+def test_most_calls_of_the_public_samples_translate(argv, tmp_path, capsys):
     os.unlink(argv[0])
     collect([str(public_samples("sessions")), "--out", argv[0]])
     capsys.readouterr()
-    assert main([*argv, "--json"]) == 0
+    assert main([*argv, "--json", "--set", "data.languages=all"]) == 0
     sources = json.loads(capsys.readouterr().out)["sources"].values()
-    assert sum(s["core_translated"] for s in sources) >= 0.9 * sum(s["core_calls"] for s in sources) > 150
+    assert sum(s["translated"] for s in sources) >= 0.65 * sum(s["calls"] for s in sources) > 150
     rows = [row for split in SPLITS for row in read_rows(tmp_path / f"out/{split}.jsonl")]
     actions = [parse(m["content"]) for row in rows for m in row["messages"] if m.get("weight") == 1]
     assert {action.name for action in actions} >= {"read", "grep", "glob", "patch", "edit", "run", "plan", "done"}

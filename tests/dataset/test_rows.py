@@ -44,6 +44,7 @@ def test_each_target_follows_exactly_the_prompt_that_the_runner_sent(built, rows
     good += [act("patch", Path="m0.py", Find="VALUE = 0", Replace="VALUE = 9"), act("done", Summary="Changed it.")]
     bad = ["Let me think. " * 60, act("read", Path="missing.py")]
     engine = ScriptedEngine(*bad, *good, context_size=context_size)
+    engine.tuned = True
     engine.count_tokens = lambda text: len(tokenize(text, tokenizer))
     task = Task("Change it", write_files(tmp_path / "project", files), undoable=False, as_trained=True)
     outcome = run_task(task, engine, Approving())

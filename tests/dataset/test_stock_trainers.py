@@ -22,7 +22,7 @@ def folder(request, built, model, tmp_path):
     """Each trace has a tool of its own, so that no two splits have the same shapes."""
     traces = [numbered_session(number) for number in range(6)]
     for number, trace in enumerate(traces):
-        trace.messages[1:3] = call(
+        trace.messages[1:1] = call(
             f"tool{number}", "no", failed=number == 3, **{f"key{number}": [number, "x"][number % 2]}
         )
     built(traces, base_model=model, style=request.param, valid=0.1, test=0.1)

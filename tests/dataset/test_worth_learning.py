@@ -155,12 +155,13 @@ def test_a_line_that_is_no_outcome_is_named(tmp_path):
         Outcomes(str(tmp_path / "o.csv"))
 
 
-def test_a_run_whose_tests_could_not_run_is_not_logged_as_a_success(tmp_path):
-    write_files(tmp_path, {"a.py": "X = 1\n", "test_a.py": "import no_such_package\n"})
+def test_a_run_whose_tests_could_not_run_gives_no_row(learned, tmp_path):
+    root = write_files(tmp_path / "p", {"a.py": "X = 1\n", "test_a.py": "import no_such_package\n"})
     engine = ScriptedEngine(act("patch", Path="a.py", Find="X = 1", Replace="X = 2"), act("done", Summary="Done."))
     engine.tuned = True
-    outcome = run_task(Task("Raise X", tmp_path, undoable=False), engine, Approving())
-    assert (outcome.stop, outcome.tests, outcome.trace.outcome) == ("done", "not run", "unverified")
+    outcome = run_task(Task("Raise X", root, undoable=False), engine, Approving())
+    assert (outcome.stop, outcome.tests) == ("done", "not run")
+    assert learned(outcome.trace) == []
 
 
 def test_other_languages_are_left_out_unless_the_recipe_names_them(learned):

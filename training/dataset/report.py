@@ -26,7 +26,7 @@ def print_stats(stats: Stats) -> None:
     for name, source in sorted(stats.sources.items()):
         cells = [printable(name), *map(str, (source.traces, source.kept, source.train_rows))]
         if translated and source.calls:
-            cells += [str(source.calls), f"{source.translated} ({source.translated / source.calls:.0%})"]
+            cells += [str(source.calls), f"{source.translated}/{source.calls} ({source.translated / source.calls:.0%})"]
         sources.add_row(*cells)
     splits = _table("split", "rows", "tokens", "supervised")
     for name, size in stats.splits.items():

@@ -12,11 +12,12 @@ from training.dataset.counting import TokenCounter
 from training.dataset.stats import Size, Stats, Unusable
 from training.dataset.task_windows import task_windows
 from training.dataset.translate.conversation import translated_turns
-from training.dataset.windows import is_target, windows
+from training.dataset.windows import PAST_THE_LIMIT, is_target, windows
 from training.examples import Row, RowError
 from training.recipe import Data
 
 TOO_LONG = "no turn fits max_length"
+NOTHING = "nothing to learn from"
 MakeRow = Callable[[list[Turn]], Row]
 Cut = Callable[[list[Turn], int, CountTokens, Counter[str]], Iterator[list[Turn]]]
 
@@ -50,7 +51,7 @@ class RowMaker:
             cut = task_windows
         self._skip_replayed(trace, turns, no_loss)
         if not any(map(is_target, turns)):
-            raise Unusable("nothing to learn from")
+            raise Unusable(NOTHING)
         rows = self._fitted(turns, cut, make_row, count, no_loss)
         for reason, number in no_loss.items():
             self._stats.no_loss[reason] += number
@@ -84,7 +85,7 @@ class RowMaker:
                     break
             else:
                 if not rows:
-                    break
+                    raise Unusable(TOO_LONG if PAST_THE_LIMIT in skipped else NOTHING)
                 no_loss.update(skipped)
                 return rows
         raise Unusable(TOO_LONG)

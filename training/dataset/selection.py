@@ -27,7 +27,7 @@ _VERDICT_COLUMNS = ("resolved", "outcome", "success", "passed")
 _LOG_SUFFIXES = re.compile(r"(?:\.(?:traj|jsonl?|zst))+$", re.IGNORECASE)
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
 # In any agent's log: the user took the work back, or the run was stopped by a limit or an error.
-_BAD_ENDING = re.compile(r"(?i)undone|rewound|fail|error|exceeded|exit_|early_exit|interrupt|timeout")
+_BAD_ENDING = re.compile(r"(?i)undone|fail|error|exceeded|exit_|early_exit|interrupt|timeout")
 _REJECTS = re.compile(
     r"(?i)\A\W*(?:no(?:pe)?\b(?!,? (?:need|problem|worries|that'?s (?:ok|fine)|i think))|wrong\b|stop\b|wait\b|sorry\b"
     r"|(?:please |we |you )?(?:don'?t|do not|never|shouldn'?t|should not)\b(?! (?:we|commit|forget|have|worry))"
@@ -101,12 +101,13 @@ def screen(trace: Trace, succeeded: bool | None, languages: Sequence[str]) -> No
         return
     if succeeded is False:
         raise Unusable("failed, by the file of outcomes")
-    if trace.outcome in ("undone", "rewound"):
-        raise Unusable("the user took it back")
+    if trace.outcome == "rewound":
+        raise Unusable("the user rewound past it")
     if trace.source == "python-vibe":
-        if trace.outcome not in ("", "success", "asked"):
-            raise Unusable("the run did not succeed")
-    elif not succeeded and _BAD_ENDING.search(trace.outcome):
+        ended_badly = trace.outcome not in ("", "success", "asked")
+    else:
+        ended_badly = not succeeded and bool(_BAD_ENDING.search(trace.outcome))
+    if ended_badly:
         raise Unusable("the run did not succeed")
     if language := _other_language(calls_of(trace), languages):
         raise Unusable(f"mostly in {language}, which data.languages leaves out")

@@ -8,10 +8,9 @@ from typing import NotRequired, cast
 
 from python_vibe.formats.context import ContextError, CountTokens, clip, condense, size
 from python_vibe.formats.prompt import Turn
-from training.dataset.windows import as_context, is_target, row_of
+from training.dataset.windows import PAST_THE_LIMIT, as_context, is_target, row_of
 
 UNGROUNDED = "a write quotes lines that its row cannot show"
-TOO_LONG = "longer than max_length"
 _CODE_SPAN = re.compile(r"`([^`\n]+)`")
 _NAME = re.compile(r"[A-Za-z_]\w{3,}")
 
@@ -79,7 +78,7 @@ def _prompt_for(reply: Reply, context: list[Turn], limit: int, count: CountToken
             if prompt:
                 prompt[-2] = again[0]
     if prompt is None or not _shows(prompt, quoted) or not _fits(prompt, room, count):
-        return context, TOO_LONG
+        return context, PAST_THE_LIMIT
     if "claims" in reply and not _bears_out(prompt, reply["claims"]):
         return context, "done: its work is not in its row"
     return prompt, ""

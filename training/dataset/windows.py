@@ -8,6 +8,7 @@ from python_vibe.formats.prompt import Turn
 
 # Tokens below which a shortened request no longer says what to do.
 SHORTEST_TURN = 24
+PAST_THE_LIMIT = "longer than max_length"
 
 
 def is_target(turn: Turn) -> bool:
@@ -30,7 +31,7 @@ def windows(turns: list[Turn], limit: int, count: CountTokens, no_loss: Counter[
                 yield from row_of(context)
                 context = [as_context(earlier) for earlier in fitted]
             if is_target(turn) and not whole:
-                no_loss["longer than max_length"] += 1
+                no_loss[PAST_THE_LIMIT] += 1
                 turn = as_context(turn)
         context.append(turn)
     yield from row_of(context)

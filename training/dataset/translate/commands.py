@@ -96,6 +96,7 @@ _LAST_IS_PIPED = re.compile(r"(?<!\|)\|(?!\|)[^;&\n]*$")
 
 def follow(scene: Scene, script: str) -> None:
     """Note what a script does to git's state, whether or not it becomes a step."""
+    scene.commits += "gh pr merge" in script
     if "git " not in script:
         return
     for path in _NEW_WORKTREE.findall(script):

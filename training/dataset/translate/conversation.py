@@ -99,14 +99,11 @@ def _tasks(
     scene: Scene, exchange: Exchange, task: _Task, languages: Sequence[str], count: Callable[[Call, Translation], None]
 ) -> Iterator[_Task]:
     """The task with its steps. A report that comes in after a change starts it afresh, with that report."""
-    # The number of commits at the task's first change, and whether the call before had no action.
-    commits, hidden = None, False
+    commits, changed, hidden = scene.commits, False, False
     for call in exchange.calls:
         steps, left_out = made = translate(scene, call)
         count(call, made)
-        unwanted = (
-            "after a commit, on work that the request may not name" if commits not in (None, scene.commits) else ""
-        )
+        unwanted = "after a commit, on work that the request may not name" if scene.commits > commits else ""
         if steps and selection.is_foreign(logged.Call(call.name, call.arguments), languages):
             unwanted = selection.OTHER_LANGUAGE
         # A note may speak of a call that the row lacks, or of submitting.
@@ -115,12 +112,13 @@ def _tasks(
         for step in steps:
             step.no_loss = step.no_loss or unwanted
             _add(task.steps, step)
-            commits = scene.commits if step.changes and commits is None else commits
+            changed |= bool(step.changes)
         hidden = left_out not in ("", BOOKKEEPING)
         if left_out and (report := opening.report_in(call)):
-            if commits is not None:
+            if changed or scene.commits > commits:
                 yield task
-                task, commits = _Task(task.request, task.earlier, task.unwanted, left_out=[left_out]), None
+                task = _Task(task.request, task.earlier, task.unwanted, left_out=[left_out])
+                commits, changed = scene.commits, False
             task.reports.append(scene.shorten(report))
         elif left_out:
             task.left_out.append(left_out)

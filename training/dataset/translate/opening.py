@@ -14,7 +14,7 @@ from training.dataset.translate.scene import Step
 
 MAX_PIECES = 4
 # Of the request and the answer before this one, at about four to a token.
-_EARLIER_CHARACTERS = 300, 900
+_EARLIER_CHARACTERS = 1400
 _REPORTS, _REPORT_CHARACTERS = 3, 2700
 # Benchmarks wrap a task in instructions on how to use their own tools.
 _WRAPPED = re.compile(
@@ -59,7 +59,8 @@ def first_message(
     parts = [prompt.opening(request, question=question)]
     parts += [_shortened(report, _REPORT_CHARACTERS // len(pasted)) for report in pasted]
     if earlier:
-        asked, answered = map(_shortened, earlier, _EARLIER_CHARACTERS)
+        answered = _shortened(earlier[1], _EARLIER_CHARACTERS * 3 // 4)
+        asked = _shortened(earlier[0], _EARLIER_CHARACTERS - len(answered))
         parts.append(f"Earlier in this chat:\nuser: {asked}" + f"\nassistant: {answered}" * bool(answered))
     return "\n\n".join([*parts, *list(dict.fromkeys(_named_code(request, steps)))[:MAX_PIECES]])
 

@@ -37,7 +37,10 @@ class View:
 
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_LAUNCHERS_COMPLAINT = re.compile(r"ERROR conda\.cli\.main_run:(?s:.{0,2000}?)\(See above for error\)\n?")
+# What conda and Claude Code's own shell set-up add to a command's output.
+_NOT_ITS_OWN = re.compile(
+    r"ERROR conda\.cli\.main_run:(?s:.{0,2000}?)\(See above for error\)\n?|^\S*/shell-snapshots/.*\n?", re.MULTILINE
+)
 _REMINDERS = ("system-reminder", "environment_details")
 _WRAPPER = re.compile(
     r"\A\[\w+ for [^\n]*\] Result:\n?|\AOBSERVATION:\n|</?tool_use_error>"
@@ -135,7 +138,7 @@ def of_command(output: Output) -> Output:
         footer = _take_last(lines, _STATUS_FOOTER)
         codes = _STATUS.findall(f"{header}\n{footer}")
         text, status = "\n".join(lines), int(codes[-1]) if codes else None
-    text = "" if _SILENCE.fullmatch(text.strip()) else _LAUNCHERS_COMPLAINT.sub("", _COLOUR.sub("", text))
+    text = "" if _SILENCE.fullmatch(text.strip()) else _NOT_ITS_OWN.sub("", _COLOUR.sub("", text))
     return Output(text, output.failed or bool(status), status)
 
 

@@ -53,6 +53,7 @@ class Scene:
     unwritten: set[str] = field(default_factory=set)
     # The steps that changed files since the last commit.
     uncommitted: list[Step] = field(default_factory=list)
+    # How many times work was committed or merged.
     commits: int = 0
 
     def __post_init__(self) -> None:
