@@ -3,6 +3,7 @@
 import re
 import tarfile
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 
@@ -93,7 +94,7 @@ def check_commands(rows):
     red = Counter(
         result["content"].startswith("Exit 1")
         for row in rows
-        for reply, result in zip(row["messages"], row["messages"][1:], strict=False)
+        for reply, result in pairwise(row["messages"])
         if reply.get("weight") == 1 and re.search(r"Argv: .*(pytest|runtests|reproduce)", reply["content"])
     )
     assert red[True] > 200
@@ -109,7 +110,9 @@ def check_turns(rows):
         for reply, result in zip(rest[::2], rest[1::2], strict=False):
             name = re.match(r"Action: (\w+)", reply["content"])[1]
             assert name in ("read", "grep", "glob", "plan", "ask") or first["content"].startswith("Task: ")
-            assert re.match(RESULTS.get(name, "."), result["content"]), result["content"][:200]
+            # The runner's context policy may cut the middle out of the one result that it keeps.
+            is_cut = result is rest[1] and "\n[...]\n" in result["content"]
+            assert is_cut or re.match(RESULTS.get(name, "."), result["content"]), result["content"][:200]
             assert not re.search("<tool_use_error>|<returncode>|<output_head>|<system-reminder>", result["content"])
 
 
@@ -118,9 +121,7 @@ def check_claims(rows):
     for fields, before in targets(rows, "done"):
         assert not re.search(r"(?i)\b(merged|pushed)\b", fields["Summary"])
         assert before[0].startswith("Question: ") or re.search(r"Wrote |diff --git|\.write", "\n".join(before))
-        tests = [
-            result for reply, result in zip(before, before[1:], strict=False) if re.search("Argv: .*pytest", reply)
-        ]
+        tests = [result for reply, result in pairwise(before) if re.search("Argv: .*pytest", reply)]
         assert not tests or not re.search(r"\b[1-9]\d* failed", tests[-1]), tests[-1][-200:]
 
 
