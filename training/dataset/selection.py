@@ -44,6 +44,7 @@ _OPENING = 200
 # Parameters. Models that are sold as 3B have from about 2.8 billion.
 _THINKS = 2.7e9
 OTHER_LANGUAGE = "in a language that data.languages leaves out"
+_NODE_TOOL = re.compile(r"(?:\A|&& |; )(?:npm|npx|pnpm|yarn) ")
 _IN_ANY_PROJECT = ("Shell", "SQL", "HTML", "CSS")
 
 
@@ -126,6 +127,9 @@ def why_unwanted(exchange: Exchange, following: Exchange | None, languages: Sequ
 
 def is_foreign(call: Call, languages: Sequence[str]) -> bool:
     """Whether one call of a wanted task is on code in an unwanted language, such as a front end's."""
+    wanted = {language.lower() for language in languages}
+    if not wanted & {"all", "javascript", "typescript"} and _NODE_TOOL.search(str(call.arguments.get("command", ""))):
+        return True
     return _other_language([call], languages) not in ("", *_IN_ANY_PROJECT)
 
 

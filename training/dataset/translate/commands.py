@@ -156,7 +156,12 @@ def _run_step(scene: Scene, script: str, output: Output) -> Step:
     status = int(red and not _LAST_IS_PIPED.search(outline)) if output.status is None else output.status
     step = Step(Action("run", {"Argv": line}), results.exited(status, text), reverts=reverts, check=check, red=red)
     misused = _MISUSED.search(text) if status or red else _MISUSED.match(text) and text.count("\n") < 2
-    if misused or status in (124, 126, 127) or not 0 <= status < 128:
+    if (
+        misused
+        or re.search(r"(?m)^\S+(?: line \d+:)? ?cd:.*[Nn]o such file", text)
+        or status in (124, 126, 127)
+        or not 0 <= status < 128
+    ):
         step.no_loss, step.red = FAILED, bool(check)
     elif GAP in step.result and re.fullmatch(r"(?:ls|find|tree) [^|;&]*", outline):
         step.no_loss = "lists more than a model can read"
