@@ -7,7 +7,12 @@ from pathlib import Path
 from benchmarks.measure import REPO
 from python_vibe.console import say
 
-PEERS = {"dataclaw": "dataclaw==0.4.2", "teich": "teich==0.3.6", "py-harness": "py-harness-cli==0.3.1"}
+PEERS = {
+    "dataclaw": "dataclaw==0.4.2",
+    "teich": "teich==0.3.6",
+    "py-harness": "py-harness-cli==0.3.1",
+    "aider": "aider-chat==0.86.2",
+}
 
 
 def peer(program: str) -> Path:
