@@ -52,10 +52,9 @@ The test's output:
 ```
 
 Reply with the whole corrected function in one code block."""
-# Without git, aider neither maps the repository nor adds each file that a traceback names, which would fill the context.
-AIDER_OPTIONS = """--model openai/local --yes-always --auto-test --no-git --no-pretty --no-fancy-input --no-check-update
+AIDER_OPTIONS = """--model openai/local --yes-always --auto-test --no-pretty --no-fancy-input --no-check-update
 --no-analytics --no-detect-urls --no-show-model-warnings --no-show-release-notes --no-suggest-shell-commands
---max-chat-history-tokens 100000"""
+--max-chat-history-tokens 100000 --map-tokens 0 --no-auto-commits --no-gitignore"""
 
 
 class Attempt(NamedTuple):
@@ -134,7 +133,9 @@ def aider(args: Namespace) -> Iterator[Method]:
         message = f"{bug.request}\n\nThe test's output:\n\n```\n{bug.output}\n```"
         tests = shlex.join(pytest_command(args.venv))
         options = ["--edit-format", args.edit_format, "--test-cmd", tests, "--chat-history-file", os.devnull]
-        options += ["--input-history-file", os.devnull, "--message", message]
+        # Otherwise aider adds each file that a traceback names, which fills the context.
+        write_atomic(ignored := Path(home, "ignored"), f"*\n!/{bug.path}\n")
+        options += ["--input-history-file", os.devnull, "--aiderignore", str(ignored), "--message", message]
         status, output = run([program, *AIDER_OPTIONS.split(), *options, bug.path], root, env, args.seconds)
         cap = "time" if status is None else "reply" if "has hit a token limit" in output else ""
         return Attempt(f"--- user\n{message}\n\n--- aider\n{output}", cap)
@@ -163,7 +164,6 @@ def _aider_environment(home: Path, url: str) -> dict[str, str]:
         "PATH": os.defpath,
         "LANG": "C.UTF-8",
         "PYTHONUNBUFFERED": "1",
-        "COLUMNS": "999",
     }
 
 
