@@ -104,9 +104,21 @@ def bare(args: Namespace) -> Iterator[Method]:
         first = min(node.lineno for node in [function, *function.decorator_list])
         code = textwrap.dedent("".join(source.splitlines(keepends=True)[first - 1 : function.end_lineno]))
         prompt = BARE_PROMPT.format(request=bug.request, path=bug.path, code=code, output=bug.output)
-        reply = engine.generate(Request([turn("user", prompt)], max_tokens=REPLY_TOKENS))
-        (root / bug.path).write_text(with_reply(source, bug.function, reply.text))
-        return Attempt(f"--- user\n{prompt}\n\n--- assistant\n{reply.text}\n", "reply" if reply.cut_off else "")
+        pieces: list[str] = []
+        deadline = time.monotonic() + args.seconds
+
+        def collect(piece: str) -> None:
+            pieces.append(piece)
+            if time.monotonic() > deadline:
+                raise TimeoutError
+
+        cap = "time"
+        with suppress(TimeoutError):
+            request = Request([turn("user", prompt)], max_tokens=REPLY_TOKENS)
+            cap = "reply" if engine.generate(request, collect).cut_off else ""
+        reply = "".join(pieces)
+        (root / bug.path).write_text(with_reply(source, bug.function, reply))
+        return Attempt(f"--- user\n{prompt}\n\n--- assistant\n{reply}\n", cap)
 
     with closing(open_engine(args.model)) as engine:
         yield attempt
@@ -130,7 +142,8 @@ def with_reply(source: str, name: str, reply: str) -> str:
 @contextmanager
 def aider(args: Namespace) -> Iterator[Method]:
     def attempt(bug: Bug, root: Path) -> Attempt:
-        message = f"{bug.request}\n\nThe test's output:\n\n```\n{bug.output}\n```"
+        message = f"{bug.request}\n\nThe test's output:\n\n```\n{bug.output}\n```\n\n"
+        message += f"The bug is in one line of {bug.path}. Change only that file."
         tests = shlex.join(pytest_command(args.venv))
         options = ["--edit-format", args.edit_format, "--test-cmd", tests, "--chat-history-file", os.devnull]
         # Otherwise aider adds each file that a traceback names, which fills the context.

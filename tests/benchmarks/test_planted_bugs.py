@@ -16,8 +16,9 @@ SOURCE = "def is_open(door):\n    return not door\n"
 
 
 class Corrector:
-    def generate(self, request):
-        return Reply(f"Here it is:\n```python\n{SOURCE}```")
+    def generate(self, request, on_text):
+        on_text(text := f"Here it is:\n```python\n{SOURCE}```")
+        return Reply(text)
 
     def close(self):
         pass
