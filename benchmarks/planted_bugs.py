@@ -65,6 +65,10 @@ class Attempt(NamedTuple):
     claimed: bool | None = None
 
 
+class Stopped(Exception):
+    """Ends a reply early. Its text names the limit."""
+
+
 class Result(msgspec.Struct):
     bug: str
     solved: bool
@@ -110,12 +114,16 @@ def bare(args: Namespace) -> Iterator[Method]:
         def collect(piece: str) -> None:
             pieces.append(piece)
             if time.monotonic() > deadline:
-                raise TimeoutError
+                raise Stopped("time")
+            # A greedy reply that has said the same thing four times goes on doing so until it is cut off.
+            if (text := "".join(pieces)) and text.count(text[-200:]) >= 4:
+                raise Stopped("reply")
 
-        cap = "time"
-        with suppress(TimeoutError):
+        try:
             request = Request([turn("user", prompt)], max_tokens=REPLY_TOKENS)
             cap = "reply" if engine.generate(request, collect).cut_off else ""
+        except Stopped as stopped:
+            cap = str(stopped)
         reply = "".join(pieces)
         (root / bug.path).write_text(with_reply(source, bug.function, reply))
         return Attempt(f"--- user\n{prompt}\n\n--- assistant\n{reply}\n", cap)
