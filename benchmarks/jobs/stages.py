@@ -39,6 +39,10 @@ def collect(inputs: Inputs, megabytes: int, home: Path) -> Iterator[Job]:
     yield Job(python("training.collect", inputs.sessions(megabytes), "--out", "traces.jsonl"))
 
 
+def traces(inputs: Inputs, megabytes: int, home: Path) -> Iterator[Job]:
+    yield Job(python("training.traces", "list", "--file", inputs.traces(megabytes) / "traces.jsonl"))
+
+
 def redact(inputs: Inputs, megabytes: int, home: Path) -> Iterator[Job]:
     yield Job(python("training.redact", _one_log(inputs, megabytes, home)), filters=True)
 
@@ -121,6 +125,7 @@ def doctor(inputs: Inputs, logs: int, home: Path) -> Iterator[Job]:
 
 ROWS = {
     "collect": Row(collect, 30, 300, "MB of logs"),
+    "traces": Row(traces, 30, 300, "MB of logs"),
     "redact": Row(redact, 3, 30, "MB of logs"),
     "teich": Row(teich, 3, 30, "MB of logs", beside="redact"),
     "synth": Row(synth, 30, 3000, "traces"),

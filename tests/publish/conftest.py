@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 import pytest
 
+from python_vibe.engines.limits import PROTOCOL_KEY
+from python_vibe.formats.protocol import VERSION
 from tests.support.cli import vibe
 from tests.support.hub import TOKEN, loopback_hub
 from tests.support.publishing import BASE_MODEL, BROKEN, LOCATE, PATCH, REQUEST, SUMMARY, judge
@@ -76,7 +78,7 @@ def trained(tmp_path_factory, tiny_qwen):
         patch.setenv("PYTHON_VIBE_STATE", str(folder / "state"))
         patch.setenv("XDG_CONFIG_HOME", str(folder / "config"))
         add_base(hub, tiny_qwen)
-        session = vibe(folder / "project", "run", REQUEST, "--yes", replies=[PATCH, done])
+        session = vibe(folder / "project", "run", REQUEST, "--yes", replies=[PATCH, done], card={PROTOCOL_KEY: VERSION})
         assert session.status == 0, session.err
         messages = [*session.prompts[-1], {"role": "assistant", "content": done}]
         asked = [messages[0], {"role": "user", "content": TASK}, {"role": "assistant", "content": LOCATE}]

@@ -21,6 +21,8 @@ from training.redact.streams import redact_stream
 
 SHOWN = 8
 _ABSOLUTE = re.compile(r"(?<![\w.:/<>})\]*-])(?:(?:file://|~)?/[\w.-]+/[\w.-]|[A-Za-z]:(?:\\\\|/|\\(?!n))\w)")
+# Collecting judged each text without this label, and "user" before a word can make it look like a password.
+_ROLES = b'{"role":"user",', b'{"role":"tool",'
 # These files spell out how keys and passwords are written, so there only a vendor's token counts.
 _RULE_FILES = "python_vibe/secrets/"
 
@@ -65,7 +67,7 @@ class Inspection:
         redactor = Redactor(Rules(allow=tuple(self._allowed)), read_fingerprints())
         with path.open("rb") as file, progress(f"scanning {path.name}", path.stat().st_size) as advance:
             for number, line in enumerate(file, 1):
-                parts = redact_stream(io.BytesIO(line), redactor, str(path))
+                parts = redact_stream(io.BytesIO(line.replace(*_ROLES)), redactor, str(path))
                 rules = [place.rule for _, places in parts for place in places]
                 named = self._name.search(self._without_allowed(line.decode()))
                 self._note(f"{path}:{number}", rules + ["user-name"] * bool(named))

@@ -103,7 +103,8 @@ class KnownValues:
         if len(found) < 5 or is_ordinary(found):
             return value
         plain_only = rule in ("base64", "private-key") or len(found) < 8 or not is_distinctive
-        self.add_spellings([found] if plain_only else {found, *encoded_spellings(plain)}, value)
+        spellings = {found, plain} if len(plain) > 5 else {found}
+        self.add_spellings(spellings if plain_only else spellings | encoded_spellings(plain), value)
         if is_distinctive:
             self.secrets[found] = rule
             body = random_part(plain) if rule != "base64" and FRAGMENT <= len(plain) <= _LONGEST else ""
