@@ -18,6 +18,7 @@ RETRY_TEMPERATURE = 0.7
 # The replies that a repair gets for fixes that are made without looking anything up.
 MAX_GUESSES = 3
 _REPAIRED = "What failed in the tests now passes."
+_LEFT_OUT = "It was left out, since the step before it failed. Send it again"
 
 
 class Attempt:
@@ -82,6 +83,8 @@ class Attempt:
             if stop:
                 return stop, str(error or "")
             if failed:
+                for later in steps[done:]:
+                    self._note_failure(later if isinstance(later, Action) else _as_write(later), Refused(_LEFT_OUT))
                 break
         return None
 

@@ -12,6 +12,7 @@ from python_vibe.agent.task import Supervisor, Task
 from python_vibe.agent.test_runs import REPORT, Replaced, Suite, file_of
 from python_vibe.agent.verdict import Judge
 from python_vibe.formats import results
+from python_vibe.formats.protocol import Action
 from python_vibe.project.commands import Commands
 from python_vibe.project.rules import Redundant, is_python, syntax_error
 from python_vibe.project.workspace import Blocked, Change, Refused, Workspace
@@ -70,6 +71,8 @@ class SupervisedTools:
         self.commands.take(proposal, self._approve_changes)
         for write in proposal.writes:
             self.judge.note_written(write.path)
+        for path in [] if testing else proposal.refused:
+            self.judge.note_missed(Action("edit", {"Path": path}), f"{path}: {proposal.dropped[path]}")
         if not_kept := proposal.not_kept():
             self._supervisor.on_note(not_kept)
         whole = reporting and completed.status in (0, 1) and "stopping after" not in completed.output

@@ -185,6 +185,7 @@ class Judge:
             and test not in _names(now, "failed")
             and (is_test_file(file_of(test)) or test in would_fail)
             and not self._went_with_its_feature(test, before)
+            and not self._was_moved(test, before, now)
         ]
         lost = [test for test in suspects if test not in ran and test != COMMAND and not _was_unloaded(test, ran)]
         if lost:
@@ -215,6 +216,13 @@ class Judge:
         )
         checks = [len(re.findall(r"\bassert|\braises\b", text)) for text in (old, new)]
         return bool(slipped) and checks[1] >= checks[0]
+
+    def _was_moved(self, test: str, before: Report, now: Report) -> bool:
+        """Whether a test that passed has left its file, and passes under the same name in another."""
+        if test in _names(before, "failed") or self._definitions(test)[1]:
+            return False
+        arrived = _names(now, "passed").keys() - _names(before, *_RAN).keys()
+        return test.partition("::")[2] in {other.partition("::")[2] for other in arrived}
 
     def _went_with_its_feature(self, test: str, before: Report) -> bool:
         """Whether a test used a name that the code has lost on request."""
@@ -251,7 +259,8 @@ class Judge:
         for write, error in self._missed:
             path, new = write.fields["Path"], write.fields.get("Replace") or write.fields.get("Content", "")
             present = new.strip() and any(" ".join(new.split()) in " ".join(words) for words in texts)
-            if not (present or (repaired and is_python(path))):
+            is_needless = repaired and is_python(path) and (path in self._workspace.edits or path not in self._request)
+            if not (present or is_needless):
                 return f"The change to {path} was never made\n{error}"
         return ""
 

@@ -22,6 +22,8 @@ class Proposal:
     removed_folders: list[str] = field(default_factory=list)
     # Why each of the other changes cannot be taken.
     dropped: dict[str, str] = field(default_factory=dict)
+    # Those of them that a write rule refused.
+    refused: list[str] = field(default_factory=list)
 
     def drop_all(self, reason: str) -> None:
         self.dropped |= dict.fromkeys((write.path for write in self.writes), reason)
@@ -88,6 +90,7 @@ class Commands:
                 proposal.writes.append(write.made_executable() if change.executable and before is None else write)
             except Refused as error:
                 proposal.dropped[path] = str(error).removeprefix(f"{path} ").removeprefix("is ")
+                proposal.refused.append(path)
         _keep_unmoved(proposal, changes, self._workspace.root)
         proposal.made_folders = list(filter(self._may_change, changes.made_folders))
         proposal.removed_folders = list(filter(self._may_change, changes.removed_folders))
@@ -125,13 +128,14 @@ def _keep_unmoved(proposal: Proposal, changes: sandbox.Changes, root: Path) -> N
     """Keep a file that was moved to a place where it cannot be taken, since removing it would lose it."""
     taken = {write.path for write in proposal.writes}
     stranded = {source for path, source in changes.moved.items() if path not in taken}
-    # One that was also edited is known only by its name.
+    # One that was also edited cannot be traced, so any new file that is not kept may be it.
     moved = set(changes.moved.values())
-    lost_names = {path.rpartition("/")[2] for path in proposal.dropped if not os.path.lexists(root / path)}
+    is_lost = any(not os.path.isfile(root / path) and path not in changes.moved for path in proposal.dropped)
     for write in [write for write in proposal.writes if write.after is None]:
-        if write.path in stranded or (write.path not in moved and write.path.rpartition("/")[2] in lost_names):
+        if write.path in stranded or (is_lost and write.path not in moved):
             proposal.writes.remove(write)
-            proposal.dropped[write.path] = "it was moved to where it cannot be kept, so it stays"
+            how = "was" if write.path in stranded else "may have been"
+            proposal.dropped[write.path] = f"it {how} moved to where it cannot be kept, so it stays"
 
 
 def names(paths: Sequence[str]) -> str:

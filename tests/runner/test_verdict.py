@@ -4,6 +4,7 @@ import venv
 
 import pytest
 
+from tests.support.cli import need_sandbox
 from tests.support.projects import Approving, contents, run_script, write_files
 from tests.support.scripted import act
 
@@ -151,3 +152,27 @@ def test_the_models_own_test_run_is_reused_unless_it_may_hide_a_failure(tmp_path
     outcome, _ = run_script(write_files(tmp_path, files), test, BREAK, test, DONE, supervisor=supervisor, max_steps=4)
     assert outcome.reason.endswith("Tests now fail: test_b.py::test_double")
     assert len(supervisor.commands) == runs
+
+
+def test_a_file_that_is_moved_and_then_broken_stays_and_the_run_is_no_success(root):
+    need_sandbox()
+    write_files(root, {"tool.py": "x = 1\n", "other.py": "y = 1\n"})
+    move = act("run", Argv="mv tool.py cli.py && sed -i 's/1/(2/' cli.py && sed -i s/1/2/ other.py")
+    outcome, _ = run_script(root, move, DONE, DONE, DONE, request="Rename the tool")
+    assert (root / "tool.py").read_text() == "x = 1\n"
+    assert (outcome.success, "cli.py was never made" in outcome.reason) == (False, True)
+
+
+def test_a_write_that_a_failed_command_cut_off_is_still_owed(root):
+    need_sandbox()
+    reply = "\n".join([FIX, act("run", Argv="grep nothing calc.py"), act("edit", Path="v.py", Content="V = 2")])
+    outcome, _ = run_script(root, reply, DONE, DONE, DONE, request="Fix test_half and set V to 2 in v.py")
+    assert (outcome.success, "v.py was never made" in outcome.reason) == (False, True)
+
+
+def test_passing_tests_may_move_with_their_module(root):
+    need_sandbox()
+    write_files(root, {"calc.py": (root / "calc.py").read_text().replace("/ 5", "/ 2")})
+    line = "mv calc.py sums.py && mv tests/test_calc.py tests/test_sums.py && sed -i s/calc/sums/ tests/test_sums.py"
+    outcome, _ = run_script(root, act("run", Argv=line), DONE, request="Call calc.py sums.py from now on")
+    assert (outcome.success, outcome.tests) == (True, "passed")
