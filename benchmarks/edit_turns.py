@@ -53,7 +53,7 @@ class SideBySide:
 
     def __init__(self, engine: Engine, ollama: Endpoint) -> None:
         self.name, self.context_size, self.count_tokens = engine.name, engine.context_size, engine.count_tokens
-        self.tuned, self.resample = engine.tuned, engine.resample
+        self.tuned, self.resample, self.notes = engine.tuned, engine.resample, engine.notes
         self._engine, self._ollama = engine, ollama
         self.timings: list[Timing] = []
 

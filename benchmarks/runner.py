@@ -27,7 +27,7 @@ class Replay:
 
     name = "replay"
     context_size = 8192
-    tuned = resample = False
+    tuned = resample = notes = False
 
     def __init__(self, actions: list[Action]) -> None:
         self.replies = [render(action) for action in [*actions, Action("ask", {"Summary": "Anything else?"})]]
@@ -91,7 +91,7 @@ def searches(root: Path, repeats: int) -> Iterator[Row]:
     }
     request = "Why does TextWrapper.fill break long words when max_lines is set?"
     runs = [step_seconds(root, request, list(actions.values())) for _ in range(repeats + 1)]
-    for label, times in zip(["prelude", *actions], zip(*runs[1:], strict=True), strict=True):
+    for label, times in zip(["first message", *actions], zip(*runs[1:], strict=True), strict=True):
         yield label, _milliseconds(times), "1000" if label in actions else ""
 
 
