@@ -15,9 +15,9 @@ from statistics import median
 
 from ahocorasick_rs import AhoCorasick
 
-from benchmarks.measure import REPO, Argv, Measured, environment, measure, print_table
+from benchmarks.measure import Argv, Measured, environment, measure, print_table
 from benchmarks.peers import PEERS, peer
-from benchmarks.real_logs import Logs, add_turn, lay_out, multiply, plant_secrets, size_of
+from benchmarks.real_logs import Logs, add_logs_argument, add_turn, lay_out, multiply, plant_secrets, size_of
 from benchmarks.redaction_cases import Case
 from python_vibe.console import Parser, exit_status, positive, say
 from training.traces.calls import leaves
@@ -49,14 +49,7 @@ def main(argv: list[str] | None = None) -> int:
         description=__doc__,
         example="python -m benchmarks.collecting --only large --megabytes 200 --runs 1",
     )
-    parser.add_argument(
-        "logs",
-        nargs="?",
-        type=Path,
-        default=REPO.parent / "shared/python-sessions",
-        metavar="LOGS",
-        help="a folder of Claude Code logs, or of .tar.xz archives of logs (default: ../shared/python-sessions)",
-    )
+    add_logs_argument(parser)
     parser.add_argument("--only", action="append", choices=PARTS, help="one measurement; may be repeated")
     parser.add_argument("--megabytes", type=positive, default=1000, help="size of the large one (default: 1000)")
     parser.add_argument("--runs", type=positive, default=3, help="runs behind each median (default: 3)")

@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from benchmarks.measure import REPO, environment, measure, print_table
-from benchmarks.real_logs import lay_out
+from benchmarks.measure import environment, measure, print_table
+from benchmarks.real_logs import add_logs_argument, lay_out
 from python_vibe.console import Parser, exit_status, positive, say
 from python_vibe.errors import UserError
 from python_vibe.formats.trace import Message, Trace, encode_trace, read_traces, write_traces
@@ -28,14 +28,7 @@ def main(argv: list[str] | None = None) -> int:
     parser = Parser(
         prog="python -m benchmarks.dataset", description=__doc__, example="python -m benchmarks.dataset --runs 1"
     )
-    parser.add_argument(
-        "logs",
-        nargs="?",
-        type=Path,
-        default=REPO.parent / "shared/python-sessions",
-        metavar="LOGS",
-        help="a folder of Claude Code logs, or of .tar.xz archives of logs (default: ../shared/python-sessions)",
-    )
+    add_logs_argument(parser)
     parser.add_argument("--traces", type=Path, help="a file of traces, to use instead of collecting the logs")
     parser.add_argument("--only", action="append", choices=PARTS, help="one measurement; may be repeated")
     parser.add_argument("--megabytes", type=positive, default=80, help="size of the large session (default: 80)")

@@ -12,7 +12,9 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from benchmarks.measure import REPO
 from benchmarks.redaction_cases import Case, disguised, in_context, private_key, vendor_token
+from python_vibe.console import Parser
 from python_vibe.errors import UserError
 
 # One message in this many, on average, gets a secret.
@@ -37,6 +39,17 @@ class Logs:
 
 def size_of(*folders: Path) -> int:
     return sum(path.stat().st_size for folder in folders for path in folder.rglob("*") if path.is_file())
+
+
+def add_logs_argument(parser: Parser) -> None:
+    parser.add_argument(
+        "logs",
+        nargs="?",
+        type=Path,
+        default=REPO.parent / "shared/python-sessions",
+        metavar="LOGS",
+        help="a folder of Claude Code logs, or of .tar.xz archives of logs (default: ../shared/python-sessions)",
+    )
 
 
 def lay_out(source: Path, folder: Path) -> Logs:

@@ -12,13 +12,9 @@ from python_vibe.console import exit_status
 from python_vibe.files import state_dir
 from python_vibe.formats.trace import Message, Trace, write_traces
 from tests.support.real import REPO, need_module
-from tests.support.sessions import ClaudeLog, codex_line, codex_turn, prompts, save
+from tests.support.sessions import ClaudeLog, chat, codex_line, codex_turn, prompts, save
 from training.collect import workers
 from training.collect.__main__ import main
-
-
-def chat(*texts):
-    return {"messages": [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]}
 
 
 def test_collecting_again_adds_what_is_new_and_keeps_traces_whose_logs_are_gone(collect, logs):

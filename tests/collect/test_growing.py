@@ -7,13 +7,9 @@ from random import Random
 import pytest
 
 from python_vibe.formats.trace import read_traces, write_traces
-from tests.support.sessions import ClaudeLog, calls, codex_line, codex_turn, prompts, save, story
+from tests.support.sessions import ClaudeLog, calls, chat, codex_line, codex_turn, prompts, save, story
 
 LONG_ID = "toolu_01{:A>22}"
-
-
-def chat(*texts):
-    return {"messages": [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]}
 
 
 def texts(traces):

@@ -90,6 +90,10 @@ class ClaudeLog:
         return save(path, self.lines)
 
 
+def chat(*texts):
+    return {"messages": [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]}
+
+
 def prompts(trace):
     return [message.content for message in trace.messages if message.role == "user"]
 

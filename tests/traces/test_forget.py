@@ -8,7 +8,7 @@ import pytest
 from python_vibe.console import exit_status
 from python_vibe.files import state_dir
 from python_vibe.formats.trace import encode_trace, read_traces
-from tests.support.sessions import ClaudeLog, Collector, prompts, save
+from tests.support.sessions import ClaudeLog, Collector, chat, prompts, save
 from training.collect.__main__ import main as collect_main
 from training.collect.choices import path_of, place_of
 from training.traces.__main__ import main
@@ -37,10 +37,6 @@ def forget(collect, capsys):
 
 def asked(traces):
     return sorted(text.removeprefix("ask ") for trace in traces for text in prompts(trace))
-
-
-def chat(*texts):
-    return {"messages": [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]}
 
 
 @pytest.mark.parametrize("going", [1, 2], ids=["one", "all"])

@@ -126,7 +126,7 @@ class Store:
 
     def save(self, entries: list[Entry], logs: dict[str, ReadLog]) -> None:
         """Replace the file if it would differ. The index comes last, so that after a kill all is done again."""
-        secrets = dict(self.redactor.secrets) if "redactor" in vars(self) else {}
+        secrets = dict(self.redactor.secrets)
         if secrets:
             entries = list(self._swept(entries, self.redactor.knowing(secrets)))
         entries = [
